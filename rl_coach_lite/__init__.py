@@ -1,0 +1,59 @@
+"""Hierarchical reinforcement learning. Importing this package does not import TensorFlow."""
+
+from rl_coach_lite.agents.dqn.config import DQN
+from rl_coach_lite.agents.ppo.config import ClippedPPO
+from rl_coach_lite.agents.sac.config import SAC
+from rl_coach_lite.agents.td3.config import TD3
+from rl_coach_lite.api.training import train
+from rl_coach_lite.api.using import evaluate, load, make_env
+from rl_coach_lite.config.preset import Preset
+from rl_coach_lite.core.errors import CoachError, InputError, SnapshotError
+from rl_coach_lite.core.schedules import Decisions, Episodes, Exponential, Linear, Steps
+from rl_coach_lite.core.version import VERSION
+from rl_coach_lite.environments.config import Env, PerSlot
+from rl_coach_lite.filters.filters import (
+    ClipReward,
+    NormalizeObservation,
+    RescaleAction,
+    ScaleReward,
+)
+from rl_coach_lite.graph.timetable import Mark
+from rl_coach_lite.levels.config import Level
+from rl_coach_lite.levels.goals import AbsoluteGoal, TaskGoal
+from rl_coach_lite.levels.transforms import Hindsight, SubgoalTest
+from rl_coach_lite.memories.replay import Prioritized, Replay
+
+__version__ = VERSION
+__all__ = [
+    "DQN",
+    "SAC",
+    "TD3",
+    "AbsoluteGoal",
+    "ClipReward",
+    "ClippedPPO",
+    "CoachError",
+    "Decisions",
+    "Env",
+    "Episodes",
+    "Exponential",
+    "Hindsight",
+    "InputError",
+    "Level",
+    "Linear",
+    "Mark",
+    "NormalizeObservation",
+    "PerSlot",
+    "Preset",
+    "Prioritized",
+    "Replay",
+    "RescaleAction",
+    "ScaleReward",
+    "SnapshotError",
+    "Steps",
+    "SubgoalTest",
+    "TaskGoal",
+    "evaluate",
+    "load",
+    "make_env",
+    "train",
+]

@@ -1,0 +1,5 @@
+import sys
+
+from rl_coach_lite.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""A folder per algorithm: its config, its NumPy actor and its TensorFlow learner."""

@@ -1,0 +1,51 @@
+import math
+
+import numpy as np
+
+from rl_coach_lite.core.actions import ActionShape
+from rl_coach_lite.core.jobs import Weights
+from rl_coach_lite.core.protocols import Decision, Inputs
+from rl_coach_lite.exploration.sampling import masked, segments
+from rl_coach_lite.networks.network import Network
+
+
+class PPOActor:
+    """Its one extra column is the action's log probability."""
+
+    extras, state = 1, 0
+
+    def __init__(self, network: Network, actions: ActionShape) -> None:
+        self._network, self._shape = network, actions
+        self._segments = list(enumerate(segments(actions.choices), actions.continuous))
+
+    def load(self, weights: Weights, steps: int) -> None:
+        self._forward = self._network.bind(weights)
+        log_std = weights["policy/log_std"]
+        self._std = np.exp(log_std)
+        self._peak = -float(log_std.sum()) - 0.5 * math.log(2 * math.pi) * len(log_std)
+
+    def act(
+        self,
+        inputs: Inputs,
+        mask: np.ndarray | None,
+        state: np.ndarray,
+        rng: np.random.Generator | None,
+    ) -> Decision:
+        outputs, continuous = self._forward(inputs), self._shape.continuous
+        action = outputs[:, : self._shape.width].copy()
+        logits = masked(outputs[:, continuous:], mask)
+        if rng is None:
+            for column, part in self._segments:
+                action[:, column] = logits[:, part].argmax(1)
+            return Decision(action)
+
+        log_prob: np.ndarray | float = self._peak
+        if continuous:
+            noise = rng.standard_normal((len(action), continuous), np.float32)
+            action[:, :continuous] += self._std * noise
+            log_prob = log_prob - 0.5 * np.vecdot(noise, noise)
+        for column, part in self._segments:
+            scores = logits[:, part]
+            action[:, column] = chosen = (scores + rng.gumbel(size=scores.shape)).argmax(1)
+            log_prob += scores[np.arange(len(scores)), chosen] - np.logaddexp.reduce(scores, 1)
+        return Decision(action, np.asarray(log_prob)[:, None])

@@ -1,0 +1,149 @@
+"""Where a run starts: afresh, from its own checkpoint, or from another run's."""
+
+import logging
+import secrets
+from pathlib import Path
+
+from rl_coach_lite.api.continuing import check_changes, report_changes
+from rl_coach_lite.api.folder import check_unused, read_record
+from rl_coach_lite.api.sources import (
+    Location,
+    Source,
+    fetch_policy,
+    level_paths,
+    newest_first,
+    open_source,
+)
+from rl_coach_lite.checkpoints.reader import Checkpoint, Loaded, load_newest
+from rl_coach_lite.checkpoints.savers import SaverCollection
+from rl_coach_lite.checkpoints.stores import FolderStore, open_store
+from rl_coach_lite.config.preset import Preset
+from rl_coach_lite.core.config import differences, to_data
+from rl_coach_lite.core.errors import FormatError, InputError, NewerFormatError
+from rl_coach_lite.environments.spec import Spec
+from rl_coach_lite.graph.manager import GraphManager
+
+log = logging.getLogger(__name__)
+
+
+class Origin:
+    """Everything up to `restore` only reads, so bad input leaves an existing run as it was."""
+
+    def __init__(
+        self, folder: Path, store: Location | None, restore: Location | None, weights_only: bool
+    ) -> None:
+        if weights_only and restore is None:
+            raise InputError("--weights-only needs -crd SOURCE.")
+        record = read_record(folder)
+        self.folder = FolderStore(folder)
+        store = store or (record and record.store)
+        self.store = open_store(store) if store else self.folder
+        if self.store.url == self.folder.url:
+            self.store = self.folder
+        own = self._own_checkpoints()
+        self.resumes = bool(own)
+        self._source = open_source(restore) if restore and not own else Source(own, False)
+        self._weights_only = not own and (weights_only or self._source.best)
+        self._head: Loaded | None = None
+        if self._source.candidates:
+            self._head = self._load(self._source.candidates, whole=False)
+        self.run = record.run if record else secrets.token_hex(8)
+        self._stored = record.config if record else None
+        if self._head and not self._weights_only:
+            self._stored = self._head.manifest.config
+        if self._head and own:
+            if record and record.run != self._head.manifest.run:
+                raise InputError(f"{self.store.url} holds another run than the one in {folder}.")
+            self.run = self._head.manifest.run
+        self._named_before = bool(record or own)
+        self._changes: list[str] = []
+        if not (record or (own and own[0].store is self.folder)):
+            check_unused(folder)
+
+    def adopt(self, preset: Preset, workers: int) -> Preset:
+        """The preset with its seed and slots settled, once it is known to fit what is stored."""
+        stored = self._stored or {}
+        seed = stored.get("seed", 0) if preset.seed is None else preset.seed
+        continues = self._head is not None and not self._weights_only
+        slots = max(preset.slots, workers, stored["slots"] if continues else 1)
+        preset = preset.replace(seed=seed, slots=slots)
+        if continues:
+            self._changes = check_changes(stored, preset, self.resumes)
+        elif self._named_before and stored["seed"] != seed:
+            check_changes({**to_data(preset), "seed": stored["seed"]}, preset, True)
+        elif self._head:
+            changed = differences(self._head.manifest.config, to_data(preset))
+            self._changes = [f"{path} was {old!r} and is now {new!r}" for path, old, new in changed]
+        if (
+            self._head
+            and continues
+            and not self.resumes
+            and self._head.manifest.steps >= preset.steps
+        ):
+            raise InputError(
+                f"The budget of {preset.steps} steps is already spent: the checkpoint is at step "
+                f"{self._head.manifest.steps}. Raise --steps, or use --weights-only."
+            )
+        return preset
+
+    def check_fit(self, spec: Spec, levels: int) -> None:
+        if self._head is None:
+            return
+        if misfit := Spec.from_data(self._head.states["environment"]).misfit(spec):
+            raise InputError(f"The checkpoint does not fit: {misfit}.")
+        if (stored := len(self._head.manifest.levels)) != levels:
+            raise InputError(f"The checkpoint has {stored} levels, and the preset {levels}.")
+
+    def restore(
+        self, graph: GraphManager, savers: SaverCollection, provenance: dict[str, str]
+    ) -> Loaded | None:
+        """Returns what was loaded. For a resume, call it after older writers have been stopped."""
+        if self._head is None:
+            return None
+        if self._weights_only:
+            loaded = self._take_weights(graph, savers)
+        else:
+            candidates = self._own_checkpoints() if self.resumes else self._source.candidates
+            loaded = self._load(candidates, whole=True)
+            # Another run's logs and its best evaluation stay its own.
+            for path in [
+                "environment",
+                *([] if self.resumes else ["logs", "best", "best/networks"]),
+            ]:
+                del loaded.states[path]
+            savers.restore(loaded.states)
+            graph.counters.target_met &= self.resumes
+            log.info("Continuing from step %d.", loaded.manifest.steps)
+        graph.sync()
+        before = {} if self._weights_only else loaded.manifest.provenance
+        report_changes(self._changes, before, provenance)
+        return loaded
+
+    def _take_weights(self, graph: GraphManager, savers: SaverCollection) -> Loaded:
+        loaded, steps, weights = fetch_policy(self._source, networks=True)
+        states = dict(zip(level_paths(loaded.manifest, "policy"), weights, strict=True))
+        paths = level_paths(loaded.manifest, "networks")
+        if self._source.best:
+            states |= dict(zip(paths, loaded.states["best/networks"]["levels"], strict=True))
+        else:
+            states |= {path: loaded.states[path] for path in paths}
+        savers.restore(states)
+        graph.counters.random_heatup = False
+        log.info("Starting from the networks and filters of step %d.", steps)
+        return loaded
+
+    def _own_checkpoints(self) -> list[Checkpoint]:
+        return newest_first([self.store] + [self.folder] * (self.store is not self.folder))
+
+    def _load(self, candidates: list[Checkpoint], whole: bool) -> Loaded:
+        try:
+            return load_newest(
+                candidates, lambda manifest: manifest.savers if whole else ["environment"], whole
+            )
+        except NewerFormatError:
+            raise
+        except FormatError as error:
+            raise FormatError(
+                f"{error}\nIf its networks are whole, a new run can start from them: "
+                f"-crd {candidates[0].store.url} --weights-only"
+            ) from None

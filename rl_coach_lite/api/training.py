@@ -1,0 +1,204 @@
+"""`train`: one run, from its preset to its closing evaluation."""
+
+import logging
+import os
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from rl_coach_lite.api.checkpointing import Checkpointer
+from rl_coach_lite.api.continuing import provenance
+from rl_coach_lite.api.folder import Record, run_folder, write_record
+from rl_coach_lite.api.origin import Origin
+from rl_coach_lite.api.runners import Placement, open_runners
+from rl_coach_lite.api.sources import Location, first_contact
+from rl_coach_lite.checkpoints.manifest import Summary
+from rl_coach_lite.checkpoints.savers import Value
+from rl_coach_lite.checkpoints.writer import Writer
+from rl_coach_lite.config.lookup import (
+    EnvSource,
+    Found,
+    Overrides,
+    PresetSource,
+    find_preset,
+    resolve,
+    with_environment,
+)
+from rl_coach_lite.core.config import to_data
+from rl_coach_lite.core.errors import AbandonedError, InputError
+from rl_coach_lite.core.interrupts import Interrupted, StopRequest
+from rl_coach_lite.core.jobs import Evaluation
+from rl_coach_lite.environments.spec import Spec
+from rl_coach_lite.graph.events import Listener, Start
+from rl_coach_lite.graph.manager import GraphManager
+from rl_coach_lite.levels.task import bind_tasks
+from rl_coach_lite.reporting.logs import Logs
+from rl_coach_lite.reporting.viewer import Viewer
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class TrainResult:
+    run: Path
+    steps: int
+    episodes: int
+    steps_per_second: float
+    evaluation: Evaluation | None
+
+
+class Stopped(KeyboardInterrupt):
+    """Ctrl-C or SIGTERM ended the run. If it had begun, `result` says where its checkpoint is."""
+
+    def __init__(self, signal: int, result: TrainResult | None) -> None:
+        super().__init__()
+        self.signal, self.result = signal, result
+
+
+def train(
+    preset: PresetSource,
+    *,
+    steps: int | None = None,
+    seed: int | None = None,
+    env: EnvSource | None = None,
+    env_args: Mapping[str, Any] | None = None,
+    max_episode_steps: int | None = None,
+    overrides: Overrides = (),
+    eval_episodes: int | None = None,
+    apply_stop_condition: bool = False,
+    experiment_path: str | os.PathLike[str] = "experiments",
+    experiment_name: str | None = None,
+    store: Location | None = None,
+    checkpoint_save_secs: float | None = None,
+    checkpoint_steps: int | None = None,
+    restore: Location | None = None,
+    weights_only: bool = False,
+    num_workers: int = 0,
+    redis: str | None = None,
+    launcher: str | None = "local",
+    ray_address: str | None = None,
+    worker_timeout: float = 600,
+    render: bool = False,
+    dump_gifs: bool = False,
+    dump_mp4: bool = False,
+    listeners: Sequence[Listener] = (),
+) -> TrainResult:
+    """Trains a preset, or resumes the run that is named. The arguments mirror the command's flags."""
+    found = find_preset(preset)
+    config = resolve(
+        found.preset,
+        with_environment(found.preset.env, env, env_args, max_episode_steps),
+        overrides,
+        steps=steps,
+        seed=seed,
+        eval_episodes=eval_episodes,
+        checkpoint_seconds=checkpoint_save_secs,
+        checkpoint_steps=checkpoint_steps,
+    )
+    if apply_stop_condition and config.mark is None:
+        raise InputError(
+            f"-asc needs a target, and this preset has none for {config.env.name}. "
+            "Give one with -cp 'mark=Mark(mean_return=200)'."
+        )
+    evaluates = config.eval_episodes and (config.periodic_episodes or not apply_stop_condition)
+    if (apply_stop_condition or dump_gifs or dump_mp4) and not evaluates:
+        raise InputError("-asc, -dg and -dm work on evaluations, which are turned off.")
+    placement = Placement(
+        num_workers, launcher, redis, ray_address, experiment_name, worker_timeout
+    )
+    folder = run_folder(experiment_path, experiment_name, found.name)
+    stop = StopRequest()
+    with stop.listening(), ExitStack() as cleanup, threadpool_limits(1, "blas"):
+        origin = Origin(folder, store, restore, weights_only)
+        found = found._replace(preset=origin.adopt(config, num_workers))
+        viewer = None
+        if render or dump_gifs or dump_mp4:
+            viewer = Viewer(folder, render, dump_gifs, dump_mp4)
+            cleanup.callback(viewer.close)
+        try:
+            runner, evaluator, spec = open_runners(found, placement, viewer, stop, cleanup)
+        except Interrupted:
+            raise Stopped(stop.signal or 0, None) from None
+        config = found.preset
+        tasks = bind_tasks(config.stack, spec)
+        origin.check_fit(spec, len(tasks))
+
+        from rl_coach_lite.networks.runtime import use_threads
+
+        machine = provenance(found, use_threads(config.threads))
+        graph = GraphManager(
+            tasks, config, runner, evaluator, config.env.count, apply_stop_condition
+        )
+        checkpointer, logs = _start(graph, found, spec, origin, machine, stop)
+        # The checkpointer hears of a round last, when every other listener has its rows.
+        graph.listeners = [logs, *listeners, checkpointer]
+        for listener in graph.listeners:
+            cleanup.callback(listener.close)
+            listener.on_start(Start(folder, found.name, graph.counters.steps, config.steps))
+        return _improve(graph, checkpointer, folder, stop)
+
+
+def _start(
+    graph: GraphManager,
+    found: Found,
+    spec: Spec,
+    origin: Origin,
+    machine: dict[str, str],
+    stop: StopRequest,
+) -> tuple[Checkpointer, Logs]:
+    """Restores the graph, and makes this process the run's writer."""
+    config, store = found.preset, origin.store
+    logs = Logs(config.env.log_info)
+    savers = graph.collect_savers()
+    savers.update(logs=logs, environment=Value(spec.to_data()))
+    if not origin.resumes:
+        origin.restore(graph, savers, machine)
+    with first_contact():
+        writer = Writer(store, config.keep_checkpoints)
+        elsewhere = None if store is origin.folder else store.url
+        write_record(
+            Path(origin.folder.url), Record(origin.run, found.name, elsewhere, to_data(config))
+        )
+    stored_steps = None
+    if origin.resumes and (loaded := origin.restore(graph, savers, machine)):
+        writer.continue_from(loaded)
+        if loaded.checkpoint.store is store and not loaded.damaged:
+            stored_steps = loaded.manifest.steps
+    about = Summary(
+        run=origin.run,
+        preset=found.name,
+        steps=0,
+        best_steps=None,
+        levels=[],
+        config=to_data(config),
+        provenance=machine,
+    )
+    return Checkpointer(graph, savers, about, writer, origin.folder, stop, stored_steps), logs
+
+
+def _improve(
+    graph: GraphManager, checkpointer: Checkpointer, folder: Path, stop: StopRequest
+) -> TrainResult:
+    began, first_step, evaluation = time.monotonic(), graph.counters.steps, None
+    try:
+        with suppress(Interrupted):
+            graph.improve()
+    except AbandonedError:
+        checkpointer.finish()
+        raise
+    rate = (graph.counters.steps - first_step) / (time.monotonic() - began)
+    checkpointer.finish()
+    if graph.counters.target_met and graph.counters.steps < graph.timetable.steps:
+        log.info("The target (%s) is confirmed.", graph.timetable.mark)
+    if episodes := graph.timetable.eval_episodes:
+        with suppress(Interrupted):
+            evaluation = graph.evaluate(episodes, graph.seed)
+    result = TrainResult(folder, graph.counters.steps, graph.counters.episodes, rate, evaluation)
+    if stop.signal:
+        raise Stopped(stop.signal, result)
+    return result

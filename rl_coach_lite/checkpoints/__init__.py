@@ -1,0 +1,1 @@
+"""Savers, the checkpoint format, and the data stores that hold it."""

@@ -1,0 +1,1 @@
+"""The `coach` command: flags in, calls down, prints."""

@@ -1,0 +1,211 @@
+"""Each command takes its parsed flags, calls down, and says what came of it."""
+
+import logging
+import shlex
+import tempfile
+from argparse import Namespace
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from rl_coach_lite.api import training, using
+from rl_coach_lite.config.lookup import find_preset, preset_names
+from rl_coach_lite.core.errors import InputError, without_secrets
+from rl_coach_lite.graph.events import Listener, Start
+from rl_coach_lite.graph.timetable import MARK_EPISODES
+
+log = logging.getLogger(__name__)
+
+
+class Outcome(NamedTuple):
+    data: dict[str, Any]
+    text: str
+    status: int = 0
+
+
+class _Announcer(Listener):
+    def __init__(self, args: Namespace) -> None:
+        self._args = args
+
+    def on_start(self, run: Start) -> None:
+        words = ["coach", *map(without_secrets, self._args.words)]
+        if not self._args.experiment_name:
+            words += ["-e", run.folder.name]
+        log.info("Run: %s\nTo resume: %s", run.folder, shlex.join(words))
+
+
+def _table(rows: list[list[Any]]) -> str:
+    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, map(str, row), widths)).rstrip() for row in rows)
+
+
+def _shared(args: Namespace) -> dict[str, Any]:
+    names = ("env", "max_episode_steps", "render", "dump_gifs", "dump_mp4")
+    return {"env_args": dict(args.env_arg), **{name: getattr(args, name) for name in names}}
+
+
+def train(args: Namespace) -> Outcome:
+    if args.list:
+        return list_presets(args)
+    if args.evaluate:
+        if not args.checkpoint_restore_dir:
+            raise InputError("--evaluate needs -crd SOURCE.")
+        args.source = args.checkpoint_restore_dir
+        args.episodes = args.eval_episodes if args.episodes is None else args.episodes
+        return evaluate(args)
+    if args.episodes is not None or args.stochastic:
+        raise InputError("--episodes and --stochastic go with --evaluate.")
+    return _train(args, launcher=args.launcher, ray_address=args.ray_address)
+
+
+def trainer(args: Namespace) -> Outcome:
+    return _train(args, launcher=None)
+
+
+def _train(args: Namespace, **placement: Any) -> Outcome:
+    from rl_coach_lite.reporting.progress import ProgressDisplay, describe
+
+    if not args.preset:
+        raise InputError("Name a preset with -p. `coach list` shows them.")
+    names = (
+        *("steps", "seed", "eval_episodes", "apply_stop_condition", "experiment_path"),
+        *("experiment_name", "store", "checkpoint_save_secs", "checkpoint_steps", "weights_only"),
+        *("num_workers", "redis", "worker_timeout"),
+    )
+    status = 0
+    try:
+        result = training.train(
+            args.preset,
+            overrides=args.custom_parameter,
+            restore=args.checkpoint_restore_dir,
+            listeners=[_Announcer(args), ProgressDisplay()],
+            **{name: getattr(args, name) for name in names},
+            **_shared(args),
+            **placement,
+        )
+    except training.Stopped as stopped:
+        status = 128 + stopped.signal
+        if stopped.result is None:
+            return Outcome({}, "Stopped before training began.", status)
+        result = stopped.result
+    text = (
+        f"{'Stopped with a checkpoint' if status else 'Done'} at {result.steps:,} steps and "
+        f"{result.episodes:,} episodes ({result.steps_per_second:,.0f} steps/s): {result.run}"
+    )
+    if evaluation := result.evaluation:
+        text += f"\nEvaluation over {evaluation.episodes} episodes: {describe(evaluation)}"
+    data = {"run": str(result.run), "evaluation": evaluation and evaluation._asdict()}
+    return Outcome({**vars(result), **data}, text, status)
+
+
+def evaluate(args: Namespace) -> Outcome:
+    from rl_coach_lite.reporting.progress import describe
+
+    evaluation = using.evaluate(
+        args.source,
+        episodes=MARK_EPISODES if args.episodes is None else args.episodes,
+        seed=args.seed or 0,
+        deterministic=not args.stochastic,
+        preset=args.preset,
+        **_shared(args),
+    )
+    return Outcome(evaluation._asdict(), f"{evaluation.episodes} episodes: {describe(evaluation)}")
+
+
+def inspect(args: Namespace) -> Outcome:
+    found = using.inspect(args.source)
+    levels = [
+        [level["name"], level["updates"], f"{level['bytes'] / 1e6:.2f}", level["weights_sha256"]]
+        for level in found["levels"]
+    ]
+    lines = [
+        f"{found['preset']} at step {found['steps']} ({found['bytes'] / 1e6:.2f} MB)",
+        f"Checkpoints: {', '.join(map(str, found['checkpoints']))}",
+        *([f"Best evaluation: step {found['best']}"] if found["best"] is not None else []),
+        _table([["level", "updates", "MB", "weights sha256"], *levels]),
+    ]
+    for damage in found["damaged"]:
+        log.warning("The checkpoint at step %(steps)d is damaged: %(problem)s", damage)
+    if not found["damaged"]:
+        lines.append("Every hash verifies.")
+    return Outcome(found, "\n".join(lines), int(bool(found["damaged"])))
+
+
+def list_presets(args: Namespace) -> Outcome:
+    presets = [
+        {
+            "name": name,
+            "env": preset.env.name,
+            "steps": preset.steps,
+            "mark": preset.mark and dict(preset.mark),
+            "summary": summary,
+        }
+        for name, preset, summary, _ in map(find_preset, preset_names())
+    ]
+    rows = [[preset["name"], preset["env"], preset["summary"]] for preset in presets]
+    return Outcome({"presets": presets}, _table(rows))
+
+
+def validate(args: Namespace) -> Outcome:
+    from rl_coach_lite.reporting.progress import ProgressDisplay, describe
+
+    presets = [(source, find_preset(source)) for source in args.presets or preset_names()]
+    results, rows = [], []
+    for _, found in presets:
+        if found.preset.mark is None and args.presets:
+            raise InputError(f"{found.name} has no mark to validate against.")
+    with tempfile.TemporaryDirectory() as scratch:
+        for source, (name, preset, _, _) in presets:
+            for seed in args.seeds if preset.mark else ():
+                log.info("%s, seed %d: needs %s", name, seed, preset.mark)
+                result = training.train(
+                    source,
+                    seed=seed,
+                    eval_episodes=MARK_EPISODES,
+                    experiment_path=args.experiment_path or scratch,
+                    num_workers=args.num_workers,
+                    listeners=[ProgressDisplay()],
+                )
+                assert preset.mark and result.evaluation
+                passed = preset.mark.met_by(result.evaluation)
+                seconds = result.steps / result.steps_per_second
+                results.append(
+                    {"preset": name, "seed": seed, "steps": result.steps, "seconds": seconds}
+                    | {"evaluation": result.evaluation._asdict(), "passed": passed}
+                )
+                verdict = "pass" if passed else "MISS"
+                score = describe(result.evaluation)
+                rows.append(
+                    [name, seed, result.steps, f"{seconds:.0f}", score, preset.mark, verdict]
+                )
+    passed = all(result["passed"] for result in results)
+    header = ["preset", "seed", "steps", "seconds", "score", "mark", ""]
+    return Outcome({"passed": passed, "results": results}, _table([header, *rows]), int(not passed))
+
+
+def rollout_worker(args: Namespace) -> Outcome:
+    from rl_coach_lite.distributed.redis_worker import serve
+
+    if not (args.redis and args.experiment_name):
+        raise InputError("A worker meets its trainer by --redis URL and -e NAME. Give both.")
+    jobs, signal = serve(
+        args.redis, args.experiment_name, args.worker_id, args.worker_timeout, args.preset, args.env
+    )
+    return Outcome({"jobs": jobs}, "", signal and 128 + signal)
+
+
+def deploy(args: Namespace) -> Outcome:
+    from rl_coach_lite.cli.deploy import write_manifests
+
+    return Outcome(*write_manifests(args))
+
+
+COMMANDS: dict[str, Callable[[Namespace], Outcome]] = {
+    "train": train,
+    "evaluate": evaluate,
+    "inspect": inspect,
+    "list": list_presets,
+    "validate": validate,
+    "trainer": trainer,
+    "rollout-worker": rollout_worker,
+    "deploy": deploy,
+}

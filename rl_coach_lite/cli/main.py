@@ -1,0 +1,48 @@
+"""The entry point: runs one command, and turns its outcome into output and an exit status."""
+
+import json
+import os
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+
+from rl_coach_lite.cli.commands import COMMANDS
+from rl_coach_lite.cli.parser import parse
+from rl_coach_lite.core.errors import CoachError
+from rl_coach_lite.core.processes import log_to_stderr
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """An exception from the user's own code is left to Python, which shows its traceback."""
+    words = sys.argv[1:] if argv is None else argv
+    log_to_stderr()
+    try:
+        command, args = parse(words)
+        args.words = list(words)
+        with _stdout_to_stderr() if args.json else nullcontext():
+            outcome = COMMANDS[command](args)
+    except CoachError as error:
+        print(f"coach: error: {error}", file=sys.stderr)
+        return error.exit_status
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    if args.json:
+        print(json.dumps(outcome.data))
+    elif outcome.text:
+        print(outcome.text)
+    return outcome.status
+
+
+@contextmanager
+def _stdout_to_stderr() -> Iterator[None]:
+    """By descriptor, so that it also holds for C libraries and child processes."""
+    sys.stdout.flush()
+    original = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(original, 1)
+        os.close(original)

@@ -1,0 +1,1 @@
+"""Presets: their type, how they are found, and how flags change them."""

@@ -1,0 +1,93 @@
+"""Finds a preset by name or file, and applies the flags that change it."""
+
+import hashlib
+import importlib
+import os
+import pkgutil
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rl_coach_lite.config.overrides import override
+from rl_coach_lite.config.preset import Preset
+from rl_coach_lite.config.values import parse_assignments
+from rl_coach_lite.core.config import source_files, user_code
+from rl_coach_lite.core.errors import InputError, unknown
+from rl_coach_lite.core.loading import attribute, load_file
+from rl_coach_lite.environments.config import Env
+
+PACKAGE = "rl_coach_lite.presets"
+PresetSource = str | os.PathLike[str] | Preset
+EnvSource = str | Callable[..., Any]
+Overrides = str | Sequence[str] | Mapping[str, Any]
+
+
+class Found(NamedTuple):
+    name: str
+    preset: Preset
+    summary: str = ""
+    file: Path | None = None  # a user's
+
+    def source_hash(self) -> str:
+        """Covers the user's preset file, and the files that define their environment and parts."""
+        files = {*source_files(user_code(self.preset)), self.file, self.preset.env.source_file()}
+        texts = {Path(file).read_bytes() for file in files if file and Path(file).is_file()}
+        return hashlib.sha256(b"".join(sorted(texts))).hexdigest()[:16] if texts else ""
+
+
+def preset_names() -> list[str]:
+    folders = importlib.import_module(PACKAGE).__path__
+    return sorted(module.name for module in pkgutil.iter_modules(folders))
+
+
+def find_preset(source: PresetSource) -> Found:
+    if isinstance(source, Preset):
+        return Found("preset", source)
+    text, file = os.fspath(source).strip(), None
+    path, _, variable = text.rpartition(":") if ".py:" in text else (text, "", "preset")
+    if path.endswith(".py") or os.sep in path:
+        module, name = load_file(path), Path(path).stem
+        file = Path(str(module.__file__))
+    else:
+        names = {known.lower(): known for known in preset_names()}
+        if text.lower() not in names:
+            raise unknown("preset", text, names.values())
+        name = names[text.lower()]
+        module = importlib.import_module(f"{PACKAGE}.{name}")
+    if variable == "preset" and not hasattr(module, variable):
+        raise InputError(f"{path} must define `preset = Preset(...)`.")
+    preset = attribute(module, variable)
+    if not isinstance(preset, Preset):
+        raise InputError(f"`{variable}` in {path} is a {type(preset).__name__}, not a Preset.")
+    return Found(name, preset, (module.__doc__ or "").strip().partition("\n")[0], file)
+
+
+def with_environment(
+    config: Env,
+    source: EnvSource | None,
+    args: Mapping[str, Any] | None,
+    max_episode_steps: int | None,
+) -> Env:
+    """Another environment does not get the arguments or the time limit of the preset's own."""
+    if source is not None and Env(source=source).short_name != config.short_name:
+        config = config.replace(args={}, max_episode_steps=None)
+    return config.replace(
+        source=source or config.source,
+        args={**config.args, **(args or {})},
+        max_episode_steps=config.max_episode_steps
+        if max_episode_steps is None
+        else max_episode_steps,
+    )
+
+
+def resolve(preset: Preset, env: Env, overrides: Overrides, **settings: Any) -> Preset:
+    """The preset in `env`, with `overrides` and then the `settings` that are not None."""
+    if isinstance(overrides, Mapping):
+        assignments = list(overrides.items())
+    else:
+        texts = [overrides] if isinstance(overrides, str) else overrides
+        assignments = [assignment for text in texts for assignment in parse_assignments(text)]
+    assignments += [(name, value) for name, value in settings.items() if value is not None]
+    # A mark is about one environment.
+    mark = preset.mark if env.short_name == preset.env.short_name else None
+    return override(preset.replace(env=env, mark=mark), assignments)

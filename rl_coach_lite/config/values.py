@@ -1,0 +1,71 @@
+"""Reads the values that people type in flags. They are parsed, never executed."""
+
+import ast
+import re
+from decimal import Decimal
+from typing import Any
+
+from rl_coach_lite.core.config import Config
+from rl_coach_lite.core.errors import InputError, unknown
+
+_WORDS = {"true": True, "false": False, "none": None, "null": None}
+_COUNT = re.compile(r"(\d[\d_]*\.?\d*(?:e\+?\d{1,2})?)([km]?)", re.IGNORECASE)
+
+
+def parse_count(text: str) -> int:
+    """A whole number, also as 1e6, 1_000_000, 100k or 1.5M."""
+    if match := _COUNT.fullmatch(text.strip()):
+        number = Decimal(match[1]) * {"": 1, "k": 10**3, "m": 10**6}[match[2].lower()]
+        if number == int(number):
+            return int(number)
+    raise InputError(f"{text!r} is not a count such as 5000, 100k or 1e6.")
+
+
+def parse_value(text: str) -> Any:
+    """A Python literal, a built-in part such as `Steps(500)`, or else the text itself."""
+    text = text.strip()
+    if _COUNT.fullmatch(text) and text[-1] in "kKmM":
+        return parse_count(text)
+    structured = re.match(r"""[\[({'"]|\w+\(""", text)
+    try:
+        return _evaluate(ast.parse(text, mode="eval").body)
+    except InputError:
+        raise
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        if structured:
+            raise InputError(
+                f"{text!r} cannot be read. Use numbers, quoted text, lists, dicts and built-in "
+                "parts such as Linear(start=1, end=0, steps=1000)."
+            ) from None
+        return text
+
+
+def _evaluate(node: ast.expr) -> Any:
+    match node:
+        case ast.Name(id=word):
+            return _WORDS.get(word.lower(), word)
+        case ast.List(elts=items):
+            return [_evaluate(item) for item in items]
+        case ast.Tuple(elts=items):
+            return tuple(_evaluate(item) for item in items)
+        case ast.Dict(keys=keys, values=values):
+            return {k and _evaluate(k): _evaluate(v) for k, v in zip(keys, values, strict=True)}
+        case ast.Call(func=ast.Name(id=name), args=arguments, keywords=keywords):
+            if name not in Config.built_in:
+                raise unknown("part", name, Config.built_in)
+            settings = {str(keyword.arg): _evaluate(keyword.value) for keyword in keywords}
+            return Config.built_in[name](*map(_evaluate, arguments), **settings)
+    return ast.literal_eval(node)
+
+
+def parse_assignment(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not (equals and name.strip() and value.strip()):
+        raise InputError(f"{text.strip()!r} is not of the form name=value.")
+    return name.strip(), parse_value(value)
+
+
+def parse_assignments(text: str) -> list[tuple[str, Any]]:
+    """'a.b=1; c=2'. A semicolon inside quotes is text."""
+    pieces = re.findall(r"""(?:"[^"]*"|'[^']*'|[^;])+""", text)
+    return [parse_assignment(piece) for piece in pieces if piece.strip()]

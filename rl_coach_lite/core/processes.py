@@ -1,0 +1,94 @@
+"""Child processes that run this program's code and never outlive it."""
+
+import logging
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from typing import Any
+
+import cloudpickle
+import gymnasium
+
+from rl_coach_lite.core.loading import load_file, loaded_files
+
+
+class Code:
+    """Objects on their way to a process that this one starts, with the user's code behind them.
+
+    This is how a process is launched, as `multiprocessing` does it. It is never stored, and
+    nothing that is received over Redis or read from a store passes through here.
+    """
+
+    def __init__(self, environment: Any, *objects: Any) -> None:
+        self._path, self._files = list(sys.path), list(loaded_files)
+        spec = gymnasium.registry.get(environment) if isinstance(environment, str) else None
+        self._objects = cloudpickle.dumps((spec, objects))
+
+    def load(self) -> tuple[Any, ...]:
+        sys.path += [entry for entry in self._path if entry not in sys.path]
+        for file in self._files:
+            load_file(file)
+        spec, objects = cloudpickle.loads(self._objects)
+        if spec:
+            gymnasium.registry.setdefault(spec.id, spec)
+        return objects
+
+
+class Child:
+    """Runs `serve(connection, *code.load())` in a new process."""
+
+    def __init__(self, serve: Callable[..., None], code: Code) -> None:
+        ours, theirs = socket.socketpair()
+        start = f"from {__name__} import main; main({theirs.fileno()}, {os.getpid()})"
+        with theirs:
+            # Its own session: Ctrl-C is for the parent, which decides when children stop.
+            self.process = subprocess.Popen(
+                [sys.executable, "-c", start],
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                start_new_session=True,
+                env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+            )
+        self.connection = Connection(ours.detach())
+        self.connection.send((serve, code))
+
+    def stop(self, patience: float = 2) -> None:
+        """Hangs up, and kills the process if it has not left in time."""
+        self.connection.close()
+        try:
+            self.process.wait(patience)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            self.process.wait()
+
+
+class _Stderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time, since the progress bar replaces sys.stderr while it is shown.
+        print(self.format(record), file=sys.stderr, flush=True)
+
+
+def log_to_stderr() -> None:
+    log = logging.getLogger("rl_coach_lite")
+    log.handlers, log.propagate = [_Stderr()], False
+    log.setLevel(logging.INFO)
+
+
+def main(descriptor: int, parent: int) -> None:
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+    connection = Connection(descriptor)
+    try:
+        serve, code = connection.recv()
+        serve(connection, *code.load())
+    except (EOFError, BrokenPipeError, ConnectionResetError):
+        pass  # the parent hung up

@@ -1,0 +1,125 @@
+"""The interfaces between the layers."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from rl_coach_lite.core.actions import ActionShape
+from rl_coach_lite.core.jobs import Job, Result, Weights
+from rl_coach_lite.core.transitions import Handback, Transitions
+
+Inputs = tuple[np.ndarray, ...]  # a float32 vector per row, then any images
+State = dict[str, Any]  # plain data: dicts, lists, scalars, arrays, bytes and chunks
+
+
+class World(Protocol):
+    """The primitive observations that every level of a stack reads."""
+
+    size: int
+    next_observation: np.ndarray  # after `send`: what the step led to
+    observation: np.ndarray  # after `receive`: the same, or a new episode's first
+
+
+class Environment(Protocol):
+    """What a level acts on: a batch of real environments, or the level below."""
+
+    @property
+    def world(self) -> World: ...
+
+    def send(self, rows: np.ndarray, actions: np.ndarray, testing: np.ndarray) -> None:
+        """Gives new actions to the `rows` last handed back, and takes one primitive step."""
+
+    def receive(self, closing: np.ndarray | None) -> Handback | None:
+        """The rows that need a new action. Rows with `End` flags in `closing` are among them."""
+
+
+class Task(Protocol):
+    """A level as its agent sees it: what goes in, what comes out and what it pays."""
+
+    inputs: tuple[tuple[int, ...], ...]  # the shape of each of `Inputs`, without the batch
+    actions: ActionShape
+    looks_ahead: bool  # `sampled` reads what happened later
+
+    def encode(self, observation: np.ndarray, directive: np.ndarray) -> Inputs: ...
+
+    def mask(self, observation: np.ndarray) -> np.ndarray | None:
+        """1 for each allowed choice, if the environment says."""
+
+    def to_agent(self, action: np.ndarray) -> np.ndarray:
+        """Recorded actions as the agent emits them."""
+
+    def stored(self, block: Transitions) -> Sequence[Transitions]:
+        """The block to keep in a memory, then any blocks of extra transitions."""
+
+    def sampled(
+        self,
+        batch: Transitions,
+        ahead: np.ndarray,
+        later: Callable[[np.ndarray], np.ndarray],
+        rng: np.random.Generator,
+    ) -> Transitions:
+        """Relabels a batch. `later(n)` is the observation after n more decisions, n <= `ahead`."""
+
+    def pay(self, block: Transitions, discount: float) -> tuple[np.ndarray, np.ndarray]:
+        """Each decision's reward, and the discount on what follows it (0 at a terminal)."""
+
+    def value_range(self, discount: float) -> tuple[float, float] | None:
+        """The lowest and highest return, where the pay bounds it."""
+
+
+class Decision(NamedTuple):
+    action: np.ndarray
+    extras: np.ndarray | None = None  # `Actor.extras` columns for the learner; NaN if absent
+    state: np.ndarray | None = None  # `Actor.state` columns for the row's next decision
+
+
+class Actor(Protocol):
+    """Acts in NumPy. All that lasts between decisions is in `state`, which the level keeps."""
+
+    extras: int
+    state: int
+
+    def load(self, weights: Weights, steps: int) -> None: ...
+
+    def act(
+        self,
+        inputs: Inputs,
+        mask: np.ndarray | None,
+        state: np.ndarray,
+        rng: np.random.Generator | None,
+    ) -> Decision:
+        """Explores with `rng`, and is greedy without."""
+
+
+class Saver(Protocol):
+    def state(self) -> State:
+        """Only its chunks are read after the next change."""
+
+    def restore(self, state: State) -> None: ...
+
+
+class Learner(Saver, Protocol):
+    networks: Saver  # every network, apart from the rest so that they can start another run
+    updates: int  # gradient steps so far
+
+    @property
+    def weights(self) -> Weights:
+        """What the actor needs. A new dict after each change."""
+
+    def observe(self, block: Transitions) -> None: ...
+
+    def update(self, steps: int, periods: int) -> dict[str, float]:
+        """Does the learning of `periods` periods, at `steps` into the run. Returns mean losses."""
+
+
+class Runner(Protocol):
+    """Runs jobs. Only this differs between one process and many."""
+
+    def run(self, jobs: Sequence[Job], upcoming: Sequence[Job]) -> list[Result]:
+        """The results of `jobs`, in order. The `upcoming` jobs may start meanwhile."""
+
+    def capture(self, slot: int) -> bytes:
+        """The slot's state after the last result that `run` returned."""
+
+    def resume(self, slot: int, state: bytes) -> None: ...

@@ -1,0 +1,99 @@
+"""Which environment a preset trains on, and how it is run."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+
+from rl_coach_lite.core.config import Config, UserCode, code_name, user_code
+from rl_coach_lite.core.errors import InputError
+
+
+class PerSlot(Config):
+    """An argument that differs between instances, such as a port.
+
+    Instance i (slot * `Env.count` + row) gets `first + i * step`, or `values[i]`. The evaluation
+    environment gets `evaluation`, which by default is `first - step`.
+    """
+
+    first: int | None = None
+    step: int = 1
+    values: tuple[Any, ...] = ()
+    evaluation: Any = None
+
+    def model_post_init(self, context: object) -> None:
+        if (self.first is None) == (not self.values):
+            raise ValueError("give either first or values")
+        if self.values and self.evaluation is None:
+            raise ValueError("with values, give the evaluation environment's too: evaluation=")
+
+    def for_instance(self, instance: int) -> Any:
+        if instance < 0 and self.evaluation is not None:
+            return self.evaluation
+        if self.first is not None:
+            return self.first + instance * self.step
+        if instance >= len(self.values):
+            raise InputError(f"PerSlot has {len(self.values)} values, and the run needs more.")
+        return self.values[instance]
+
+
+class Env(Config):
+    source: str | Callable[..., Any]
+    """A Gymnasium or gym id, `module:Name`, `file.py:Name`, or a class or factory."""
+    args: dict[str, Any] = {}  # noqa: RUF012  (pydantic copies defaults)
+    """Its keyword arguments."""
+    count: PositiveInt = 1
+    """Environments in each slot."""
+    max_episode_steps: PositiveInt | None = None
+    """A time limit, in place of the registered one."""
+    evaluation_limit: PositiveInt = 10_000
+    """Steps after which an evaluation episode is cut off, so that an endless task can be scored."""
+    success_key: str | None = None
+    """The `info` key that means success. By default `is_success` or `success`."""
+    reset_on_success: bool = False
+    """Truncate training episodes at their first success. Evaluations always run to the end."""
+    log_info: tuple[str, ...] = ()
+    """`info` keys whose last value in each episode goes into episodes.csv."""
+    mask_key: str = "action_mask"
+    """The key of the action mask, in the observation or in `info`."""
+    check_bounds: bool = True
+    """Refuse an environment whose first observations lie outside their space's bounds."""
+    snapshots: bool = True
+    """Turn off for a simulator that does not repeat: a resume then starts new episodes."""
+    own_process: bool = False
+    """Run every instance in a process of its own."""
+    restarts: NonNegativeInt = 0
+    """Times in a row that a failed instance is rebuilt. Above 0, implies `own_process`."""
+    timeout: PositiveFloat = 120
+    """Seconds after which a call to an instance in its own process counts as hung."""
+
+    @property
+    def name(self) -> str:
+        return self.source if isinstance(self.source, str) else code_name(self.source)
+
+    @property
+    def short_name(self) -> str:
+        """Without the file or module, which may lie elsewhere on another machine."""
+        return self.name.rpartition(":")[2]
+
+    def source_file(self) -> Path | None:
+        """The file behind `file.py:Name`, or behind `module:Name` once it has been imported."""
+        where = self.name.rpartition(":")[0]
+        file = where if where.endswith(".py") else getattr(sys.modules.get(where), "__file__", None)
+        return Path(file).expanduser() if file else None
+
+    def check_received(self) -> None:
+        """Refuses a stored or received config that would import or need the user's code."""
+        if isinstance(self.source, str) and (":" in self.source or self.source.endswith(".py")):
+            raise UserCode(self.source).missing()
+        for part in user_code(self).values():
+            if isinstance(part, UserCode):
+                raise part.missing()
+
+    def args_for(self, instance: int) -> dict[str, Any]:
+        return {
+            key: value.for_instance(instance) if isinstance(value, PerSlot) else value
+            for key, value in self.args.items()
+        }

@@ -1,0 +1,173 @@
+"""One environment, seen through rows of numbers."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+
+from rl_coach_lite.core.errors import CoachError, InputError
+from rl_coach_lite.core.transitions import End
+from rl_coach_lite.environments.config import Env
+from rl_coach_lite.environments.drawing import Marker, draw
+from rl_coach_lite.environments.making import build
+from rl_coach_lite.environments.snapshots import Snapshotting
+from rl_coach_lite.environments.spec import Spec
+
+_SUCCESS_KEYS = ("is_success", "success")
+
+
+class Step(NamedTuple):
+    reward: float
+    end: int
+    success: bool | None
+    info: list[float | str | None]
+
+
+class Simulator:
+    """Writes each observation into a row that the caller owns, so the environment's stay its."""
+
+    def __init__(self, config: Env, instance: int, spec: Spec | None = None) -> None:
+        args = config.args_for(instance)
+        self.config = config
+        self.env = Snapshotting(
+            build(config.source, args, config.max_episode_steps), config.short_name, args
+        )
+        self._success_keys = (config.success_key,) if config.success_key else _SUCCESS_KEYS
+        # Seeding the Atari emulator reloads the game, which takes as long as an episode.
+        self._seed_once = instance >= 0 and hasattr(self.env.unwrapped, "ale")
+        self._seeded = False
+        self.spec = spec or self._describe()
+
+    def reset(self, seed: int, row: np.ndarray) -> None:
+        if not self._seeded:
+            self.env.observation_space.seed(seed)
+            self.env.action_space.seed(seed)
+        skip_seed, self._seeded = self._seeded and self._seed_once, True
+        observation, info = self.env.reset(seed=None if skip_seed else seed)
+        self._write(observation, info, row, "reset")
+
+    def step(self, action: np.ndarray, row: np.ndarray) -> Step:
+        observation, reward, terminated, truncated, info = self.env.step(
+            self.spec.actions.decode(action)
+        )
+        self._write(observation, info, row, "step")
+        if type(reward) is not float:
+            reward = self._number(reward)
+        if not math.isfinite(reward):
+            raise CoachError(f"The step of {self.config.name} gave the reward {reward}.")
+        end = (End.TERMINATED if terminated else 0) | (End.TRUNCATED if truncated else 0)
+        success = None
+        for key in self._success_keys:
+            if info and key in info:
+                success = bool(info[key])
+                break
+        return Step(reward, end, success, [_loggable(info.get(k)) for k in self.config.log_info])
+
+    def render(self, goals: list[Marker]) -> np.ndarray:
+        return draw(self.env, goals)
+
+    def snapshot(self) -> bytes:
+        return self.env.snapshot()
+
+    def restore(self, blob: bytes) -> Any:
+        observation = self.env.restore(blob)
+        self._seeded = True
+        return observation
+
+    def close(self) -> None:
+        self.env.close()
+
+    def _write(self, observation: Any, info: Any, row: np.ndarray, call: str) -> None:
+        layout = self.spec.observations
+        layout.encode(observation, info or {}, row)
+        if not np.isfinite(layout.numbers(row)).all():
+            raise CoachError(
+                f"The {call} of {self.config.name} gave {layout.first_not_finite(row)}."
+            )
+
+    def _number(self, reward: Any) -> float:
+        try:
+            return float(reward.item() if hasattr(reward, "item") else reward)
+        except (TypeError, ValueError):
+            raise InputError(
+                f"The step of {self.config.name} gave the reward {reward!r}, not one number."
+            ) from None
+
+    def _describe(self) -> Spec:
+        """Tries one reset and one step, so that a misfit shows before any training."""
+        env, config = self.env.env, self.config
+        first = self._checked(env.reset(seed=0), "reset", "observation, info")
+        observation, info = first[0], first[1] or {}
+        key = config.mask_key
+        masked = key in info or (isinstance(observation, Mapping) and key in observation)
+        spec = Spec(config.name, env.observation_space, env.action_space)
+        shape = spec.actions.shape
+        self.spec = spec = Spec(
+            config.name,
+            env.observation_space,
+            env.action_space,
+            key if masked and shape.choices else "",
+            _goal_radius(env, observation, info),
+        )
+        rows = np.zeros((2, spec.observations.width), spec.observations.dtype)
+        self._write(observation, info, rows[0], "reset")
+        action, mask = np.zeros(shape.width, np.float32), spec.observations.mask(rows)
+        if mask is not None:
+            parts = np.split(mask[0], np.cumsum(shape.choices)[:-1])
+            action[shape.continuous :] = [part.argmax() for part in parts]
+        second = self._checked(
+            env.step(spec.actions.decode(action)),
+            "step",
+            "observation, reward, terminated, truncated, info",
+        )
+        self._write(second[0], second[4], rows[1], "step")
+        self._number(second[1])
+        for row in rows if config.check_bounds else ():
+            spec.observations.check_bounds(row)
+        if config.args.get("render_mode") == "rgb_array":
+            self.render([])
+        return spec
+
+    def _checked(self, result: Any, call: str, expected: str) -> Any:
+        whole = isinstance(result, tuple | list) and len(result) == expected.count(",") + 1
+        if not whole or not isinstance(result[-1], Mapping | None):
+            raise InputError(
+                f"The {call} of {self.config.name}, a gymnasium.Env, must return ({expected}), "
+                f"not {result!r:.80}. A class with the old API should not derive from Gymnasium's."
+            )
+        return result
+
+
+def _loggable(value: Any) -> float | str | None:
+    if value is None or isinstance(value, str):
+        return value
+    array = np.asarray(value)
+    return float(array.item()) if array.size == 1 and array.dtype.kind in "fiub" else str(value)
+
+
+def _goal_radius(env: gymnasium.Env[Any, Any], observation: Any, info: Any) -> float | None:
+    """The distance at which `compute_reward` jumps, if it has just two values."""
+    is_goal_task = isinstance(observation, Mapping) and "desired_goal" in observation
+    if not (is_goal_task and env.has_wrapper_attr("compute_reward")):
+        return None
+    if not isinstance(observation["desired_goal"], np.ndarray):
+        return None
+    goal = observation["desired_goal"].astype(float)
+    compute_reward = env.get_wrapper_attr("compute_reward")
+
+    def reward_at(distance: float) -> float:
+        achieved = goal.copy()
+        achieved.flat[0] += distance
+        return float(np.ravel(compute_reward(achieved, goal, info))[0])
+
+    near, far = 0.0, 1e6
+    inside, outside = reward_at(near), reward_at(far)
+    for _ in range(60):
+        middle = (near + far) / 2
+        reward = reward_at(middle)
+        if inside == outside or reward not in (inside, outside):
+            return None
+        near, far = (middle, far) if reward == inside else (near, middle)
+    return float(f"{far:.5g}")

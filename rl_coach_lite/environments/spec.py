@@ -1,0 +1,58 @@
+"""What a run needs to know about an environment without building it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from gymnasium import Space
+
+from rl_coach_lite.core.actions import ActionLayout
+from rl_coach_lite.core.observations import ObservationLayout
+from rl_coach_lite.core.spaces import space_from_data, space_to_data
+
+
+@dataclass(frozen=True)
+class Spec:
+    name: str
+    observation_space: Space[Any]
+    action_space: Space[Any]
+    mask_key: str = ""  # empty if there is no action mask
+    goal_radius: float | None = None  # where a goal task's sparse reward changes
+
+    @cached_property
+    def actions(self) -> ActionLayout:
+        return ActionLayout(self.action_space)
+
+    @cached_property
+    def observations(self) -> ObservationLayout:
+        mask_size = sum(self.actions.shape.choices) if self.mask_key else 0
+        return ObservationLayout(self.observation_space, mask_size, self.mask_key)
+
+    def misfit(self, other: "Spec") -> str | None:
+        """Why a policy for this environment cannot act in `other`, if it cannot."""
+
+        def form(spec: Spec) -> list[Any]:
+            fields = spec.observations.fields + spec.observations.images
+            return [[(f.path, f.space.shape) for f in fields], spec.actions.shape, spec.mask_key]
+
+        if form(self) == form(other):
+            return None
+        return " but ".join(
+            f"{spec.name} has observations {spec.observation_space} and actions "
+            f"{spec.action_space}{' with a mask' if spec.mask_key else ''}"
+            for spec in (self, other)
+        )
+
+    def to_data(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "observation_space": space_to_data(self.observation_space),
+            "action_space": space_to_data(self.action_space),
+            "mask_key": self.mask_key,
+            "goal_radius": self.goal_radius,
+        }
+
+    @staticmethod
+    def from_data(data: dict[str, Any]) -> "Spec":
+        spaces = {key: space_from_data(data[key]) for key in ("observation_space", "action_space")}
+        return Spec(**{**data, **spaces})

@@ -1,0 +1,1 @@
+"""Random choices over batches, which honour action masks."""

@@ -1,0 +1,1 @@
+"""The graph manager: the loop of rounds that trains every level."""

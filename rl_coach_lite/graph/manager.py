@@ -1,0 +1,203 @@
+"""The loop of rounds: plan jobs, run them, observe, update."""
+
+import itertools
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import numpy as np
+
+from rl_coach_lite.checkpoints.savers import SaverCollection, Value
+from rl_coach_lite.core.jobs import EVALUATION, Evaluation, Job, Phase, Result, Weights
+from rl_coach_lite.core.protocols import Runner, State
+from rl_coach_lite.core.schedules import Episodes, Steps
+from rl_coach_lite.core.seeding import derive
+from rl_coach_lite.graph.events import Counters, Finished, Listener
+from rl_coach_lite.graph.level_trainer import LevelTrainer
+from rl_coach_lite.graph.timetable import MARK_EPISODES, Timetable
+from rl_coach_lite.levels.task import LevelTask
+
+DEFAULT_HEATUP = 1000
+
+
+def evaluate(
+    runner: Runner, weights: list[Weights], steps: int, episodes: int, seed: int, phase: Phase
+) -> Evaluation:
+    job = Job(EVALUATION, steps, phase, episodes, derive(seed, "evaluation"), steps, weights)
+    return Evaluation.of(runner.run([job], [])[0].episodes)
+
+
+class GraphManager:
+    """Trains the levels on what a runner collects. Also the saver of the run's own state."""
+
+    def __init__(
+        self,
+        tasks: Sequence[LevelTask],
+        timetable: Timetable,
+        runner: Runner,
+        evaluator: Runner,
+        environments: int,
+        apply_stop_condition: bool = False,
+    ) -> None:
+        self.timetable, self.runner, self._evaluator = timetable, runner, evaluator
+        self.seed = timetable.seed or 0
+        self.levels = [
+            LevelTrainer(task, np.random.default_rng(derive(self.seed, "level", index)))
+            for index, task in enumerate(tasks)
+        ]
+        self.listeners: list[Listener] = []
+        self.counters = Counters()
+        self.best = Best()
+        self._target = timetable.mark if apply_stop_condition else None
+        replays = any(task.level.agent.off_policy for task in tasks)
+        self._heatup = timetable.heatup or Steps(DEFAULT_HEATUP * replays)
+        round_steps = timetable.round_steps or tasks[-1].level.agent.update_every.count
+        self._job_amount, self._environments = -(-round_steps // environments), environments
+        self._rounds: list[tuple[bool, list[Job]]] = []  # planned; and whether to learn from each
+        self.sync()
+
+    @property
+    def weights(self) -> list[Weights]:
+        return [level.weights for level in self.levels]
+
+    def improve(self) -> None:
+        """Trains until `should_stop`. If `Interrupted`, it leaves a state between two rounds."""
+        self._started = time.monotonic() - self.counters.seconds
+        self._report_if_due()  # a stop may have cut the last evaluation short
+        while not self.should_stop():
+            while len(self._rounds) <= self.timetable.lag:
+                self._rounds.append(self._plan())
+            (learn, jobs), *later = self._rounds
+            results = self.runner.run(jobs, [job for _, planned in later for job in planned])
+            self._rounds = later
+            self._tick()
+            for job, result in zip(jobs, results, strict=True):
+                self.emulate_step_on_trainer(job, result, learn)
+            for level in self.levels:
+                level.train(self.counters.steps)
+            self.sync()
+            self._tick()
+            self._report_if_due()
+            for listener in self.listeners:
+                listener.on_round(self.counters)
+
+    def should_stop(self) -> bool:
+        solved = self._target is not None and self.counters.target_met
+        return solved or self.counters.steps >= self.timetable.steps
+
+    def emulate_step_on_trainer(self, job: Job, result: Result, learn: bool) -> None:
+        counters = self.counters
+        for level, block in zip(self.levels, result.transitions, strict=True):
+            level.emulate_step_on_trainer(block, result.steps, learn)
+        finished = [
+            Finished(counters.steps + episode.step, number, job.slot, episode)
+            for number, episode in zip(itertools.count(counters.episodes + 1), result.episodes)
+        ]
+        counters.steps += result.steps
+        counters.episodes += len(finished)
+        for listener in self.listeners if finished else ():
+            listener.on_episodes(counters, finished)
+
+    def sync(self) -> None:
+        """Makes the levels' newest weights those that the next planned jobs act with."""
+        for level in self.levels:
+            level.sync()
+
+    def evaluate(self, episodes: int, seed: int) -> Evaluation:
+        steps = self.counters.steps
+        return evaluate(self._evaluator, self.weights, steps, episodes, seed, Phase.TEST)
+
+    def collect_savers(self) -> SaverCollection:
+        savers = SaverCollection(run=self, best=self.best.policy)
+        savers["best/networks"] = self.best.networks
+        for index, level in enumerate(self.levels):
+            for name, saver in level.collect_savers().items():
+                savers[f"level/{index}/{name}"] = saver
+        for slot in range(self.timetable.slots):
+            savers[f"slot/{slot}"] = _SlotSaver(self.runner, slot)
+        return savers
+
+    def state(self) -> State:
+        rounds = [
+            # The jobs of a round share their weights.
+            [learn, jobs[0].weights, [job._replace(weights=[]).to_data() for job in jobs]]
+            for learn, jobs in self._rounds
+        ]
+        return {"counters": asdict(self.counters), "rounds": rounds}
+
+    def restore(self, state: State) -> None:
+        self.counters = Counters(**state["counters"])
+        self._rounds = [
+            (learn, [Job.from_data({**job, "weights": weights}) for job in jobs])
+            for learn, weights, jobs in state["rounds"]
+        ]
+
+    def _plan(self) -> tuple[bool, list[Job]]:
+        counters, weights = self.counters, self.weights
+        number, steps = counters.planned_rounds, counters.planned_steps
+        so_far = counters.episodes if isinstance(self._heatup, Episodes) else steps
+        learn = so_far >= self._heatup.count
+        phase = Phase.HEATUP if counters.random_heatup and not learn else Phase.TRAIN
+        seeds = [derive(self.seed, "job", slot, number) for slot in range(self.timetable.slots)]
+        counters.planned_rounds += 1
+        counters.planned_steps += len(seeds) * self._job_amount * self._environments
+        return learn, [
+            Job(slot, number, phase, self._job_amount, seed, steps, weights)
+            for slot, seed in enumerate(seeds)
+        ]
+
+    def _tick(self) -> None:
+        self.counters.seconds = time.monotonic() - self._started
+
+    def _report_if_due(self) -> None:
+        counters, timetable = self.counters, self.timetable
+        now, before = counters.steps, counters.evaluated_steps
+        if isinstance(timetable.evaluate_every, Episodes):
+            now, before = counters.episodes, counters.evaluated_episodes
+        if now // timetable.evaluate_every.count == before // timetable.evaluate_every.count:
+            return
+        # Evaluations can be interrupted, so nothing changes until they are done.
+        evaluation = None
+        if episodes := min(timetable.periodic_episodes, timetable.eval_episodes):
+            evaluation = self.evaluate(episodes, derive(self.seed, "periodic", counters.steps))
+            if self._target and self._target.met_by(evaluation):
+                seed = derive(self.seed, "confirm", counters.steps)
+                counters.target_met = self._target.met_by(self.evaluate(MARK_EPISODES, seed))
+            self.best.offer(evaluation, counters.steps, self.levels)
+        counters.evaluated_steps, counters.evaluated_episodes = counters.steps, counters.episodes
+        self._tick()
+        health = [level.report() for level in self.levels]
+        for listener in self.listeners:
+            listener.on_health(counters, health)
+            if evaluation:
+                listener.on_evaluation(counters, evaluation)
+
+
+class Best:
+    """The best periodic evaluation's weights: by success, then by return, then the newest."""
+
+    def __init__(self) -> None:
+        self.policy, self.networks = Value(), Value()
+
+    def offer(self, evaluation: Evaluation, steps: int, levels: list[LevelTrainer]) -> None:
+        score = [evaluation.success_rate or 0.0, evaluation.mean_return]
+        if self.policy.value and score < self.policy.value["score"]:
+            return
+        self.policy.value = {
+            "score": score,
+            "steps": steps,
+            "updates": [level.learner.updates for level in levels],
+            "weights": [level.weights for level in levels],
+        }
+        self.networks.value = {"levels": [level.learner.networks.state() for level in levels]}
+
+
+class _SlotSaver:
+    def __init__(self, runner: Runner, slot: int) -> None:
+        self._runner, self._slot = runner, slot
+
+    def state(self) -> State:
+        return {"state": self._runner.capture(self._slot)}
+
+    def restore(self, state: State) -> None:
+        self._runner.resume(self._slot, state["state"])

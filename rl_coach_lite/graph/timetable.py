@@ -1,0 +1,63 @@
+"""How long a run trains, and when it heats up, evaluates and saves."""
+
+from typing import Annotated
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from rl_coach_lite.agents.agent import Share
+from rl_coach_lite.core.config import Config
+from rl_coach_lite.core.jobs import Evaluation
+from rl_coach_lite.core.schedules import Episodes, Steps
+
+MARK_EPISODES = 100
+
+
+class Mark(Config):
+    """What a preset must reach, as the mean over 100 fresh episodes."""
+
+    success_rate: Share | None = None
+    mean_return: float | None = None
+
+    def model_post_init(self, context: object) -> None:
+        if self.success_rate is None and self.mean_return is None:
+            raise ValueError("give success_rate or mean_return")
+
+    def met_by(self, evaluation: Evaluation) -> bool:
+        return all(
+            getattr(evaluation, name) is not None and getattr(evaluation, name) >= target
+            for name, target in self
+            if target is not None
+        )
+
+    def __str__(self) -> str:
+        return ", ".join(f"{name} >= {target:g}" for name, target in self if target is not None)
+
+
+class Timetable(Config):
+    steps: PositiveInt
+    """The budget in primitive steps, rounded up to whole rounds."""
+    seed: NonNegativeInt | None = None
+    """By default 0, or that of the run that is continued."""
+    mark: Mark | None = None
+    heatup: Steps | Episodes | None = None
+    """Random actions before learning. By default 1,000 steps if an agent is off-policy."""
+    round_steps: PositiveInt | None = None
+    """Steps of each slot in a round. By default the bottom agent's `update_every`."""
+    slots: Annotated[int, Field(ge=1, le=1024)] = 1
+    """Jobs in each round. `-n` raises it."""
+    lag: Annotated[int, Field(ge=0, le=16)] = 0
+    """Round r acts with the weights of round r - lag, so that workers need not wait."""
+    evaluate_every: Steps | Episodes = Steps(10_000)
+    periodic_episodes: NonNegativeInt = 10
+    """Episodes of each periodic evaluation."""
+    eval_episodes: NonNegativeInt = 20
+    """Episodes of the closing evaluation. 0 turns off the periodic ones too."""
+    checkpoint_seconds: PositiveFloat = 60
+    checkpoint_steps: PositiveInt | None = None
+    keep_checkpoints: PositiveInt = 5
+    threads: Annotated[int, Field(ge=1, le=256)] = 1
+    """TensorFlow's. One is fastest for small networks."""
+
+    def model_post_init(self, context: object) -> None:
+        if not self.evaluate_every.count:
+            raise ValueError("evaluate_every must be at least 1")

@@ -1,0 +1,1 @@
+"""Level managers, directives, transforms and the runner that steps them in this process."""

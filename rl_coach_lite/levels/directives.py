@@ -1,0 +1,52 @@
+"""What a level is told to do. A kind is plain data; bound to an observation, it is a `Rule`."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from rl_coach_lite.core.config import Config
+from rl_coach_lite.core.transitions import End, Transitions
+from rl_coach_lite.environments.spec import Spec
+
+
+class Rule:
+    """A directive kind's pure functions over batches of observation rows.
+
+    This base is the rule of a level without a directive: it earns the environment's reward.
+    """
+
+    width = 0
+    """Columns of a directive, which stays the same for a whole attempt."""
+    space: Space[Any] = spaces.Discrete(1)
+    """The action space of the level above."""
+    hidden: tuple[str, ...] = ()
+    """Observation keys that no level sees by default, since the directive stands for them."""
+
+    def accept(self, observation: np.ndarray, action: np.ndarray) -> np.ndarray:
+        """The directive that an action of the level above stands for."""
+        return action[:, : self.width]
+
+    def show(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
+        """The directive as network inputs."""
+        return directive
+
+    def check(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray | None:
+        """`End` flags of the rows that must hand back, or None if none must."""
+        return None
+
+    def pay(self, block: Transitions, discount: float) -> tuple[np.ndarray, np.ndarray]:
+        """See `Task.pay`. `block.reward` has been through the level's filters."""
+        return block.reward, np.where(block.end & End.TERMINATED, 0, np.float32(discount))
+
+    def value_range(self, discount: float) -> tuple[float, float] | None:
+        return None
+
+
+class Directive(Config):
+    from_above: ClassVar[bool] = True
+    """It is chosen by the level above, and not read from the observation."""
+
+    @abstractmethod
+    def bind(self, spec: Spec) -> Rule: ...

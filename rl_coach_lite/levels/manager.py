@@ -1,0 +1,169 @@
+"""A level: an agent on an environment, which is itself an environment to the level above."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rl_coach_lite.core.jobs import Phase, Weights
+from rl_coach_lite.core.protocols import Decision, Environment, State, World
+from rl_coach_lite.core.transitions import End, Handback
+from rl_coach_lite.exploration.sampling import uniform
+from rl_coach_lite.levels.recorder import Recorder
+from rl_coach_lite.levels.task import LevelTask
+
+NO_ROWS = np.zeros(0, int)
+_FROM_BELOW = np.uint8(End.EPISODE | End.SUCCEEDED)
+_POSITION = ("directive", "testing", "decisions", "reward", "started", "actor_state", "waiting")
+
+
+class LevelManager:
+    """Implements `Environment`: its action is the incoming directive for its agent.
+
+    Its position is in arrays with a row per environment, never on the call stack, so rows can be
+    at different points of their attempts and a checkpoint can fall anywhere.
+    """
+
+    def __init__(self, task: LevelTask, environment: Environment, record: bool) -> None:
+        self.task, self.environment = task, environment
+        self.world: World = environment.world
+        self.actor = task.level.agent.actor(task)
+        self.recorder = Recorder() if record else None
+        self.steps_limit = task.level.steps_limit
+        self._test_rate = max((t.test_rate for t in task.level.transforms), default=0)
+        self._size = size = self.world.size
+        self._no_extras = np.full((size, self.actor.extras), np.nan, np.float32)
+        self._no_actions = np.zeros((0, task.actions.width), np.float32)
+        self.phase, self._rng = Phase.TEST, np.random.default_rng(0)
+        self.reset()
+
+    def reset(self) -> None:
+        """Forgets every attempt, here and below. All rows then need a directive."""
+        size = self._size
+        self.clock = 0
+        self.directive = np.zeros((size, self.task.rule.width), np.float32)
+        self.testing = np.zeros(size, bool)
+        self.decisions = np.zeros(size, np.int32)
+        self.reward = np.zeros(size)
+        self.started = np.zeros(size, np.int64)
+        self.actor_state = np.zeros((size, self.actor.state), np.float32)
+        self.waiting = np.arange(size)  # the rows that need a decision
+        if self.recorder:
+            self.recorder = Recorder()
+        if isinstance(self.environment, LevelManager):
+            self.environment.reset()
+
+    def set_phase(self, phase: Phase, rng: np.random.Generator) -> None:
+        self.phase, self._rng = phase, rng
+        if isinstance(self.environment, LevelManager):
+            self.environment.set_phase(phase, rng)
+
+    def sync(self, weights: Sequence[Weights], steps: int) -> None:
+        """Gives this level the first weights, and those below the rest."""
+        self.task.load(weights[0])
+        self.actor.load(weights[0], steps)
+        if isinstance(self.environment, LevelManager):
+            self.environment.sync(weights[1:], steps)
+
+    def send(self, rows: np.ndarray, actions: np.ndarray, testing: np.ndarray) -> None:
+        if len(rows):
+            # The recorder may hold the old array.
+            self.directive = self.directive.copy()
+            self.directive[rows] = self.task.rule.accept(self.world.observation[rows], actions)
+            self.testing[rows] = testing
+        self.clock += 1
+        rows, self.waiting = self.waiting, NO_ROWS
+        if not len(rows):
+            self.environment.send(rows, self._no_actions, testing)
+            return
+
+        index = slice(None) if len(rows) == self._size else rows
+        observation, directive = self.world.observation[index], self.directive[index]
+        testing = self.testing[index]
+        action, extras, state = self._decide(observation, directive, testing, index)
+        action = self.task.from_agent(action)
+        if state is not None:
+            self.actor_state[index] = state
+        if self.recorder:
+            extras = self._no_extras[: len(rows)] if extras is None else extras
+            self.recorder.decisions.append((rows, observation, directive, action, extras))
+            if self._test_rate and self.phase is Phase.TRAIN:
+                testing = testing | (self._rng.random(len(rows)) < self._test_rate)
+        self.environment.send(rows, self.task.clipped(action), testing)
+
+    def receive(self, closing: np.ndarray | None) -> Handback | None:
+        world = self.world
+        own = self.task.rule.check(world.next_observation, self.directive)
+        if own is None:
+            own = down = closing
+        else:
+            own = own if closing is None else own | closing
+            down = (own != 0) * np.uint8(End.INTERRUPTED) | own & End.SUCCEEDED
+        below = self.environment.receive(down)
+        if below is None:
+            return None
+
+        self.waiting = rows = below.rows
+        index = slice(None) if len(rows) == self._size else rows
+        self.reward[index] += below.reward
+        self.decisions[index] += 1
+        end = below.end & _FROM_BELOW
+        if own is not None:
+            end |= own[index] & End.ATTEMPT
+        if self.steps_limit:
+            end |= (self.decisions[index] >= self.steps_limit) * np.uint8(End.LIMIT)
+        if self.recorder:
+            after = world.next_observation[index]
+            outcome = (rows, after, below.reward, below.duration, below.span, end, below.end)
+            self.recorder.outcomes.append(outcome)
+        return self._hand_back(rows, end) if np.count_nonzero(end) else None
+
+    def state(self) -> State:
+        return {
+            **{name: getattr(self, name).copy() for name in _POSITION},
+            "clock": self.clock,
+            "running": list(self.recorder.decisions) if self.recorder else [],
+        }
+
+    def restore(self, state: State) -> None:
+        for name in _POSITION:
+            setattr(self, name, state[name].copy())
+        self.clock = state["clock"]
+        if self.recorder:
+            self.recorder = Recorder()
+            self.recorder.decisions = [tuple(entry) for entry in state["running"]]
+
+    def _hand_back(self, rows: np.ndarray, end: np.ndarray) -> Handback:
+        rows, end = rows[end != 0], end[end != 0]
+        duration = (self.clock - self.started[rows]).astype(np.int32)
+        end |= self.testing[rows] * np.uint8(End.TESTED)
+        handback = Handback(rows, self.reward[rows], duration, self.decisions[rows], end)
+        self.reward[rows] = self.decisions[rows] = self.actor_state[rows] = 0
+        self.started[rows] = self.clock
+        return handback
+
+    def _decide(
+        self,
+        observation: np.ndarray,
+        directive: np.ndarray,
+        testing: np.ndarray,
+        index: np.ndarray | slice,
+    ) -> Decision:
+        task, mask = self.task, self.task.mask(observation)
+        if self.phase is Phase.HEATUP:
+            return Decision(uniform(task.actions, len(observation), mask, self._rng))
+        seen = (task.encode(observation, directive), mask, self.actor_state[index])
+        tested = np.count_nonzero(testing)
+        if self.phase is Phase.TEST or tested == len(testing):
+            return self.actor.act(*seen, None)
+        noisy = self.actor.act(*seen, self._rng)
+        if not tested:
+            return noisy
+        # Some rows are under test: they get what they would get if all were.
+        calm, chosen = self.actor.act(*seen, None), testing[:, None]
+        defaults = (None, self._no_extras[: len(testing)], seen[2])
+        return Decision(
+            *(
+                np.where(chosen, default if a is None else a, default if b is None else b)  # type: ignore[arg-type]
+                for a, b, default in zip(calm, noisy, defaults, strict=True)
+            )
+        )

@@ -1,0 +1,74 @@
+"""Runs jobs in this process."""
+
+import time
+from collections.abc import Mapping, Sequence
+
+from rl_coach_lite.core.interrupts import Interrupted, StopRequest
+from rl_coach_lite.core.jobs import EVALUATION, Job, Result
+from rl_coach_lite.environments.config import Env
+from rl_coach_lite.environments.spec import Spec
+from rl_coach_lite.levels.config import Level
+from rl_coach_lite.levels.slot import FRESH, LOST, Slot, Watcher
+
+SLOW_ROUND = 0.5  # seconds; a slower round starts with a snapshot, so that a stop need not wait
+PATIENCE = 8.0  # seconds that a stop waits for a round without one
+
+
+class LocalRunner:
+    """Implements `Runner`. Environments are built when their slot first has a job."""
+
+    def __init__(
+        self,
+        env: Env,
+        levels: Mapping[str, Level],
+        spec: Spec,
+        stop: StopRequest | None = None,
+        watcher: Watcher | None = None,
+    ) -> None:
+        self._env, self._levels, self._spec = env, levels, spec
+        self._stop, self._watcher = stop or StopRequest(), watcher
+        self._slots: dict[int, Slot] = {}
+        self._to_resume: dict[int, bytes] = {}
+        self._slow = True
+
+    def run(self, jobs: Sequence[Job], upcoming: Sequence[Job] = ()) -> list[Result]:
+        if jobs[0].slot == EVALUATION:
+            with self._stop.interruptible(0):
+                return [self._run(job) for job in jobs]
+        self._stop.check()
+        before = {job.slot: self.capture(job.slot) if self._slow else LOST for job in jobs}
+        started, entered = time.monotonic(), False
+        try:
+            with self._stop.interruptible(0 if self._slow else PATIENCE):
+                entered = True
+                results = [self._run(job) for job in jobs]
+        except Interrupted:
+            if entered:
+                self._to_resume.update(before)
+            raise
+        self._slow = time.monotonic() - started > SLOW_ROUND
+        return results
+
+    def capture(self, slot: int) -> bytes:
+        if slot in self._to_resume:
+            return self._to_resume[slot]
+        return self._slots[slot].capture() if slot in self._slots else FRESH
+
+    def resume(self, slot: int, state: bytes) -> None:
+        self._to_resume[slot] = state
+
+    def release(self, slot: int) -> None:
+        if slot in self._slots:
+            self._slots.pop(slot).close()
+
+    def close(self) -> None:
+        for slot in list(self._slots):
+            self.release(slot)
+
+    def _run(self, job: Job) -> Result:
+        if job.slot not in self._slots:
+            self._slots[job.slot] = Slot(job.slot, self._env, self._levels, self._spec)
+        slot = self._slots[job.slot]
+        if job.slot in self._to_resume:
+            slot.resume(self._to_resume.pop(job.slot))
+        return slot.run(job, self._watcher)

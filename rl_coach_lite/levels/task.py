@@ -1,0 +1,184 @@
+"""A level as its agent sees it: raw transitions on one side, inputs and pay on the other."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from rl_coach_lite.core.actions import ActionLayout
+from rl_coach_lite.core.errors import InputError
+from rl_coach_lite.core.jobs import Weights
+from rl_coach_lite.core.protocols import Inputs
+from rl_coach_lite.core.transitions import Transitions
+from rl_coach_lite.environments.spec import Spec
+from rl_coach_lite.filters.statistics import Statistics
+from rl_coach_lite.levels.config import Level
+from rl_coach_lite.levels.directives import Rule
+from rl_coach_lite.levels.goals import GoalRule
+from rl_coach_lite.levels.inputs import Selection
+from rl_coach_lite.levels.transforms import Place
+
+UNBOUNDED = 1e9  # many environments write "no bound" as a huge number
+INPUTS, REACH = "filter/inputs", "filter/reach"
+
+
+class LevelTask:
+    """Implements `Task`. Its statistics travel with the level's weights."""
+
+    def __init__(
+        self, name: str, level: Level, spec: Spec, place: Place, hidden: Sequence[str]
+    ) -> None:
+        self.name, self.level, self.place, self.rule = name, level, place, place.rule
+        self.looks_ahead = any(transform.looks_ahead for transform in level.transforms)
+        self._layout = layout = spec.observations
+        self._selection = Selection(layout, level.observes, hidden)
+        blank = np.zeros((1, layout.width), layout.dtype)
+        vector = self._vector(blank, np.zeros((1, self.rule.width), np.float32))
+        self.inputs = tuple(part.shape[1:] for part in (vector, *self._selection.images(blank)))
+
+        below = ActionLayout(place.below.space) if place.below else spec.actions
+        self.actions = below.shape
+        low, high = below.low, below.high
+        for filter_ in level.filters:
+            low, high = filter_.action_range(low, high)
+        self._bounds = low, high
+        self._open = np.abs(self._bounds) >= UNBOUNDED
+        # A real environment clips to its own space, which leaves nothing to clip here.
+        self._clips = bool(place.below) or low is not below.low
+        self._check_fit(below, spec)
+
+        self._seen = {INPUTS: Statistics.empty(vector.shape[1]), REACH: Statistics.empty(len(low))}
+        self._gathered = [INPUTS] if any(f.uses_statistics for f in level.filters) else []
+        if self._open.any() and isinstance(place.below, GoalRule):
+            self._gathered.append(REACH)
+        self._fit_range()
+
+    def statistics(self) -> Weights:
+        return {name: self._seen[name].table for name in self._gathered}
+
+    def load(self, weights: Weights) -> None:
+        for name in self._gathered:
+            if name not in weights or weights[name].shape != self._seen[name].table.shape:
+                raise InputError(
+                    f"The stored filters of level {self.name!r} do not fit this one's."
+                )
+            self._seen[name] = Statistics(weights[name])
+        if REACH in self._gathered:
+            self._fit_range()
+
+    def measure(self, block: Transitions) -> dict[str, Statistics]:
+        """What a block adds to the statistics."""
+        deltas, below = {}, self.place.below
+        if INPUTS in self._gathered:
+            deltas[INPUTS] = Statistics.of(self._vector(block.observation, block.directive))
+        if REACH in self._gathered and isinstance(below, GoalRule):
+            points = [below.achieved(block.next_observation)]
+            if isinstance(self.rule, GoalRule) and self.rule.goal.achieved == below.goal.achieved:
+                points.append(block.directive)
+            deltas[REACH] = Statistics.of(np.concatenate(points))
+        return deltas
+
+    def merge(self, deltas: Mapping[str, Statistics]) -> None:
+        self.load({name: self._seen[name].merged(delta).table for name, delta in deltas.items()})
+
+    def encode(self, observation: np.ndarray, directive: np.ndarray) -> Inputs:
+        vector = self._vector(observation, directive)
+        for filter_ in self.level.filters:
+            vector = filter_.observation(vector, self._seen[INPUTS])
+        return (vector, *self._selection.images(observation)) if self.inputs[1:] else (vector,)
+
+    def mask(self, observation: np.ndarray) -> np.ndarray | None:
+        return None if self.place.below else self._layout.mask(observation)
+
+    def from_agent(self, action: np.ndarray) -> np.ndarray:
+        return action * self._scale + self._centre if self.actions.continuous else action
+
+    def to_agent(self, action: np.ndarray) -> np.ndarray:
+        return (action - self._centre) / self._scale if self.actions.continuous else action
+
+    def clipped(self, action: np.ndarray) -> np.ndarray:
+        return np.minimum(np.maximum(action, self._low), self._high) if self._clips else action
+
+    def stored(self, block: Transitions) -> Sequence[Transitions]:
+        extra = [transform.extra(block, self.place) for transform in self.level.transforms]
+        for transform in self.level.transforms:
+            block = transform.stored(block, self.place)
+        return [block, *(rows for rows in extra if rows)]
+
+    def sampled(
+        self,
+        batch: Transitions,
+        ahead: np.ndarray,
+        later: Callable[[np.ndarray], np.ndarray],
+        rng: np.random.Generator,
+    ) -> Transitions:
+        for transform in self.level.transforms:
+            batch = transform.sampled(batch, ahead, later, self.place, rng)
+        return batch
+
+    def pay(self, block: Transitions, discount: float) -> tuple[np.ndarray, np.ndarray]:
+        reward = block.reward
+        for filter_ in self.level.filters:
+            reward = filter_.reward(reward)
+        return self.rule.pay(block._replace(reward=reward), discount)
+
+    def value_range(self, discount: float) -> tuple[float, float] | None:
+        return self.rule.value_range(discount)
+
+    def _vector(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
+        vector = self._selection.vector(observation)
+        if not self.rule.width:
+            return vector
+        return np.concatenate([vector, self.rule.show(observation, directive)], 1)
+
+    def _fit_range(self) -> None:
+        (low, high), reach = self._bounds, self._seen[REACH]
+        if reach.count:
+            low, high = np.where(self._open, (reach.low, reach.high), self._bounds)
+        closed = np.maximum(np.abs(low), np.abs(high)) < UNBOUNDED
+        start, stop = np.where(closed, low, -1), np.where(closed, high, 1)
+
+        def padded(values: np.ndarray, discrete: float) -> np.ndarray:
+            return np.append(values, [discrete] * len(self.actions.choices)).astype(np.float32)
+
+        self._centre = padded((start + stop) / 2, 0)
+        self._scale = padded(np.where(stop > start, (stop - start) / 2, 1), 1)
+        self._low = padded(np.maximum(low, -UNBOUNDED), -np.inf)
+        self._high = padded(np.minimum(high, UNBOUNDED), np.inf)
+
+    def _check_fit(self, below: ActionLayout, spec: Spec) -> None:
+        agent = self.level.agent
+        need = agent.misfit(self.actions)
+        if not need and agent.needs_bounds and self._open.any() and not self.place.below:
+            need = "bounded actions; filters=[RescaleAction(low=-1, high=1)] gives them a range"
+        if need:
+            owner = "the level below" if self.place.below else spec.name
+            raise InputError(
+                f"{type(agent).__name__} does not fit the action space of {owner}, "
+                f"{below.space}. It needs {need}."
+            )
+        for transform in self.level.transforms:
+            if need := transform.misfit(self.place):
+                raise InputError(f"{type(transform).__name__} needs {need}.")
+
+
+@contextmanager
+def _naming(level: str, levels: Mapping[str, Level]) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"Level {level!r}: {error}" if len(levels) > 1 else error) from None
+
+
+def bind_tasks(levels: Mapping[str, Level], spec: Spec) -> list[LevelTask]:
+    """Fits each level, top first, to the environment. Refuses what cannot work."""
+    rules: list[Rule] = []
+    for name, level in levels.items():
+        with _naming(name, levels):
+            rules.append(level.directive.bind(spec) if level.directive else Rule())
+    tasks = []
+    for (name, level), rule, below in zip(levels.items(), rules, [*rules[1:], None], strict=True):
+        with _naming(name, levels):
+            place = Place(rule, level.steps_limit, below)
+            tasks.append(LevelTask(name, level, spec, place, rules[0].hidden))
+    return tasks

@@ -1,0 +1,1 @@
+"""Replay memories, and returns as pure functions."""

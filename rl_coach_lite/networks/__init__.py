@@ -1,0 +1,1 @@
+"""Networks, described once and run by NumPy (to act) and Keras (to learn)."""

@@ -1,0 +1,1 @@
+"""Listeners and viewers: logs, the progress display, videos."""

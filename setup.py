@@ -1,0 +1,17 @@
+from setuptools import find_packages, setup
+
+EXTRAS = {
+    "atari": ["ale-py>=0.11"],
+    "box2d": ["box2d>=2.3.10", "pygame-ce>=2.5"],
+    "gym": ["gym==0.26.2"],
+    # gymnasium-robotics 1.4 cannot build Fetch or the hand under later MuJoCo releases.
+    "mujoco": ["mujoco>=3.3,<3.10", "gymnasium-robotics>=1.4"],
+    "render": ["imageio-ffmpeg>=0.6", "pygame-ce>=2.5"],
+}
+
+setup(
+    packages=[*find_packages(include=["rl_coach_lite*"]), "rl_coach_lite.presets"],
+    package_dir={"rl_coach_lite.presets": "presets"},
+    package_data={"rl_coach_lite": ["py.typed"]},
+    extras_require={**EXTRAS, "all": sorted({need for needs in EXTRAS.values() for need in needs})},
+)
