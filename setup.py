@@ -6,6 +6,7 @@ EXTRAS = {
     "gym": ["gym==0.26.2"],
     # gymnasium-robotics 1.4 cannot build Fetch or the hand under later MuJoCo releases.
     "mujoco": ["mujoco>=3.3,<3.10", "gymnasium-robotics>=1.4"],
+    "ray": ["ray>=2.61,<2.62"],
     "render": ["imageio-ffmpeg>=0.6", "pygame-ce>=2.5"],
 }
 

@@ -12,10 +12,9 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from rl_coach_lite.api.checkpointing import Checkpointer
-from rl_coach_lite.api.continuing import provenance
 from rl_coach_lite.api.folder import Record, run_folder, write_record
 from rl_coach_lite.api.origin import Origin
-from rl_coach_lite.api.runners import Placement, open_runners
+from rl_coach_lite.api.runners import open_runners
 from rl_coach_lite.api.sources import Location, first_contact
 from rl_coach_lite.checkpoints.manifest import Summary
 from rl_coach_lite.checkpoints.savers import Value
@@ -29,10 +28,12 @@ from rl_coach_lite.config.lookup import (
     resolve,
     with_environment,
 )
+from rl_coach_lite.config.provenance import provenance
 from rl_coach_lite.core.config import to_data
 from rl_coach_lite.core.errors import AbandonedError, InputError
 from rl_coach_lite.core.interrupts import Interrupted, StopRequest
 from rl_coach_lite.core.jobs import Evaluation
+from rl_coach_lite.distributed.launch import Placement
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.graph.events import Listener, Start
 from rl_coach_lite.graph.manager import GraphManager
@@ -88,7 +89,7 @@ def train(
     dump_mp4: bool = False,
     listeners: Sequence[Listener] = (),
 ) -> TrainResult:
-    """Trains a preset, or resumes the run that is named. The arguments mirror the command's flags."""
+    """Trains a preset, or resumes the run that is named. The arguments mirror the flags."""
     found = find_preset(preset)
     config = resolve(
         found.preset,
@@ -130,7 +131,7 @@ def train(
 
         from rl_coach_lite.networks.runtime import use_threads
 
-        machine = provenance(found, use_threads(config.threads))
+        machine = {**provenance(found), "threads": str(use_threads(config.threads))}
         graph = GraphManager(
             tasks, config, runner, evaluator, config.env.count, apply_stop_condition
         )

@@ -14,12 +14,12 @@ from rl_coach_lite.checkpoints.stores import FolderStore
 from rl_coach_lite.config.lookup import (
     EnvSource,
     PresetSource,
+    buildable,
     find_preset,
+    rebuild,
     with_environment,
 )
-from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.core import codec
-from rl_coach_lite.core.config import from_data, user_code
 from rl_coach_lite.core.errors import FormatError, InputError
 from rl_coach_lite.core.jobs import EVALUATION, Evaluation, Phase, Weights
 from rl_coach_lite.environments.batch import describe
@@ -41,7 +41,7 @@ def make_env(env: EnvSource, /, max_episode_steps: int | None = None, **args: An
 def load(source: Location, preset: PresetSource | None = None) -> Policy:
     """The policy of a checkpoint. `preset` is needed only if its levels use your own code."""
     stored = fetch_policy(open_source(source))
-    config = _stored_preset(stored.loaded.manifest.config, preset)
+    config = rebuild(stored.loaded.manifest.config, find_preset(preset).preset if preset else None)
     with codec.reading("checkpoint"):
         spec = Spec.from_data(stored.loaded.states["environment"])
     return Policy(config.stack, spec, stored.weights, stored.steps)
@@ -65,13 +65,9 @@ def evaluate(
     if episodes < 1 or seed < 0:
         raise InputError("An evaluation needs at least one episode, and a seed of 0 or more.")
     stored = fetch_policy(open_source(source))
-    config = _stored_preset(stored.loaded.manifest.config, preset)
-    if env is None:
-        named = find_preset(preset).preset.env if preset else None
-        env = named.source if named and named.short_name == config.env.short_name else None
-    world = with_environment(config.env, env, env_args, max_episode_steps)
-    if env is None:
-        world.check_received()
+    own = find_preset(preset).preset if preset else None
+    config = rebuild(stored.loaded.manifest.config, own)
+    world = with_environment(buildable(config.env, own, env), None, env_args, max_episode_steps)
     trained_in = Spec.from_data(stored.loaded.states["environment"])
     with ExitStack() as cleanup, threadpool_limits(1, "blas"):
         viewer = None
@@ -91,7 +87,7 @@ def evaluate(
 
 
 def inspect(source: Location) -> dict[str, Any]:
-    """Describes the newest whole policy in `source`, and verifies every part of every checkpoint."""
+    """Describes the newest whole policy in `source`, and verifies all its checkpoints."""
     opened = open_source(source)
     stored = fetch_policy(opened)
     verified: set[Part] = set()
@@ -137,10 +133,3 @@ def weights_sha256(weights: Weights) -> str:
     for name in sorted(weights):
         digest.update(f"{name}{weights[name].shape}".encode() + weights[name].tobytes())
     return digest.hexdigest()
-
-
-def _stored_preset(data: dict[str, Any], preset: PresetSource | None) -> Preset:
-    config = from_data(data, user_code(find_preset(preset).preset) if preset else {})
-    if not isinstance(config, Preset):
-        raise FormatError("The checkpoint's config is not a preset.")
-    return config

@@ -19,11 +19,7 @@ from rl_coach_lite.checkpoints.savers import Packed
 from rl_coach_lite.checkpoints.stores import DataStore
 from rl_coach_lite.core import codec
 from rl_coach_lite.core.chunks import Chunk
-from rl_coach_lite.core.errors import CoachError, FormatError
-
-
-class SupersededError(CoachError):
-    """A newer process writes to the same run."""
+from rl_coach_lite.core.errors import FormatError, SupersededError
 
 
 class Writer:

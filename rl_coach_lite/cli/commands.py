@@ -187,8 +187,9 @@ def rollout_worker(args: Namespace) -> Outcome:
 
     if not (args.redis and args.experiment_name):
         raise InputError("A worker meets its trainer by --redis URL and -e NAME. Give both.")
+    own = find_preset(args.preset) if args.preset else None
     jobs, signal = serve(
-        args.redis, args.experiment_name, args.worker_id, args.worker_timeout, args.preset, args.env
+        args.redis, args.experiment_name, args.worker_id, args.worker_timeout, own, args.env
     )
     return Outcome({"jobs": jobs}, "", signal and 128 + signal)
 

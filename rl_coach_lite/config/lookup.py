@@ -1,6 +1,5 @@
 """Finds a preset by name or file, and applies the flags that change it."""
 
-import hashlib
 import importlib
 import os
 import pkgutil
@@ -11,8 +10,8 @@ from typing import Any, NamedTuple
 from rl_coach_lite.config.overrides import override
 from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.config.values import parse_assignments
-from rl_coach_lite.core.config import source_files, user_code
-from rl_coach_lite.core.errors import InputError, unknown
+from rl_coach_lite.core.config import UserCode, from_data, user_code
+from rl_coach_lite.core.errors import FormatError, InputError, unknown
 from rl_coach_lite.core.loading import attribute, load_file
 from rl_coach_lite.environments.config import Env
 
@@ -27,12 +26,6 @@ class Found(NamedTuple):
     preset: Preset
     summary: str = ""
     file: Path | None = None  # a user's
-
-    def source_hash(self) -> str:
-        """Covers the user's preset file, and the files that define their environment and parts."""
-        files = {*source_files(user_code(self.preset)), self.file, self.preset.env.source_file()}
-        texts = {Path(file).read_bytes() for file in files if file and Path(file).is_file()}
-        return hashlib.sha256(b"".join(sorted(texts))).hexdigest()[:16] if texts else ""
 
 
 def preset_names() -> list[str]:
@@ -91,3 +84,24 @@ def resolve(preset: Preset, env: Env, overrides: Overrides, **settings: Any) -> 
     # A mark is about one environment.
     mark = preset.mark if env.short_name == preset.env.short_name else None
     return override(preset.replace(env=env, mark=mark), assignments)
+
+
+def rebuild(data: dict[str, Any], own: Preset | None) -> Preset:
+    """A stored or received config, with the user's code taken from `own`."""
+    preset = from_data(data, user_code(own))
+    if not isinstance(preset, Preset):
+        raise FormatError("The config is not a preset.")
+    return preset
+
+
+def buildable(stored: Env, own: Preset | None, source: EnvSource | None) -> Env:
+    """A stored or received environment. The user's own must be named again, by either argument."""
+    if source is None and own and own.env.short_name == stored.short_name:
+        source = own.env.source
+    if source is None and isinstance(stored.source, str) and stored.name != stored.short_name:
+        raise UserCode(stored.name).missing()
+    env = with_environment(stored, source, None, None)
+    for part in user_code(env).values():
+        if isinstance(part, UserCode):
+            raise part.missing()
+    return env

@@ -1,9 +1,8 @@
 """The base of every config, and its form as plain data."""
 
-import inspect
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -102,13 +101,13 @@ def _plain(value: Any, path: str, code: dict[str, Any]) -> Any:
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, PurePath):
-        return str(value)
+        return {"$path": str(value)}
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
         return {key: _plain(item, f"{path}.{key}", code) for key, item in value.items()}
     if isinstance(value, list | tuple):
         items = [_plain(item, f"{path}.{index}", code) for index, item in enumerate(value)]
         return {"$tuple": items} if isinstance(value, tuple) else items
-    if value is None or isinstance(value, bool | int | float | str):
+    if value is None or type(value) in (bool, int, float, str):
         return value
     code[path] = value
     return {"$code": code_name(value)}
@@ -126,13 +125,6 @@ def user_code(config: Config | None) -> dict[str, Any]:
     return code
 
 
-def source_files(code: Mapping[str, Any]) -> Iterator[str]:
-    for value in code.values():
-        path = getattr(inspect.getmodule(value), "__file__", None)
-        if path:
-            yield path
-
-
 def from_data(data: Any, code: Mapping[str, Any], path: str = "") -> Any:
     """Rebuilds a config from built-in parts and the `code` that the user named again."""
     if isinstance(data, list):
@@ -141,6 +133,8 @@ def from_data(data: Any, code: Mapping[str, Any], path: str = "") -> Any:
         return data
     if "$tuple" in data:
         return tuple(from_data(data["$tuple"], code, path))
+    if "$path" in data:
+        return Path(data["$path"])
     if "$ndarray" in data:
         return np.array(data["$ndarray"], data["dtype"])
     fields = {

@@ -31,7 +31,11 @@ class StoreError(CoachError):
 
 
 class AbandonedError(CoachError):
-    """Nobody is left to work with."""
+    """The other side has failed or is gone. The trainer's own state is still sound."""
+
+
+class SupersededError(CoachError):
+    """A newer process has taken over the run."""
 
 
 class SnapshotError(CoachError):

@@ -1,0 +1,1 @@
+"""Rollout workers, the transports that reach them, and the launchers that start them."""

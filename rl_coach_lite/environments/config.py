@@ -1,13 +1,11 @@
 """Which environment a preset trains on, and how it is run."""
 
-import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
-from rl_coach_lite.core.config import Config, UserCode, code_name, user_code
+from rl_coach_lite.core.config import Config, code_name
 from rl_coach_lite.core.errors import InputError
 
 
@@ -77,20 +75,6 @@ class Env(Config):
     def short_name(self) -> str:
         """Without the file or module, which may lie elsewhere on another machine."""
         return self.name.rpartition(":")[2]
-
-    def source_file(self) -> Path | None:
-        """The file behind `file.py:Name`, or behind `module:Name` once it has been imported."""
-        where = self.name.rpartition(":")[0]
-        file = where if where.endswith(".py") else getattr(sys.modules.get(where), "__file__", None)
-        return Path(file).expanduser() if file else None
-
-    def check_received(self) -> None:
-        """Refuses a stored or received config that would import or need the user's code."""
-        if isinstance(self.source, str) and (":" in self.source or self.source.endswith(".py")):
-            raise UserCode(self.source).missing()
-        for part in user_code(self).values():
-            if isinstance(part, UserCode):
-                raise part.missing()
 
     def args_for(self, instance: int) -> dict[str, Any]:
         return {
