@@ -210,7 +210,7 @@ def _worker(parser: Parser) -> None:
 
 
 def _deploy(parser: Parser) -> None:
-    parser.flag("--image", default="rl-coach-lite:latest", help="the trainer's image")
+    parser.flag("--image", default=f"rl-coach-lite:{VERSION}", help="the trainer's image")
     parser.flag("--worker-image", help="the workers' image (default: the trainer's)")
     parser.flag("--namespace", help="the Kubernetes namespace")
     parser.flag("--secret", help="the Secret with REDIS_PASSWORD and AWS_* (default NAME-secrets)")

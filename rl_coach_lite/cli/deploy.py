@@ -1,0 +1,123 @@
+"""`coach deploy`: checks a run's flags here, and writes the manifests that pass them on."""
+
+import logging
+import re
+from argparse import ArgumentParser, Namespace
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from rl_coach_lite.config.lookup import Found, find_preset, resolve, with_environment
+from rl_coach_lite.config.preset import Preset
+from rl_coach_lite.core.errors import InputError
+from rl_coach_lite.distributed.kubernetes import Cluster, object_name, to_yaml
+from rl_coach_lite.distributed.launch import MOST_WORKERS
+
+log = logging.getLogger(__name__)
+# Every other flag goes to the trainer.
+_OWN = {"words", "json", "image", "worker_image", "namespace", "secret", "output"}
+
+
+def write_manifests(args: Namespace) -> tuple[dict[str, Any], str]:
+    """The object for --json, and the text for standard output."""
+    _check_placement(args)
+    found = find_preset(args.preset)
+    config = _resolve(found, args)
+    for_trainer = {name: value for name, value in vars(args).items() if name not in _OWN}
+    for_trainer["env_arg"] = _typed_env_args(args.words)
+    for_workers = {key: for_trainer[key] for key in ("preset", "experiment_name", "worker_timeout")}
+    if config.env.source != found.preset.env.source:  # by -lvl or by -cp
+        for_workers["env"] = config.env.name
+    name = object_name(args.experiment_name)
+    cluster = Cluster(
+        name=name,
+        namespace=args.namespace,
+        secret=f"{name}-secrets" if args.secret is None else args.secret,
+        image=args.image,
+        worker_image=args.image if args.worker_image is None else args.worker_image,
+        workers=args.num_workers,
+        trainer_flags=_flags(for_trainer),
+        worker_flags=_flags(for_workers),
+    )
+    manifests = cluster.manifests()
+    text = to_yaml(manifests).rstrip("\n")
+    if args.output:
+        try:
+            Path(args.output).expanduser().write_text(f"{text}\n")
+        except OSError as error:
+            raise InputError(f"{args.output} cannot be written: {error.strerror}.") from None
+        text = f"Wrote {args.output}, which needs the Secret {cluster.secret}."
+    for needed in _local_inputs(found, config, args):
+        log.warning("The manifests do not carry %s: the images must have it.", needed)
+    data = {"name": name, "secret": cluster.secret, "output": args.output, "manifests": manifests}
+    return data, text
+
+
+def _check_placement(args: Namespace) -> None:
+    try:
+        "".join(args.words).encode()
+    except UnicodeEncodeError:
+        raise InputError("A manifest holds only UTF-8 text, and a flag has other bytes.") from None
+    if not args.preset:
+        raise InputError("Name a preset with -p. `coach list` shows them.")
+    if not args.experiment_name:
+        raise InputError("Name the run with -e. Its trainer and workers meet by that name.")
+    folder = PurePosixPath(args.experiment_name)
+    if folder.is_absolute() or ".." in folder.parts or len(bytes(folder)) > 255:
+        raise InputError("-e names a folder in the pod: at most 255 bytes, no '..' or leading '/'.")
+    if not 1 <= args.num_workers <= MOST_WORKERS:
+        raise InputError(f"Give the number of workers with -n, from 1 to {MOST_WORKERS}.")
+    if not args.worker_timeout > 0:
+        raise InputError("--worker-timeout must be above 0.")
+    # Not by opening the store: the cluster's credentials need not be on this machine.
+    store = re.fullmatch(r"(?is)s3://[\w.-]+(/.*)?", args.store or "")
+    if not store or {".", ".."} & set(args.store.split("/")):
+        raise InputError(
+            "Give --store s3://bucket/prefix, without keys, '.' or '..'. A pod's own files are "
+            "lost with it, and its replacement resumes from the store."
+        )
+
+
+def _resolve(found: Found, args: Namespace) -> Preset:
+    config = resolve(
+        found.preset,
+        with_environment(found.preset.env, args.env, dict(args.env_arg), args.max_episode_steps),
+        args.custom_parameter,
+        steps=args.steps,
+        seed=args.seed,
+        eval_episodes=args.eval_episodes,
+        checkpoint_seconds=args.checkpoint_save_secs,
+        checkpoint_steps=args.checkpoint_steps,
+    )
+    evaluates = config.eval_episodes and config.periodic_episodes
+    if args.apply_stop_condition and not (config.mark and evaluates):
+        raise InputError(f"-asc needs periodic evaluations, and a mark for {config.env.name}.")
+    if args.weights_only and not args.checkpoint_restore_dir:
+        raise InputError("--weights-only needs -crd SOURCE.")
+    return config
+
+
+def _typed_env_args(words: list[str]) -> list[str]:
+    """As they were typed, since a parsed value does not always print back to its text."""
+    parser = ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--env-arg", "--env_arg", action="append", default=[])
+    return parser.parse_known_args(words)[0].env_arg
+
+
+def _flags(values: dict[str, Any]) -> list[str]:
+    """Each as one word, --name=value, so that a value may begin with a dash."""
+    flags = []
+    for name, given in values.items():
+        flag = f"--{name.replace('_', '-')}"
+        for value in given if isinstance(given, list) else [given]:
+            if value is not None and value is not False:
+                flags.append(flag if value is True else f"{flag}={value}")
+    return flags
+
+
+def _local_inputs(found: Found, config: Preset, args: Namespace) -> list[str]:
+    needed = [args.preset] if found.file else []
+    if config.env.source != found.preset.env.source and ":" in config.env.name:
+        needed.append(config.env.name)
+    if args.checkpoint_restore_dir and "://" not in args.checkpoint_restore_dir:
+        needed.append(args.checkpoint_restore_dir)
+    return needed

@@ -1,0 +1,196 @@
+"""The Kubernetes manifests of one run, as plain data: Redis, a trainer and its workers."""
+
+import hashlib
+import re
+import sys
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from rl_coach_lite.core.errors import InputError
+
+Manifest = dict[str, Any]
+
+REDIS_IMAGE, REDIS_PORT = "redis:8", 6379
+USER = 10001  # as in docker/Dockerfile
+GRACE_SECONDS = 60  # from SIGTERM, for the trainer's last checkpoint
+RETRIES = 6
+# The password goes in on standard input, where no process list shows it.
+REDIS_SCRIPT = f"""\
+case "$REDIS_PASSWORD" in ""|*[!A-Za-z0-9._~-]*)
+  echo "REDIS_PASSWORD goes into a URL: use letters, digits and ._~- only." >&2; exit 2
+esac
+exec redis-server - --port {REDIS_PORT} --save "" <<EOF
+requirepass $REDIS_PASSWORD
+EOF
+"""
+_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
+
+
+def object_name(run: str) -> str:
+    """A DNS label with room for a role and a pod's index. No two runs share one."""
+    looks_hashed = re.search(r"-[0-9a-f]{8}$", run)
+    if re.fullmatch(r"[a-z]([-a-z0-9]{0,38}[a-z0-9])?", run) and not looks_hashed:
+        return run
+    plain = unicodedata.normalize("NFKD", run).encode("ascii", "ignore").decode().lower()
+    stem = "-".join(re.findall(r"[a-z0-9]+", plain))
+    stem = stem if stem[:1].isalpha() else f"run-{stem}"
+    return f"{stem[:31].rstrip('-')}-{hashlib.sha256(run.encode()).hexdigest()[:8]}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cluster:
+    """`name` comes from `object_name`. The flags reach `coach` exactly as they are given."""
+
+    name: str
+    namespace: str | None
+    secret: str
+    image: str
+    worker_image: str
+    workers: int
+    trainer_flags: Sequence[str]
+    worker_flags: Sequence[str]
+
+    def __post_init__(self) -> None:
+        if self.namespace is not None and not re.fullmatch(_LABEL, self.namespace):
+            raise InputError(
+                f"--namespace {self.namespace!r} is not a Kubernetes name: use at most 63 "
+                "lower-case letters, digits and inner dashes."
+            )
+        if len(self.secret) > 253 or not re.fullmatch(rf"{_LABEL}(\.{_LABEL})*", self.secret):
+            # The text is not repeated: it may be the password itself.
+            raise InputError(
+                "--secret is the name of a Secret: lower-case letters, digits, inner dashes, dots."
+            )
+        for image in (self.image, self.worker_image):
+            if not re.fullmatch(r"[\w\[][\w.:/@\[\]-]*", image, re.ASCII):
+                raise InputError(f"{image!r} is not an image such as registry/name:tag.")
+
+    def manifests(self) -> list[Manifest]:
+        return [self._redis(), self._service(), self._trainer(), self._workers()]
+
+    def _redis(self) -> Manifest:
+        container = {
+            "image": REDIS_IMAGE,
+            "command": ["sh", "-c", _literal(REDIS_SCRIPT)],
+            "env": [self._password()],
+            "ports": [{"containerPort": REDIS_PORT}],
+            "readinessProbe": {"tcpSocket": {"port": REDIS_PORT}, "periodSeconds": 2},
+            "resources": {"requests": {"cpu": "250m", "memory": "256Mi"}},
+        }
+        spec = {
+            "replicas": 1,
+            "strategy": {"type": "Recreate"},  # two servers at once would split the run
+            "selector": {"matchLabels": self._labels("redis")},
+            "template": self._pod("redis", container, "Always"),
+        }
+        return self._object("apps/v1", "Deployment", "redis", spec)
+
+    def _service(self) -> Manifest:
+        spec = {"selector": self._labels("redis"), "ports": [{"port": REDIS_PORT}]}
+        return self._object("v1", "Service", "redis", spec)
+
+    def _trainer(self) -> Manifest:
+        container = {
+            **self._coach(self.image, "trainer", self.trainer_flags),
+            "envFrom": [{"secretRef": {"name": self.secret}}],  # only the trainer gets S3's keys
+            "resources": {"requests": {"cpu": "1", "memory": "2Gi"}},
+        }
+        spec = {
+            "backoffLimit": RETRIES,
+            "podFailurePolicy": _failure_policy("FailJob"),
+            "template": self._pod("trainer", container, "Never"),
+        }
+        return self._object("batch/v1", "Job", "trainer", spec)
+
+    def _workers(self) -> Manifest:
+        container = self._coach(self.worker_image, "rollout-worker", self.worker_flags)
+        container["args"] += ["--worker-id", "$(JOB_COMPLETION_INDEX)"]
+        container["resources"] = {"requests": {"cpu": "500m", "memory": "256Mi"}}
+        spec = {
+            "completionMode": "Indexed",
+            "completions": self.workers,
+            "parallelism": self.workers,
+            "backoffLimitPerIndex": RETRIES,  # the others take over from a worker that stays away
+            "podFailurePolicy": _failure_policy("FailIndex"),
+            "template": self._pod("workers", container, "Never"),
+        }
+        return self._object("batch/v1", "Job", "workers", spec)
+
+    def _coach(self, image: str, command: str, flags: Sequence[str]) -> Manifest:
+        url = f"redis://:$(REDIS_PASSWORD)@{self.name}-redis:{REDIS_PORT}/0"
+        return {
+            "image": image,
+            "command": ["coach"],
+            "args": [command, *map(_literal, flags)],
+            "env": [self._password(), {"name": "COACH_REDIS_URL", "value": url}],
+        }
+
+    def _password(self) -> Manifest:
+        reference = {"name": self.secret, "key": "REDIS_PASSWORD"}
+        return {"name": "REDIS_PASSWORD", "valueFrom": {"secretKeyRef": reference}}
+
+    def _pod(self, role: str, container: Manifest, restart: str) -> Manifest:
+        limits = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+        return {
+            "metadata": {"labels": self._labels(role)},
+            "spec": {
+                "restartPolicy": restart,
+                "terminationGracePeriodSeconds": GRACE_SECONDS,
+                "automountServiceAccountToken": False,
+                "enableServiceLinks": False,
+                "securityContext": {
+                    "runAsNonRoot": True,
+                    "runAsUser": USER,
+                    "runAsGroup": USER,
+                    "seccompProfile": {"type": "RuntimeDefault"},
+                },
+                "containers": [{"name": role, **container, "securityContext": limits}],
+            },
+        }
+
+    def _object(self, version: str, kind: str, role: str, spec: Manifest) -> Manifest:
+        where = {"namespace": self.namespace} if self.namespace else {}
+        metadata = {"name": f"{self.name}-{role}", **where, "labels": self._labels(role)}
+        return {"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec}
+
+    def _labels(self, role: str) -> dict[str, str]:
+        return {
+            "app.kubernetes.io/name": "rl-coach-lite",
+            "app.kubernetes.io/instance": self.name,
+            "app.kubernetes.io/component": role,
+        }
+
+
+def _failure_policy(on_bad_input: str) -> Manifest:
+    """An eviction uses up no retry, and bad input would only fail again."""
+    evicted = [{"type": "DisruptionTarget", "status": "True"}]
+    bad_input = {"operator": "In", "values": [InputError.exit_status]}
+    return {
+        "rules": [
+            {"action": "Ignore", "onPodConditions": evicted},
+            {"action": on_bad_input, "onExitCodes": bad_input},
+        ]
+    }
+
+
+def _literal(text: str) -> str:
+    """In a container's command, Kubernetes expands $(NAME) and reads $$ as $."""
+    return text.replace("$", "$$")
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        """PyYAML alone leaves y, n and 1e3 bare, which kubectl reads as booleans and a number."""
+        bare = re.fullmatch(r"[A-Za-z][\w./-]+", text, re.ASCII)
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style=None if bare else '"')
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+
+
+def to_yaml(manifests: Sequence[Manifest]) -> str:
+    return yaml.dump_all(manifests, Dumper=_Dumper, sort_keys=False, width=sys.maxsize)
