@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rl_coach_lite.agents import losses
 from rl_coach_lite.agents.agent import ReplayAgent
 from rl_coach_lite.core.protocols import Saver, State, Task
 from rl_coach_lite.core.schedules import value_at
@@ -149,26 +150,39 @@ class Critics:
         }
         self._bounds = bounds
 
-    def value(self, model: Model, inputs: Sequence[Tensor], action: Tensor) -> Tensor:
-        output = model([tf.concat([inputs[0], action], 1), *inputs[1:]])[:, 0]
+    def score(self, model: Model, inputs: Sequence[Tensor], action: Tensor) -> Tensor:
+        """The value, or with bounds its logit."""
+        return model([tf.concat([inputs[0], action], 1), *inputs[1:]])[:, 0]
+
+    def value(self, score: Tensor) -> Tensor:
         if self._bounds is None:
-            return output
+            return score
         low, high = self._bounds
-        return high + (low - high) * tf.sigmoid(output)
+        return low + (high - low) * tf.sigmoid(score)
+
+    def merit(self, inputs: Sequence[Tensor], action: Tensor) -> Tensor:
+        """What a deterministic policy climbs. It rises with the first critic's value.
+
+        For a goal it is linear in the decisions still needed, so far goals teach as much as near.
+        """
+        score = self.score(self.online[0], inputs, action)
+        return score if self._bounds is None else tf.math.log_sigmoid(score)
 
     def lowest(self, models: Sequence[Model], inputs: Sequence[Tensor], action: Tensor) -> Tensor:
-        first, *others = (self.value(model, inputs, action) for model in models)
-        return tf.minimum(first, *others) if others else first
+        first, *others = (self.score(model, inputs, action) for model in models)
+        return self.value(tf.minimum(first, *others) if others else first)
 
     def regress(
         self, batch: Sample, target: Tensor, learning_rate: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """One step towards `target`. Returns the loss and the first critic's errors."""
+        """One step towards `target`. Returns the first critic's mean squared error, and errors."""
         with tf.GradientTape() as tape:
-            errors = [self.value(m, batch.inputs, batch.action) - target for m in self.online]
-            loss = tf.add_n([tf.reduce_mean(batch.weight * tf.square(e)) for e in errors])
+            scores = [self.score(model, batch.inputs, batch.action) for model in self.online]
+            each = [losses.critic_loss(score, target, self._bounds) for score in scores]
+            loss = tf.reduce_mean(batch.weight * tf.add_n(each))
         self.optimiser.descend(tape, loss, learning_rate)
-        return loss / len(errors), errors[0]
+        errors = self.value(scores[0]) - target
+        return tf.reduce_mean(tf.square(errors)), errors
 
     def follow(self, rate: float) -> None:
         for target, online in zip(self.targets, self.online, strict=True):

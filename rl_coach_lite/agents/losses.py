@@ -15,6 +15,18 @@ def td_target(
     return tf.clip_by_value(target, *bounds) if bounds else target
 
 
+def critic_loss(score: Tensor, target: Tensor, bounds: tuple[float, float] | None) -> Tensor:
+    """The squared error, or for a critic that a sigmoid bounds, the cross-entropy.
+
+    Both are least at the mean target. A squared error through the sigmoid would stop learning
+    wherever the critic is sure and wrong.
+    """
+    if bounds is None:
+        return tf.square(score - target)
+    low, high = bounds
+    return tf.nn.softplus(score) - score * (target - low) / (high - low)
+
+
 def masked(scores: Tensor, mask: Tensor) -> Tensor:
     return tf.where(mask > 0, scores, FORBIDDEN) if mask.shape[-1] else scores
 

@@ -27,6 +27,8 @@ def parse_value(text: str) -> Any:
     if _COUNT.fullmatch(text) and text[-1] in "kKmM":
         return parse_count(text)
     structured = re.match(r"""[\[({'"]|\w+\(""", text)
+    if re.fullmatch(r"-?\d+,0\d+", text):
+        raise InputError(f"{text!r} cannot be read. Write decimals with a point.")
     try:
         return _evaluate(ast.parse(text, mode="eval").body)
     except InputError:

@@ -34,6 +34,10 @@ class Config(BaseModel):
         kind = type(self)
         for name in settings.keys() - kind.model_fields.keys():
             raise unknown(f"{kind.__name__} setting", name, kind.model_fields)
+        for name, value in settings.items():
+            # pydantic would take True for 1.
+            if isinstance(value, bool) and kind.model_fields[name].annotation not in (bool, Any):
+                raise InputError(f"{kind.__name__}.{name} cannot be {value}: it is not a switch.")
         try:
             super().__init__(**settings)
         except ValidationError as error:

@@ -10,6 +10,7 @@ from rl_coach_lite.core.transitions import Handback
 from rl_coach_lite.environments.spec import Spec
 
 _ROW = np.zeros(1, int)
+_NO_REWARD = np.zeros(1)
 _ONE = np.ones(1, np.int32)
 
 
@@ -23,24 +24,21 @@ class FedEnvironment:
         self.action: Any = None
         self._spec = spec
         self.observation = self.next_observation = self._blank()
-        self._outcome = (0.0, 0)
+        self._end = 0
 
-    def feed(
-        self, observation: Any, info: Mapping[str, Any], reward: float = 0.0, end: int = 0
-    ) -> None:
+    def feed(self, observation: Any, info: Mapping[str, Any], end: int = 0) -> None:
         layout, rows = self._spec.observations, self._blank()
         layout.encode(observation, info, rows[0])
         if not np.isfinite(layout.numbers(rows)).all():
             raise InputError(f"The policy was given {layout.first_not_finite(rows[0])}.")
         self.observation = self.next_observation = rows
-        self._outcome = (reward, end)
+        self._end = end
 
     def send(self, rows: np.ndarray, actions: np.ndarray, testing: np.ndarray) -> None:
         self.action = self._spec.actions.decode(actions[0])
 
     def receive(self, closing: np.ndarray | None) -> Handback:
-        reward, end = self._outcome
-        return Handback(_ROW, np.array([reward]), _ONE, _ONE, np.array([end], np.uint8))
+        return Handback(_ROW, _NO_REWARD, _ONE, _ONE, np.array([self._end], np.uint8))
 
     def _blank(self) -> np.ndarray:
         layout = self._spec.observations

@@ -76,14 +76,16 @@ class Policy:
 class LevelEnv(gymnasium.Env[Any, Any]):
     """One step lasts until the level hands back, and earns the summed reward.
 
-    `info` gains `duration` in primitive steps, and `reached`. The top level takes no directive, so
-    its one action is 0.
+    `info` gains `duration` in primitive steps, and `reached`. The top level takes no directive:
+    its one action, 0, lets it make one decision.
     """
 
     def __init__(self, env: gymnasium.Env[Any, Any], world: FedEnvironment, stack: Stack) -> None:
         self._env, self._world, self._stack = env, world, stack
         self._layout = ActionLayout(stack.top.task.rule.space)
         self.observation_space, self.action_space = env.observation_space, self._layout.space
+        directive = stack.top.task.level.directive
+        self._is_top = not (directive and directive.from_above)
         self.render_mode = env.render_mode
         self.metadata = {**env.metadata, "render_modes": [env.render_mode] * bool(env.render_mode)}
 
@@ -97,17 +99,19 @@ class LevelEnv(gymnasium.Env[Any, Any]):
         return observation, info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        stack, total, duration = self._stack, 0.0, 0
         directives: np.ndarray | None = np.asarray(action, np.float32).reshape(1, -1)
-        handback = None
-        while handback is None:
-            self._stack.send(directives)
+        while True:
+            stack.send(directives)
             observation, reward, terminated, truncated, info = self._env.step(self._world.action)
-            end = End.TERMINATED * bool(terminated) | End.TRUNCATED * bool(truncated)
-            self._world.feed(observation, info, float(reward), end)
-            handback, directives = self._stack.receive(), None
-        reached = bool(handback.end[0] & End.REACHED)
-        info = {**info, "duration": int(handback.duration[0]), "reached": reached}
-        return observation, float(handback.reward[0]), bool(terminated), bool(truncated), info
+            self._world.feed(observation, info, End.TRUNCATED * bool(terminated or truncated))
+            handback, directives = stack.receive(), None
+            total, duration = total + float(reward), duration + 1
+            if handback or (len(stack.top.waiting) and self._is_top):
+                break
+        reached = handback is not None and bool(handback.end[0] & End.REACHED)
+        info = {**info, "duration": duration, "reached": reached}
+        return observation, total, bool(terminated), bool(truncated), info
 
     def render(self) -> Any:
         return self._env.render()

@@ -50,7 +50,7 @@ class TD3Learner(ReplayLearner):
 
         with tf.GradientTape() as tape:
             raw = self.policy(sample.inputs)
-            value = tf.reduce_mean(critics.value(critics.online[0], sample.inputs, tf.tanh(raw)))
+            value = tf.reduce_mean(critics.merit(sample.inputs, tf.tanh(raw)))
             loss = config.saturation_penalty * tf.reduce_mean(tf.square(raw)) - value
         self.optimiser.descend(tape, loss, rate)
 

@@ -1,0 +1,45 @@
+PYTHON ?= python3
+CONDA ?= $(firstword $(shell command -v micromamba mamba conda))
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: train test lint install servers lock
+
+train: .venv/base
+	$(BIN)/coach -p FourRooms_HAC
+
+test: lint servers
+	$(BIN)/pytest -n 2 --dist worksteal
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: .venv/all
+
+.venv/base: pyproject.toml setup.py constraints.txt
+	$(PYTHON) -m venv .venv
+	$(PIP) install --quiet "pip>=25.1"
+	$(PIP) install --quiet -c constraints.txt -e .
+	touch $@
+
+.venv/all: .venv/base
+	$(PIP) install --quiet -c constraints.txt -e ".[all]" --group dev
+	touch $@
+
+# The tests start a real Redis and a real S3 server (SeaweedFS).
+servers:
+	@if ! command -v redis-server >/dev/null || ! command -v weed >/dev/null; then \
+	  test -n "$(CONDA)" || { echo "Put redis-server and weed, or micromamba, on the PATH."; exit 1; }; \
+	  $(CONDA) create --quiet --yes -p $(CURDIR)/.tools -c conda-forge redis-server "seaweedfs>=4.18"; \
+	fi
+
+lock:
+	$(PYTHON) -m venv --clear build/lock
+	build/lock/bin/pip install --quiet "pip>=25.1"
+	build/lock/bin/pip install --quiet ".[all]" --group dev
+	sed -i.old '2,$$d' constraints.txt && rm constraints.txt.old
+	build/lock/bin/pip freeze --exclude rl_coach_lite >> constraints.txt
