@@ -42,4 +42,4 @@ lock:
 	build/lock/bin/pip install --quiet "pip>=25.1"
 	build/lock/bin/pip install --quiet ".[all]" --group dev
 	sed -i.old '2,$$d' constraints.txt && rm constraints.txt.old
-	build/lock/bin/pip freeze --exclude rl_coach_lite >> constraints.txt
+	build/lock/bin/pip freeze --all --exclude pip --exclude rl_coach_lite >> constraints.txt

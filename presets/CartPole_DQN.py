@@ -1,11 +1,13 @@
-"""Double DQN balances the pole."""
+"""Double DQN with five-step returns balances the pole."""
 
-from rl_coach_lite import DQN, Linear, Mark, Preset, Steps
+from rl_coach_lite import DQN, Linear, Mark, Preset, Replay, Steps
 
 preset = Preset(
     env="CartPole-v1",
     agent=DQN(
-        hidden=(256, 256),
+        hidden=(64, 64),
+        batch_size=128,
+        memory=Replay(n_step=5),
         learning_rate=Linear(start=2.3e-3, end=0, steps=50_000),
         updates=128,
         update_every=Steps(256),

@@ -5,6 +5,7 @@ from rl_coach_lite import (
     AbsoluteGoal,
     Hindsight,
     Level,
+    Linear,
     Mark,
     NormalizeObservation,
     Preset,
@@ -16,13 +17,13 @@ from rl_coach_lite import (
 agent = TD3(
     ddpg=True,
     hidden=(64, 64, 64),
-    learning_rate=1e-3,
-    discount=0.95,
+    learning_rate=Linear(start=2e-3, end=1e-4, steps=100_000),
+    discount=0.9,
     updates=16,
     update_every=Steps(64),
     target_rate=0.05,
     epsilon=0.2,
-    saturation_penalty=0.01,
+    saturation_penalty=0.001,
 )
 
 preset = Preset(
@@ -30,15 +31,15 @@ preset = Preset(
     levels={
         "navigator": Level(
             agent=agent,
-            directive=TaskGoal(),
+            directive=TaskGoal(shown_as="both"),
             transforms=(Hindsight(goals=3, actions=True), SubgoalTest(rate=0.3)),
             filters=(NormalizeObservation(),),
         ),
         "driver": Level(
             agent=agent,
-            directive=AbsoluteGoal(tolerance=0.5, shown_as="offset"),
+            directive=AbsoluteGoal(tolerance=0.3, shown_as="offset"),
             steps_limit=10,
-            transforms=(Hindsight(goals=3),),
+            transforms=(Hindsight(goals=3, within=40),),
             filters=(NormalizeObservation(),),
         ),
     },

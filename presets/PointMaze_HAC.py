@@ -6,6 +6,7 @@ from rl_coach_lite import (
     Env,
     Hindsight,
     Level,
+    Linear,
     Mark,
     NormalizeObservation,
     Preset,
@@ -17,13 +18,13 @@ from rl_coach_lite import (
 agent = TD3(
     ddpg=True,
     hidden=(64, 64, 64),
-    learning_rate=1e-3,
-    discount=0.95,
+    learning_rate=Linear(start=2e-3, end=1e-4, steps=240_000),
+    discount=0.9,
     updates=8,
     update_every=Steps(64),
     target_rate=0.05,
     epsilon=0.2,
-    saturation_penalty=0.01,
+    saturation_penalty=0.001,
 )
 
 preset = Preset(
@@ -31,12 +32,12 @@ preset = Preset(
     levels={
         "navigator": Level(
             agent=agent,
-            directive=TaskGoal(),
+            directive=TaskGoal(shown_as="both"),
             transforms=(Hindsight(goals=3, actions=True), SubgoalTest(rate=0.3)),
             filters=(NormalizeObservation(),),
         ),
         "driver": Level(
-            agent=agent,
+            agent=agent.replace(discount=0.95),
             directive=AbsoluteGoal(shown_as="offset"),
             steps_limit=25,
             transforms=(Hindsight(goals=3),),

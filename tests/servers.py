@@ -70,7 +70,7 @@ class Server:
         self.process = subprocess.Popen(
             self.command(), cwd=self.folder.name, stdout=quiet, stderr=quiet
         )
-        until(lambda: listening(self.port), what=type(self).__name__)
+        until(lambda: listening(self.port) or self.process.poll() is not None, what="a server")
 
     def kill(self):
         self.process.kill()
@@ -113,19 +113,21 @@ class S3(Server):
 
     def start(self):
         import boto3
-        from botocore.exceptions import ClientError
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        def ready():
+            if self.process.poll() is not None:  # it lost one of its ports to someone else
+                Server.start(self)
+            try:
+                if not client.list_buckets()["Buckets"]:
+                    client.create_bucket(Bucket=BUCKET)
+                # In its first seconds, SeaweedFS can hold a write back for longer than we wait.
+                return all(client.put_object(Bucket=BUCKET, Key=key, Body=b"1") for key in "abc")
+            except (BotoCoreError, ClientError):
+                return False
 
         self.endpoint = f"http://127.0.0.1:{self.port}"
         isolate_aws(self.endpoint)
+        client = boto3.Session().client("s3")
         super().start()
-        self.client = boto3.Session().client("s3")
-
-        def ready():
-            try:
-                if not self.client.list_buckets()["Buckets"]:
-                    self.client.create_bucket(Bucket=BUCKET)
-                return self.client.put_object(Bucket=BUCKET, Key="ready", Body=b"ready")
-            except ClientError:
-                return False
-
         until(ready, what="the bucket")

@@ -18,11 +18,11 @@ from rl_coach_lite.cli.main import main
 
 DQN = ["-p", "CartPole_DQN"]
 FLAWED = [*DQN, "-lvl", f"{TOYS}:Flawed"]
-TORTURE = "import sys; sys.modules['tensorflow'] = sys.modules['keras'] = None\n"
+BLOCK = "import sys; sys.modules['tensorflow'] = sys.modules['keras'] = None\n"
 
 
 def without_tensorflow(code):
-    done = subprocess.run([sys.executable, "-c", TORTURE + code], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-c", BLOCK + code], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
 

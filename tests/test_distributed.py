@@ -1,4 +1,4 @@
-"""Workers in real processes, over pipes, a real Redis and Ray. Every run must equal the calm one."""
+"""Workers in real processes, over pipes, a real Redis and Ray. Each run must equal a calm one."""
 
 import os
 import re
@@ -126,7 +126,7 @@ def test_redis_restarts_empty_and_a_newer_worker_takes_over(calm, redis_server, 
     assert "taken this one's place" in workers[1].err
     assert "has ended" in worker(0).ends_with(0).err
     client = redis_keys.connect(redis_server.url)
-    assert all(client.ttl(key) > 0 for key in client.keys()) and client.keys()
+    assert min(map(client.ttl, client.scan_iter())) > 0
 
 
 def test_bad_messages_are_dropped_and_counted(calm, redis_server, worker, monkeypatch, caplog):
@@ -154,26 +154,8 @@ def test_bad_messages_are_dropped_and_counted(calm, redis_server, worker, monkey
 
 
 def test_runs_on_one_tls_server_do_not_mix(calm, launch):
-    subprocess.run(
-        [
-            "openssl",
-            "req",
-            "-x509",
-            "-newkey",
-            "rsa:2048",
-            "-nodes",
-            "-keyout",
-            "key.pem",
-            "-out",
-            "cert.pem",
-            "-subj",
-            "/CN=test",
-            "-addext",
-            "subjectAltName=IP:127.0.0.1",
-        ],
-        check=True,
-        capture_output=True,
-    )
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=t"
+    subprocess.run([*request.split(), "-addext", "subjectAltName=IP:127.0.0.1"], check=True)
     files = (Path(name).absolute() for name in ("cert.pem", "key.pem"))
     with servers.Redis("p4ss", *files) as server:
         ours, theirs = (

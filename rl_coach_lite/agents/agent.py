@@ -68,7 +68,7 @@ class ReplayAgent(NetworkAgent):
 
     def model_post_init(self, context: object) -> None:
         super().model_post_init(context)
-        if self.memory.capacity < self.batch_size:
+        if self.memory.capacity and self.memory.capacity < self.batch_size:
             raise ValueError("memory.capacity must be at least batch_size")
 
 

@@ -78,7 +78,8 @@ def _load(
     def chunk(part: Part) -> Chunk:
         return Chunk(codec.unpack("part", checkpoint.fetch(part)))
 
-    states, origins = {}, {}
+    states: dict[str, State] = {}
+    origins: dict[Chunk, Part] = {}
     with ThreadPoolExecutor(TRANSFERS) as pool:
         for path in paths:
             if path not in manifest.savers:

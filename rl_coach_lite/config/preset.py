@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from rl_coach_lite.agents.agent import Agent
+from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.filters.filters import Filter
 from rl_coach_lite.graph.timetable import Timetable
@@ -13,14 +14,8 @@ from rl_coach_lite.levels.config import Level, check_stack
 FLAT_LEVEL = "agent"
 
 
-def _as_env(value: Any) -> Any:
-    if hasattr(value, "step") and not isinstance(value, type):
-        raise ValueError("give its class or a function that makes it, as each slot builds its own")
-    return Env(source=value) if isinstance(value, str) or callable(value) else value
-
-
 class Preset(Timetable):
-    env: Annotated[Env, BeforeValidator(_as_env)]
+    env: Env
     """An `Env`, or just its source."""
     levels: Annotated[dict[str, Level], Field(max_length=16)] = {}  # noqa: RUF012
     """By name, top first."""
@@ -28,6 +23,12 @@ class Preset(Timetable):
     """For a flat preset, in place of `levels`."""
     filters: tuple[Filter, ...] = ()
     """The flat agent's."""
+
+    def __init__(self, *, env: Any = None, **settings: Any) -> None:
+        if env is None or (hasattr(env, "step") and not isinstance(env, type)):
+            raise InputError("Preset needs env: an id, a class or a factory, not an instance.")
+        settings["env"] = env if isinstance(env, Env) else Env(source=env)
+        super().__init__(**settings)
 
     def model_post_init(self, context: object) -> None:
         super().model_post_init(context)

@@ -1,12 +1,12 @@
 """Amounts that say their unit, and values that change over a run."""
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from rl_coach_lite.core.config import Config
 
 
 class Amount(Config):
-    count: NonNegativeInt
+    count: NonNegativeInt = Field(kw_only=False)
 
     def __init__(self, count: int) -> None:
         super().__init__(count=count)

@@ -29,7 +29,7 @@ class Beat(BaseModel):
 
 
 class RedisCrew:
-    """Implements `Crew`. After any failure it opens a new session, which every worker joins anew."""
+    """Implements `Crew`. After any failure it opens a new session, which all workers join."""
 
     def __init__(self, url: str, run: str) -> None:
         self._client, self._keys = shared.connect(url), Keys(run)

@@ -19,7 +19,7 @@ def _in_wall(x: Any, y: Any) -> Any:
     return ((abs(x) < WALL) & shut_y) | ((abs(y) < WALL) & shut_x)
 
 
-class FourRooms(gymnasium.Env[dict[str, np.ndarray], np.ndarray]):
+class FourRooms(gymnasium.Env[Any, np.ndarray]):
     """The action is a velocity. Start and goal are random; the goal pays 1 and ends the episode."""
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 20}  # noqa: RUF012
@@ -62,7 +62,7 @@ class FourRooms(gymnasium.Env[dict[str, np.ndarray], np.ndarray]):
         """Where a goal lies in a rendered frame, as (column, row)."""
         return (goal[0] + HALF) / (2 * HALF) * PIXELS, (HALF - goal[1]) / (2 * HALF) * PIXELS
 
-    def render(self) -> np.ndarray:  # type: ignore[override]
+    def render(self) -> np.ndarray:
         x = np.linspace(-HALF, HALF, PIXELS)[None, :]
         y = -x.T
         frame = np.full((PIXELS, PIXELS, 3), 245, np.uint8)

@@ -68,7 +68,7 @@ class OldGym(gymnasium.Env[Any, Any]):
         truncated = bool(done and info and info.get("TimeLimit.truncated"))
         return observation, reward, bool(done) and not truncated, truncated, info or {}
 
-    def render(self) -> np.ndarray | None:  # type: ignore[override]
+    def render(self) -> np.ndarray | None:
         takes_mode = "mode" in inspect.signature(self.inner.render).parameters
         return self.inner.render(mode="rgb_array") if takes_mode else self.inner.render()
 

@@ -23,7 +23,8 @@ class Selection:
             columns = layout.columns(observes)
             keys = [key for key in observes if isinstance(key, str)]
             self._images = [f for f in layout.images if any(f.is_under(key) for key in keys)]
-        plain, scales, hot, values = [], [], [], []
+        plain, scales, hot = [], [], []
+        values: list[int] = []
         for column in columns.tolist():
             field = next(f for f in layout.fields if f.start <= column < f.span.stop)
             if isinstance(field.space, spaces.Discrete | spaces.MultiDiscrete):

@@ -25,8 +25,8 @@ class Prioritized(Config):
 
 
 class Replay(Config):
-    capacity: PositiveInt = 1_000_000
-    """Transitions kept. Memory is taken only as they arrive."""
+    capacity: PositiveInt | None = None
+    """Transitions kept. By default a million, or as many as fit in 4 GB if that is fewer."""
     n_step: Annotated[int, Field(ge=1, le=100)] = 1
     """Decisions summed before a target bootstraps."""
     prioritized: Prioritized | None = None

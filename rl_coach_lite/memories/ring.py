@@ -3,9 +3,11 @@
 import numpy as np
 
 from rl_coach_lite.core.chunks import Chunk
+from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.protocols import State
 
 CHUNK_BYTES = 2**19
+DEFAULT_ROWS, DEFAULT_BYTES = 1_000_000, 2**32
 
 
 class Ring:
@@ -14,8 +16,8 @@ class Ring:
     The arrays hold a chunk more than `capacity`, so a chunk stays whole while any row of it counts.
     """
 
-    def __init__(self, capacity: int) -> None:
-        self.capacity = capacity
+    def __init__(self, capacity: int | None) -> None:
+        self.capacity = capacity or 0  # settled by the first rows, if it is not given
         self.added = 0
         self.columns: dict[str, np.ndarray] = {}
         self._chunk_rows = self.length = 0
@@ -72,9 +74,16 @@ class Ring:
 
     def _allocate(self, rows: dict[str, np.ndarray]) -> None:
         row_bytes = sum(column[:1].nbytes for column in rows.values())
+        self.capacity = self.capacity or min(DEFAULT_ROWS, DEFAULT_BYTES // row_bytes)
         self._chunk_rows = min(max(CHUNK_BYTES // row_bytes, 32), self.capacity)
         self.length = (-(-self.capacity // self._chunk_rows) + 1) * self._chunk_rows
-        self.columns = {
-            name: np.zeros((self.length, *column.shape[1:]), column.dtype)
-            for name, column in rows.items()
-        }
+        try:
+            self.columns = {
+                name: np.zeros((self.length, *column.shape[1:]), column.dtype)
+                for name, column in rows.items()
+            }
+        except MemoryError:
+            raise InputError(
+                f"A replay memory of {self.capacity} transitions needs "
+                f"{self.length * row_bytes / 2**30:.0f} GB. Lower agent.memory.capacity."
+            ) from None

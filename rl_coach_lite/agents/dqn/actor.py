@@ -37,5 +37,5 @@ class DQNActor:
             random = rng.random(len(scores)) < self._epsilon
             if count := np.count_nonzero(random):
                 scores[random] = rng.random((count, scores.shape[1]))
-        allowed = None if mask is None else mask[:, self._mask_columns].all(2)
+        allowed = None if mask is None else mask[:, self._mask_columns].min(2)
         return Decision(self._actions.take(masked(scores, allowed).argmax(1), 0))
