@@ -78,6 +78,9 @@ class Simulator:
 
     def close(self) -> None:
         self.env.close()
+        # gymnasium-robotics keeps the frames that imported it, and with them this object. MuJoCo's
+        # renderer fails noisily if it lives until Python exits.
+        del self.env
 
     def _write(self, observation: Any, info: Any, row: np.ndarray, call: str) -> None:
         layout = self.spec.observations
