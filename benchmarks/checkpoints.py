@@ -49,7 +49,11 @@ def whole_save_and_restore(attempt):
     restored = time.perf_counter()
     writer = Writer(open_store(f"{STORE}-{loaded.manifest.steps}-{attempt}"), keep=1)
     writer.write(Summary(**dict(loaded.manifest)), savers.pack())
-    return writer.bytes_sent / 1e6, time.perf_counter() - restored, restored - began
+    return (
+        sum(part.size for part in set(loaded.manifest.parts())) / 1e6,
+        time.perf_counter() - restored,
+        restored - began,
+    )
 
 
 def main():

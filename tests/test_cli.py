@@ -74,6 +74,11 @@ BAD_INPUT = [
     ([*DQN, "-lvl", "CartPol-v1"], "Did you mean 'CartPole-v1'"),
     ([*DQN, "-lvl", f"{TOYS}:Flaved"], "Did you mean 'Flawed'"),
     ([*DQN, "-lvl", "absent:Env"], "no module 'absent'"),
+    ([*DQN, "-lvl", "./envs/robot:Robot"], "neither a module's name nor a file"),
+    ([*DQN, "-lvl", "FrozenLake-v1", "--env-arg", "map_name=9x9"], "KeyError: '9x9'"),
+    ([*DQN, "-lvl", f"{TOYS}:Unseeded"], "must take seed and options"),
+    ([*DQN, "-n", "2", "-lvl", "CartPol-v1"], "Unknown environment"),
+    (["trainer", "redis://:my p@ss@host"], "arguments: redis://***@host"),
     ([*DQN, "-lvl", "Pendulum-v1"], "DQN does not fit the action space of Pendulum-v1, Box"),
     (
         ["-p", "Pendulum_SAC", "-lvl", "CartPole-v1"],

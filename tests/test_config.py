@@ -137,3 +137,11 @@ BELOW = coach.Level(agent=TD3, directive=coach.AbsoluteGoal(), steps_limit=5)
 def test_a_stack_that_cannot_work_is_refused(make, said):
     with pytest.raises(coach.InputError, match=said):
         coach.Preset(env="FourRooms-v0", levels=make(), steps=1)
+
+
+def test_arguments_of_any_plain_kind_are_stored_and_each_instance_gets_its_own():
+    args = {"pay": {0: 1.0, (1, 2): [3]}, "file": Path("a b"), "start": [0]}
+    preset = flat(coach.Env(source="A", args=args))
+    preset.env.args_for(0)["start"][0] = 1
+    stored = buildable(rebuild(json.loads(json.dumps(to_data(preset))), None).env, None, None)
+    assert stored.args == {**args, "start": [0]}

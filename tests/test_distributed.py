@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -21,7 +22,7 @@ from rl_coach_lite.checkpoints.stores import open_store
 from rl_coach_lite.cli.main import main
 from rl_coach_lite.core import codec
 from rl_coach_lite.core.errors import AbandonedError
-from rl_coach_lite.distributed import dispatcher, local, redis_keys, roster
+from rl_coach_lite.distributed import dispatcher, local, redis_crew, redis_keys, roster
 from rl_coach_lite.distributed.redis_crew import RedisCrew
 
 PRESET = hierarchy(slots=2, lag=1, steps=1280)
@@ -208,7 +209,55 @@ def test_a_worker_needs_the_users_code_and_says_when_it_differs(redis_server, wo
     threading.Thread(target=rescue).start()
     assert trainer(redis_server, flat(f"{TOYS}:Flawed"), steps=32).steps == 32
     assert "Name it again" in without.err
-    assert "differs from its trainer: the hash of your code" in caplog.text
+    assert "differs from its trainer: the hash of your environment" in caplog.text
+
+
+def test_a_worker_that_cannot_build_the_environment_leaves_alone(redis_server, worker, caplog):
+    Path("p.py").write_text(
+        f"import gymnasium, sys; sys.path.append({str(TOYS.parent)!r})\n"
+        "gymnasium.register('Mine-v0', 'toys:Flawed')\n"
+        "from support import flat; preset = flat('Mine-v0')"
+    )
+    able, unable = worker(0, "-p", "p.py"), []
+
+    def join():
+        unable.append(worker(0))
+        unable[0].says("Working for")
+        worker(1, "-p", "p.py")
+
+    assert trainer(redis_server, flat("Mine-v0"), listeners=[At(64, join)]).steps == 416
+    assert "does it need -p?" in caplog.text and able.ends_with(0) and unable[0].ends_with(2)
+
+
+def test_a_worker_that_is_silenced_by_its_simulator_keeps_its_job(
+    redis_server, monkeypatch, caplog
+):
+    monkeypatch.setattr(redis_crew, "SILENCE", 1)
+    monkeypatch.setattr(dispatcher, "MOST_LOSSES", 2)
+
+    class Freezes(Flawed):
+        def reset(self, **arguments):
+            self.steps = 0  # so that every episode freezes once
+            time.sleep(0.7)
+            return super().reset(**arguments)
+
+    env = coach.Env(source=Freezes, args={"flaw": "freeze", "at": 2})
+    flags = {"num_workers": 1, "redis": redis_server.url, "eval_episodes": 0}
+    assert coach.train(flat(env, round_steps=21), steps=21, **flags).episodes == 3
+    assert caplog.text.count("Lost worker") >= 2
+
+
+def test_a_replacement_runs_the_preset_as_it_was_loaded():
+    text = "from support import flat\nimport toys\nclass Own(toys.Flawed): pass\npreset = flat(Own)"
+    Path("p.py").write_text(text)
+
+    def edit_and_kill():
+        Path("p.py").write_text("half an edit (")
+        os.kill(child_workers()[0], signal.SIGKILL)
+
+    assert (
+        coach.train("p.py", steps=64, num_workers=1, listeners=[At(32, edit_and_kill)]).steps == 64
+    )
 
 
 def test_a_trainer_builds_no_environment_and_an_inexact_worker_says_so(caplog):

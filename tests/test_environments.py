@@ -1,6 +1,7 @@
 """Spaces, adapters and batches."""
 
 import os
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 import toys
 from gymnasium import spaces
 from gymnasium.utils.env_checker import check_env
-from servers import free_port
+from servers import free_port, until
 from support import TOYS
 
 import rl_coach_lite as coach
@@ -120,10 +121,11 @@ def test_ids_registered_with_gym_work():
         assert {episode.length for episode in batch.episodes} == {length}
 
 
-def test_info_values_and_the_success_key_are_kept_per_episode():
+def test_info_values_and_the_success_key_are_kept_per_episode(caplog):
     env = coach.Env(source=toys.Flawed, log_info=["height", "absent"], success_key="done_well")
     (episode,) = play(env, 7)[0].episodes
     assert (episode.success, episode.info) == (True, [7, None])
+    assert "had no 'absent'" in caplog.text
     early = env.replace(reset_on_success=True)
     assert play(early, 2)[1][1][1] == [End.TRUNCATED | End.SUCCEEDED]
     assert not play(early, 6, training=False)[0].episodes
@@ -168,6 +170,34 @@ def test_restarts_run_out_and_leave_no_process():
     with pytest.raises(coach.CoachError, match="died in its step"):
         play(env, 9)
     assert children() == before
+
+
+def test_a_simulators_own_processes_end_with_it():
+    play(coach.Env(source=toys.Flawed, args={"flaw": "spawn", "at": 3}, restarts=1), 3)
+    status = Path("/proc", Path("pid").read_text(), "status")
+    until(lambda: not status.exists() or "zombie" in status.read_text(), seconds=5)
+
+
+def test_a_constructor_that_draws_from_numpy_builds_the_same_world_each_time():
+    def make():
+        return toys.Line(length=np.random.randint(2, 30))
+
+    assert (
+        play(coach.Env(source=make, count=3), 30)[1] == play(coach.Env(source=make, count=3), 30)[1]
+    )
+
+
+def test_a_mask_may_have_gymnasiums_nested_form():
+    actions = spaces.Dict(b=spaces.MultiDiscrete([2, 2]), c=SPACES[0], a=spaces.Discrete(3))
+    layout = ObservationLayout(spaces.Discrete(2), "mask", ActionLayout(actions))
+    mask, rows = (
+        {"a": [0, 0, 1], "b": (np.array([1, 0]), np.array([0, 1])), "c": None},
+        np.zeros((1, 8)),
+    )
+    layout.encode(0, {"mask": mask}, rows[0])
+    action = uniform(ActionLayout(actions).shape, 1, layout.mask(rows), np.random.default_rng(0))
+    decoded = ActionLayout(actions).decode(action[0])
+    assert (decoded["a"], decoded["b"].tolist()) == (2, [0, 1])
 
 
 def children():

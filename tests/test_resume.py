@@ -2,15 +2,18 @@
 
 import shutil
 import signal
+import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
 import servers
+from gymnasium import spaces
+from gymnasium.wrappers import NormalizeReward
 from servers import until
 from support import SHRINK, TOYS, flat, hierarchy, outcome, rows
 from test_stores import Faulty
-from toys import Flawed
+from toys import Flawed, Match
 
 import rl_coach_lite as coach
 from rl_coach_lite.api import checkpointing
@@ -74,7 +77,7 @@ def test_a_signal_stores_a_checkpoint_while_the_environment_hangs(number, status
 def test_a_stop_during_an_evaluation_repeats_no_row_and_loses_none():
     class Stops(Flawed):
         def step(self, action):
-            if self.port_free and self.steps == 3 and Path("armed").exists():
+            if self.evaluates and self.steps == 3 and Path("armed").exists():
                 Path("armed").unlink()
                 signal.raise_signal(signal.SIGINT)
                 self.delay = 5
@@ -82,7 +85,7 @@ def test_a_stop_during_an_evaluation_repeats_no_row_and_loses_none():
 
         def __init__(self, instance):
             super().__init__()
-            self.port_free = instance < 0
+            self.evaluates = instance < 0
 
     preset = flat(coach.Env(source=Stops, args={"instance": coach.PerSlot(first=0)}))
     Path("armed").touch()
@@ -173,6 +176,55 @@ def test_an_inexact_environment_starts_a_new_episode_and_says_so(snapshots, capl
     assert [int(row["steps"]) for row in rows(run)] == [7, 14, 21, 28, 39, 46, 53, 60]
 
 
+def test_an_edited_environment_is_not_put_back_by_its_snapshot(caplog):
+    text = """from toys import Flawed
+class Paid(Flawed):
+    def __init__(self):
+        super().__init__()
+        self.pay = {}
+    def step(self, action):
+        observation, _, *rest = super().step(action)
+        return observation, self.pay, *rest"""
+    for steps, pay in ((32, 1), (64, 2)):
+        Path("paid.py").write_text(text.format(pay))
+        run = coach.train(flat("paid.py:Paid"), steps=steps, experiment_name="run").run
+    assert [row["return"] for row in rows(run)] == ["7"] * 4 + ["14"] * 4
+    assert "code has changed" in caplog.text
+
+
+def test_evaluations_do_not_depend_on_earlier_ones():
+    preset = flat(lambda: NormalizeReward(Flawed()), heatup=coach.Steps(999))
+    result = coach.train(preset)
+    assert coach.evaluate(result.run, episodes=1, preset=preset) == result.evaluation
+
+
+def test_a_new_store_continues_the_run_and_a_lost_one_spares_its_logs(caplog):
+    name = {"experiment_name": "run"}
+    coach.train(flat(), steps=32, store="first", **name)
+    run = coach.train(flat(), steps=64, store="second", **name).run
+    assert "steps was 32 and is now 64" in caplog.text and inspect("second")["steps"] == 64
+    before = rows(run)
+    shutil.rmtree("second")
+    coach.train(flat(), steps=32, **name)
+    assert rows(next(run.glob("earlier-*"))) == before and "starts over" in caplog.text
+
+
+def test_a_raised_mark_must_be_confirmed_again():
+    flags = {"experiment_name": "run", "apply_stop_condition": True}
+    presets = [flat(mark=coach.Mark(mean_return=target)) for target in (1, 1, 501)]
+    assert [coach.train(preset, **flags).steps for preset in presets] == [224, 224, 416]
+
+
+def test_evaluating_elsewhere_refuses_other_choices_and_scales_to_other_bounds():
+    run = coach.train(flat("FrozenLake-v1"), steps=32).run
+    with pytest.raises(coach.InputError, match=r"Discrete\(16\).*Discrete\(64\)"):
+        coach.evaluate(run, env_args={"map_name": "8x8"})
+    wide, narrow = ({"actions": spaces.Box(0, high, (1,))} for high in (10, 1))
+    run = coach.train(flat(Match, coach.SAC()), env_args=wide, steps=32).run
+    scores = [coach.evaluate(run, env=Match, env_args=args).mean_return for args in (wide, narrow)]
+    assert scores[0] == pytest.approx(scores[1])
+
+
 def damage(run, path, which=0):
     checkpoint = checkpoints(open_store(run))[which]
     Path(run, checkpoint.manifest().savers[path].part.key).write_bytes(b"rot")
@@ -222,6 +274,17 @@ def test_a_last_checkpoint_that_cannot_be_stored_is_kept_and_sent_later(s3_url, 
     run = coach.train(flat(), **flags).run
     assert inspect(s3_url)["steps"] == 416
     assert outcome(run) == outcome(coach.train(flat()).run)
+
+
+def test_a_stop_does_not_wait_for_a_slow_store(monkeypatch):
+    monkeypatch.setattr(checkpointing, "SIGNAL_DEADLINE", 0.3)
+    store, released = open_store("slow"), threading.Event()
+    put, store.put = store.put, lambda key, data: (released.wait(60), put(key, data))
+    stop = At(64, lambda: signal.raise_signal(signal.SIGTERM))
+    with pytest.raises(StoreError, match=r"too slow.*It is kept in"):
+        coach.train(flat(), store=store, experiment_name="run", listeners=[stop])
+    assert inspect("experiments/run")["steps"] == 64 and not checkpoints(store)
+    released.set()
 
 
 def test_an_older_trainer_stops_when_a_newer_one_starts():

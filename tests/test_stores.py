@@ -80,11 +80,12 @@ def newest(store):
 
 
 def test_only_new_chunks_are_sent_and_only_unused_parts_pruned(store):
-    writer = Writer(store, keep=2)
+    writer, sent = Writer(store, keep=2), []
+    put, store.put = store.put, lambda key, data: (sent.append(len(data)), put(key, data))
     for steps in range(4):
-        before = writer.bytes_sent
+        sent.clear()
         writer.write(*upload(steps))
-    assert 40_000 < writer.bytes_sent - before < 41_000
+    assert len(sent) == 3 and 40_000 < sum(sent) < 43_000  # a chunk, its saver and the manifest
     assert [found.name.steps for found in checkpoints(store)] == [3, 2]
     assert len(store.names(PARTS)) == 2 + 4
     assert load_newest(checkpoints(store)[1:], lambda m: m.savers).manifest.steps == 2
@@ -150,9 +151,9 @@ def test_an_outage_holds_two_checkpoints_at_most_and_then_catches_up(store, capl
     faulty.calls = 0
     for steps in range(6):
         uploader.submit(upload(steps), hurry=lambda: False)
-    assert not uploader.flush(lambda: 0) and "retried" in caplog.text
+    assert not uploader.flush(lambda outage: outage > 0) and "retried" in caplog.text
     faulty.calls = 999
-    assert uploader.flush(lambda: 30)
+    assert uploader.flush(lambda outage: outage > 30)
     uploader.close()
     assert newest(store).manifest.steps == 5 and len(checkpoints(store)) <= 2
     assert not any(chunk.readers for chunk in CHUNKS)

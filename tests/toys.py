@@ -1,7 +1,9 @@
 """Environments as users write them."""
 
+import ctypes
 import os
 import socket
+import subprocess
 import time
 from pathlib import Path
 
@@ -156,6 +158,11 @@ class Flawed(gymnasium.Env):
                 case "hang":
                     Path("hanging").touch()
                     time.sleep(300)
+                case "freeze":
+                    ctypes.PyDLL(None).sleep(2)  # holds the interpreter lock, as some simulators do
+                case "spawn":
+                    Path("pid").write_text(str(subprocess.Popen(["sleep", "60"]).pid))
+                    os._exit(3)
                 case "print":
                     print("chatter")
         info = {"height": self.t, "note": "=1+1", "done_well": self.t == 2}
@@ -164,6 +171,11 @@ class Flawed(gymnasium.Env):
     def close(self):
         if self.server:
             self.server.close()
+
+
+class Unseeded(Match):
+    def reset(self):
+        return 0
 
 
 class OldStyle:

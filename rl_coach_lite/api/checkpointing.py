@@ -14,6 +14,7 @@ from rl_coach_lite.graph.manager import GraphManager
 
 # Seconds of outage that the last checkpoint waits out: at the run's end, and after a signal.
 FINAL_PATIENCE, SIGNAL_PATIENCE = 20.0, 3.0
+SIGNAL_DEADLINE = 14.0  # seconds; then the run's folder takes it, in time for a limit of 20
 
 
 class Checkpointer(Listener):
@@ -30,6 +31,7 @@ class Checkpointer(Listener):
         self._graph, self._savers, self._about = graph, savers, about
         self._folder, self._stop = folder, stop
         self.uploader = Uploader(writer)
+        self._is_local = writer.store.url == folder.url
         self._upload: Upload | None = None
         self._steps, self._time = graph.counters.steps, time.monotonic()
         self._stored_steps = stored_steps
@@ -62,19 +64,24 @@ class Checkpointer(Listener):
         """Returns once the present state is in the store."""
         if self._stored_steps != self._graph.counters.steps:
             self.save()
-        stored = self.uploader.flush(
-            lambda: SIGNAL_PATIENCE if self._stop.signal else FINAL_PATIENCE
-        )
-        if stored or self._upload is None:
+        if self.uploader.flush(self._give_up) or self._upload is None:
             return
-        problem = f"The last checkpoint is not stored. {self.uploader.outage}"
-        if self.uploader.writer.store.url == self._folder.url:
+        self.uploader.writer.cancelled = True
+        reason = self.uploader.outage or f"{self.uploader.writer.store.url} is too slow for a stop."
+        problem = f"The last checkpoint is not stored. {reason}"
+        if self._is_local:
             raise StoreError(problem)
         Writer(self._folder, keep=1).write(*self._upload)
         raise StoreError(
             f"{problem} It is kept in {self._folder.url}. Resume the run by name on this machine "
             "to upload it."
         )
+
+    def _give_up(self, outage: float) -> bool:
+        if not self._stop.signal:
+            return outage > FINAL_PATIENCE
+        late = time.monotonic() - self._stop.time > SIGNAL_DEADLINE
+        return outage > SIGNAL_PATIENCE or (late and not self._is_local)
 
     def close(self) -> None:
         self.uploader.close()

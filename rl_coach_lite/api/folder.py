@@ -1,7 +1,11 @@
 """A run's folder, and its config.json."""
 
 import json
+import logging
 import os
+import shutil
+import tempfile
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +15,7 @@ from rl_coach_lite.core import codec
 from rl_coach_lite.core.errors import FormatError, InputError, NewerFormatError
 from rl_coach_lite.reporting.logs import FILES
 
+log = logging.getLogger(__name__)
 CONFIG = "config.json"
 
 
@@ -47,6 +52,19 @@ def check_unused(folder: Path) -> None:
             raise InputError(
                 f"{folder} is not a run's folder, and its {name} would be overwritten."
             )
+
+
+def set_logs_aside(folder: Path) -> None:
+    """For a run that starts over because no checkpoint of it was found."""
+    episodes = folder / FILES[0]
+    if episodes.is_file() and episodes.read_bytes().count(b"\n") > 1:
+        aside = Path(tempfile.mkdtemp(prefix="earlier-", dir=folder))
+        for name in (*FILES, CONFIG):
+            with suppress(FileNotFoundError):
+                shutil.copy(folder / name, aside)
+        log.warning(
+            "This run has no checkpoint, so it starts over. Its logs are kept in %s.", aside
+        )
 
 
 def write_record(folder: Path, record: Record) -> None:

@@ -5,7 +5,7 @@ import secrets
 from pathlib import Path
 
 from rl_coach_lite.api.continuing import check_changes, report_changes
-from rl_coach_lite.api.folder import check_unused, read_record
+from rl_coach_lite.api.folder import check_unused, read_record, set_logs_aside
 from rl_coach_lite.api.sources import (
     Location,
     Source,
@@ -18,6 +18,7 @@ from rl_coach_lite.checkpoints.reader import Checkpoint, Loaded, load_newest
 from rl_coach_lite.checkpoints.savers import SaverCollection
 from rl_coach_lite.checkpoints.stores import FolderStore, open_store
 from rl_coach_lite.config.preset import Preset
+from rl_coach_lite.config.provenance import ENVIRONMENT_CODE
 from rl_coach_lite.core.config import differences, to_data
 from rl_coach_lite.core.errors import FormatError, InputError, NewerFormatError
 from rl_coach_lite.environments.spec import Spec
@@ -40,7 +41,11 @@ class Origin:
         self.store = open_store(store) if store else self.folder
         if self.store.url == self.folder.url:
             self.store = self.folder
-        own = self._own_checkpoints()
+        self._stores = [self.store] + [self.folder] * (self.store is not self.folder)
+        own = newest_first(self._stores)
+        if not own and record and record.store and record.store != self.store.url:
+            self._stores.append(open_store(record.store))  # the run moves to the new store
+            own = newest_first(self._stores)
         self.resumes = bool(own)
         self._source = open_source(restore) if restore and not own else Source(own, False)
         self._weights_only = not own and (weights_only or self._source.best)
@@ -98,25 +103,33 @@ class Origin:
         self, graph: GraphManager, savers: SaverCollection, provenance: dict[str, str]
     ) -> Loaded | None:
         """Returns what was loaded. For a resume, call it after older writers have been stopped."""
+        if not self.resumes:
+            set_logs_aside(Path(self.folder.url))
         if self._head is None:
             return None
         if self._weights_only:
             loaded = self._take_weights(graph, savers)
         else:
-            candidates = self._own_checkpoints() if self.resumes else self._source.candidates
-            loaded = self._load(candidates, whole=True)
-            # Another run's logs and its best evaluation stay its own.
-            for path in [
-                "environment",
-                *([] if self.resumes else ["logs", "best", "best/networks"]),
-            ]:
-                del loaded.states[path]
-            savers.restore(loaded.states)
-            graph.counters.target_met &= self.resumes
-            log.info("Continuing from step %d.", loaded.manifest.steps)
+            loaded = self._take_all(graph, savers, provenance.get(ENVIRONMENT_CODE))
         graph.sync()
         before = {} if self._weights_only else loaded.manifest.provenance
         report_changes(self._changes, before, provenance)
+        return loaded
+
+    def _take_all(self, graph: GraphManager, savers: SaverCollection, code: str | None) -> Loaded:
+        candidates = newest_first(self._stores) if self.resumes else self._source.candidates
+        loaded = self._load(candidates, whole=True)
+        # Another run's logs and its best evaluation stay its own.
+        skipped = ["environment"] if self.resumes else ["environment", "logs", "best"]
+        if code and loaded.manifest.provenance.get(ENVIRONMENT_CODE, code) != code:
+            # A snapshot would put the old code's attributes back.
+            log.warning("The environment's code has changed, so every slot starts a new episode.")
+            skipped.append("slot")
+        states = loaded.states
+        savers.restore({path: states[path] for path in states if path.split("/")[0] not in skipped})
+        same_target = not any(change.startswith(("mark", "env")) for change in self._changes)
+        graph.counters.target_met &= self.resumes and same_target
+        log.info("Continuing from step %d.", loaded.manifest.steps)
         return loaded
 
     def _take_weights(self, graph: GraphManager, savers: SaverCollection) -> Loaded:
@@ -131,9 +144,6 @@ class Origin:
         graph.counters.random_heatup = False
         log.info("Starting from the networks and filters of step %d.", steps)
         return loaded
-
-    def _own_checkpoints(self) -> list[Checkpoint]:
-        return newest_first([self.store] + [self.folder] * (self.store is not self.folder))
 
     def _load(self, candidates: list[Checkpoint], whole: bool) -> Loaded:
         try:

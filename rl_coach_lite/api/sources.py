@@ -1,5 +1,6 @@
 """SOURCE: a run's folder or a store, with @STEP or @best."""
 
+import logging
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,7 @@ from rl_coach_lite.config.values import parse_count
 from rl_coach_lite.core.errors import InputError, StoreError
 from rl_coach_lite.core.jobs import Weights
 
+log = logging.getLogger(__name__)
 Location = str | os.PathLike[str] | DataStore
 
 
@@ -57,7 +59,12 @@ def open_source(source: Location) -> Source:
         record = read_record(Path(stores[0].url))
         if record and record.store:
             stores.insert(0, open_store(record.store))
-    found = newest_first(stores)
+    try:
+        found = newest_first(stores)
+    except InputError as error:
+        if not (found := newest_first(stores[1:])):
+            raise
+        log.warning("%s Using the checkpoint in the run's folder.", error)
     if not found:
         raise InputError(f"There is no checkpoint in {stores[0].url}.")
     if which in (None, "best"):

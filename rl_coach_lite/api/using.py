@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,6 @@ from rl_coach_lite.config.lookup import (
     buildable,
     find_preset,
     rebuild,
-    with_environment,
 )
 from rl_coach_lite.core import codec
 from rl_coach_lite.core.errors import FormatError, InputError
@@ -67,7 +67,7 @@ def evaluate(
     stored = fetch_policy(open_source(source))
     own = find_preset(preset).preset if preset else None
     config = rebuild(stored.loaded.manifest.config, own)
-    world = with_environment(buildable(config.env, own, env), None, env_args, max_episode_steps)
+    world = buildable(config.env, own, env, env_args, max_episode_steps)
     trained_in = Spec.from_data(stored.loaded.states["environment"])
     with ExitStack() as cleanup, threadpool_limits(1, "blas"):
         viewer = None
@@ -79,8 +79,9 @@ def evaluate(
         spec = describe(world, EVALUATION)
         if misfit := trained_in.misfit(spec):
             raise InputError(f"The policy does not fit: {misfit}.")
-        # The levels keep the scales and tolerances that they were trained with.
-        runner = LocalRunner(world, config.stack, trained_in, watcher=viewer)
+        # The levels keep their subgoal ranges and tolerances; actions scale to this environment.
+        spec = replace(trained_in, action_space=spec.action_space)
+        runner = LocalRunner(world, config.stack, spec, watcher=viewer)
         cleanup.callback(runner.close)
         phase = Phase.TEST if deterministic else Phase.TRAIN
         return manager.evaluate(runner, stored.weights, stored.steps, episodes, seed, phase)

@@ -20,7 +20,7 @@ from rl_coach_lite.core.errors import FormatError, NewerFormatError
 from rl_coach_lite.core.protocols import State
 
 log = logging.getLogger(__name__)
-TRANSFERS = 4  # at once, since an object store is slow per request
+TRANSFERS = 8  # at once, since an object store is slow per request
 
 
 class Checkpoint(NamedTuple):

@@ -60,12 +60,13 @@ class Uploader:
             self._queue.append(upload)
             self._changed.notify_all()
 
-    def flush(self, patience: Callable[[], float]) -> bool:
-        """Waits until all is stored. False once an outage has used up `patience()` seconds."""
+    def flush(self, give_up: Callable[[float], bool]) -> bool:
+        """Waits until all is stored. False if `give_up(seconds of outage so far)` comes first."""
         began = time.monotonic()
         with self._changed:
             while self._queue and not self._fatal:
-                if self.outage and time.monotonic() - max(began, self._outage_began) > patience():
+                outage = time.monotonic() - max(began, self._outage_began) if self.outage else 0
+                if give_up(outage):
                     return False
                 self._changed.wait(0.1)
         self.check()
@@ -74,9 +75,9 @@ class Uploader:
     def close(self) -> None:
         """After an error, a good checkpoint that is on its way is still worth the wait."""
         with self._changed:
-            while self._queue and not (self.outage or self._fatal):
+            while self._queue and not (self.outage or self._fatal or self.writer.cancelled):
                 self._changed.wait(0.1)
-            self._closed = True
+            self._closed = self.writer.cancelled = True
             self._changed.notify_all()
 
     def _work(self) -> None:

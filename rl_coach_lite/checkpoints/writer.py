@@ -1,6 +1,6 @@
 """Writes one run's checkpoints to one store: parts first, the manifest last, then pruning."""
 
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from weakref import WeakKeyDictionary
 
 from rl_coach_lite.checkpoints.manifest import (
@@ -30,7 +30,7 @@ class Writer:
 
     def __init__(self, store: DataStore, keep: int) -> None:
         self.store, self._keep = store, keep
-        self.bytes_sent = 0
+        self.cancelled = False
         taken = [self._newest_writer(), *(found.name.writer for found in checkpoints(store))]
         self.number = max(taken) + 1
         while not store.create(f"{WRITERS}/{self.number:06}"):
@@ -49,10 +49,17 @@ class Writer:
     def write(self, summary: Summary, savers: dict[str, Packed]) -> None:
         self._check_newest()
         with ThreadPoolExecutor(TRANSFERS) as pool:
-            entries = {
-                path: Entry(part=self._send(blob), chunks=list(pool.map(self._send_chunk, chunks)))
+            sent = {
+                path: (pool.submit(self._send, blob), pool.map(self._send_chunk, chunks))
                 for path, (blob, chunks) in savers.items()
             }
+            try:
+                entries = {
+                    path: Entry(part=part.result(), chunks=list(chunks))
+                    for path, (part, chunks) in sent.items()
+                }
+            finally:
+                pool.shutdown(cancel_futures=True)
         manifest, name = Manifest(**dict(summary), savers=entries), Name(self.number, summary.steps)
         self.store.put(name.key, manifest.to_bytes())
         self._by_hash = {part.sha256: part for part in manifest.parts()}
@@ -62,12 +69,13 @@ class Writer:
         self._prune()
 
     def _send(self, blob: bytes) -> Part:
+        if self.cancelled:
+            raise CancelledError
         digest = sha256(blob)
         if digest not in self._by_hash:
             part = Part(writer=self.number, sha256=digest, size=len(blob))
             self.store.put(part.key, blob)
             self._by_hash[digest] = part
-            self.bytes_sent += len(blob)
         return self._by_hash[digest]
 
     def _send_chunk(self, chunk: Chunk) -> Part:

@@ -49,6 +49,8 @@ def train(args: Namespace) -> Outcome:
     if args.evaluate:
         if not args.checkpoint_restore_dir:
             raise InputError("--evaluate needs -crd SOURCE.")
+        if args.custom_parameter:
+            log.warning("-cp is ignored: --evaluate uses the checkpoint's own settings.")
         args.source = args.checkpoint_restore_dir
         args.episodes = args.eval_episodes if args.episodes is None else args.episodes
         return evaluate(args)

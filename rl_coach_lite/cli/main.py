@@ -9,7 +9,7 @@ from contextlib import contextmanager, nullcontext
 
 from rl_coach_lite.cli.commands import COMMANDS
 from rl_coach_lite.cli.parser import parse
-from rl_coach_lite.core.errors import CoachError
+from rl_coach_lite.core.errors import CoachError, without_secrets
 from rl_coach_lite.core.processes import log_to_stderr
 
 
@@ -23,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with _stdout_to_stderr() if args.json else nullcontext():
             outcome = COMMANDS[command](args)
     except CoachError as error:
-        print(f"coach: error: {error}", file=sys.stderr)
+        print(f"coach: error: {without_secrets(str(error))}", file=sys.stderr)
         return error.exit_status
     except KeyboardInterrupt:
         return 128 + signal.SIGINT

@@ -94,13 +94,19 @@ def rebuild(data: dict[str, Any], own: Preset | None) -> Preset:
     return preset
 
 
-def buildable(stored: Env, own: Preset | None, source: EnvSource | None) -> Env:
+def buildable(
+    stored: Env,
+    own: Preset | None,
+    source: EnvSource | None,
+    args: Mapping[str, Any] | None = None,
+    max_episode_steps: int | None = None,
+) -> Env:
     """A stored or received environment. The user's own must be named again, by either argument."""
     if source is None and own and own.env.short_name == stored.short_name:
         source = own.env.source
     if source is None and isinstance(stored.source, str) and stored.name != stored.short_name:
         raise UserCode(stored.name).missing()
-    env = with_environment(stored, source, None, None)
+    env = with_environment(stored, source, args, max_episode_steps)
     for part in user_code(env).values():
         if isinstance(part, UserCode):
             raise part.missing()

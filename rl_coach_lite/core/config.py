@@ -108,6 +108,8 @@ def _plain(value: Any, path: str, code: dict[str, Any]) -> Any:
         return {"$path": str(value)}
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
         return {key: _plain(item, f"{path}.{key}", code) for key, item in value.items()}
+    if type(value) is dict:
+        return {"$pairs": _plain([list(pair) for pair in value.items()], path, code)}
     if isinstance(value, list | tuple):
         items = [_plain(item, f"{path}.{index}", code) for index, item in enumerate(value)]
         return {"$tuple": items} if isinstance(value, tuple) else items
@@ -137,6 +139,8 @@ def from_data(data: Any, code: Mapping[str, Any], path: str = "") -> Any:
         return data
     if "$tuple" in data:
         return tuple(from_data(data["$tuple"], code, path))
+    if "$pairs" in data:
+        return dict(from_data(data["$pairs"], code, path))
     if "$path" in data:
         return Path(data["$path"])
     if "$ndarray" in data:

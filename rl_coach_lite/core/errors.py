@@ -77,5 +77,5 @@ def error_from_data(data: list[str], origin: str) -> CoachError:
 
 def without_secrets(text: str) -> str:
     """Hides the passwords of any server addresses in `text`."""
-    text = re.sub(r"\b(rediss?|unix|https?)://\S*@", r"\1://***@", text)
+    text = re.sub(r"\b(rediss?|unix|https?)://.*@", r"\1://***@", text)
     return re.sub(r"(password=)[^&\s]+", r"\1***", text)

@@ -2,6 +2,7 @@
 
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
@@ -14,6 +15,7 @@ class Interrupted(BaseException):
 class StopRequest:
     def __init__(self) -> None:
         self.signal: int | None = None
+        self.time = 0.0  # of the first request, on the monotonic clock
         self._patience: float | None = None
 
     @contextmanager
@@ -46,8 +48,10 @@ class StopRequest:
                 signal.setitimer(signal.ITIMER_REAL, 0)
 
     def _request(self, number: int, frame: FrameType | None) -> None:
-        first, self.signal = not self.signal, self.signal or number
-        if first and self._patience is not None:
+        if self.signal:
+            return
+        self.signal, self.time = number, time.monotonic()
+        if self._patience is not None:
             signal.signal(signal.SIGALRM, self._expire)
             signal.setitimer(signal.ITIMER_REAL, max(self._patience, 1e-3))
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import importlib
-import importlib.machinery
 import os
 import sys
 from pathlib import Path
@@ -11,33 +10,36 @@ from typing import Any
 
 from rl_coach_lite.core.errors import InputError, unknown
 
-loaded_files: dict[str, ModuleType] = {}
+loaded_sources: dict[str, tuple[Path, bytes]] = {}  # by module name
 
 
 def load_file(name: str) -> ModuleType:
-    """Runs a Python file once. As for a script, it can import the files beside it."""
     path = Path(name).expanduser().resolve()
     if not path.is_file():
         raise InputError(f"There is no file {name!r}.")
-    source = path.read_bytes()
-    module_name = f"{path.stem.replace('.', '_')}_{hashlib.sha256(source).hexdigest()[:8]}"
-    known = loaded_files.get(str(path))
-    if known and known.__name__ == module_name:
-        return known
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
-    module = sys.modules[module_name] = ModuleType(module_name)
-    module.__file__ = str(path)
-    loader = importlib.machinery.SourceFileLoader(module_name, str(path))
-    loader.exec_module(module)
-    loaded_files[str(path)] = module
-    return module
+    return run_source(path, path.read_bytes())
+
+
+def run_source(path: Path, source: bytes) -> ModuleType:
+    """Runs a user's Python file once. As for a script, it can import the files beside it."""
+    digest = hashlib.sha256(os.fsencode(path) + source).hexdigest()[:8]
+    name = f"{path.stem.replace('.', '_')}_{digest}"
+    if name not in loaded_sources:
+        if str(path.parent) not in sys.path:
+            sys.path.append(str(path.parent))
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = str(path)
+        exec(compile(source, path, "exec"), vars(module))
+        loaded_sources[name] = path, source
+    return sys.modules[name]
 
 
 def load_module(name: str) -> ModuleType:
     """`name` is a file that ends in .py, or a module."""
     if name.endswith(".py"):
         return load_file(name)
+    if not all(part.isidentifier() for part in name.split(".")):
+        raise InputError(f"{name!r} is neither a module's name nor a file that ends in .py.")
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())
     try:

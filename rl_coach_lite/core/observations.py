@@ -4,6 +4,7 @@ A row holds the numbers of every leaf, then the action mask, as float32. With im
 bytes: those floats first, then the pixels.
 """
 
+import itertools
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
+from rl_coach_lite.core.actions import ActionLayout
 from rl_coach_lite.core.errors import InputError, unknown
 from rl_coach_lite.core.spaces import Leaf, Path, choices, leaves
 
@@ -71,10 +73,25 @@ def _is_image(leaf: Leaf) -> bool:
     return is_bytes and len(shape) <= 4 and sum(n >= SMALLEST_IMAGE for n in shape) == 2
 
 
+def _flat_mask(mask: Any, actions: Any) -> np.ndarray:
+    """Also takes the nested form of `Space.sample(mask)`, in which a Box has None."""
+    if isinstance(mask, Mapping) and isinstance(actions, spaces.Dict):
+        parts = [_flat_mask(mask.get(key), space) for key, space in actions.items()]
+    elif isinstance(mask, tuple | list):
+        inner = actions.spaces if isinstance(actions, spaces.Tuple) else ()
+        parts = [_flat_mask(*pair) for pair in itertools.zip_longest(mask, inner)]
+    else:
+        return np.ravel([] if mask is None else mask)
+    return np.concatenate(parts)
+
+
 class ObservationLayout:
-    def __init__(self, space: Space[Any], mask_size: int = 0, mask_key: str = "") -> None:
+    def __init__(
+        self, space: Space[Any], mask_key: str = "", actions: ActionLayout | None = None
+    ) -> None:
         self.space = space
-        self.mask_key = mask_key
+        self.mask_key, self._actions = mask_key, actions and actions.space
+        mask_size = sum(actions.shape.choices) if mask_key and actions else 0
         self.fields: list[Field] = []
         self.images: list[Field] = []
         for path, leaf in leaves(space):
@@ -103,7 +120,7 @@ class ObservationLayout:
         mask = observation[self.mask_key] if inside else info.get(self.mask_key)
         if mask is None:
             return 1
-        flat = np.hstack(mask) if isinstance(mask, tuple | list) else np.ravel(mask)
+        flat = _flat_mask(mask, self._actions)
         size = self._floats - sum(field.size for field in self.fields)
         if flat.size != size:
             raise InputError(

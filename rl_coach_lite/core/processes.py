@@ -2,19 +2,21 @@
 
 import logging
 import os
+import signal
 import socket
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
 import cloudpickle
 import gymnasium
 
-from rl_coach_lite.core.loading import load_file, loaded_files
+from rl_coach_lite.core.loading import loaded_sources, run_source
 
 
 class Code:
@@ -25,14 +27,15 @@ class Code:
     """
 
     def __init__(self, environment: Any, *objects: Any) -> None:
-        self._path, self._files = list(sys.path), list(loaded_files)
+        # The sources as they were loaded: the files may be edited while a run goes on.
+        self._path, self._sources = list(sys.path), list(loaded_sources.values())
         spec = gymnasium.registry.get(environment) if isinstance(environment, str) else None
         self._objects = cloudpickle.dumps((spec, objects))
 
     def load(self) -> tuple[Any, ...]:
         sys.path += [entry for entry in self._path if entry not in sys.path]
-        for file in self._files:
-            load_file(file)
+        for path, source in self._sources:
+            run_source(path, source)
         spec, objects = cloudpickle.loads(self._objects)
         if spec:
             gymnasium.registry.setdefault(spec.id, spec)
@@ -58,13 +61,15 @@ class Child:
         self.connection.send((serve, code))
 
     def stop(self, patience: float = 2) -> None:
-        """Hangs up, and kills the process if it has not left in time."""
+        """Hangs up, waits a little, and kills what is left of the process and its children."""
+        if self.connection.closed and self.process.returncode is not None:
+            return
         self.connection.close()
-        try:
+        with suppress(subprocess.TimeoutExpired):
             self.process.wait(patience)
-        except subprocess.TimeoutExpired:
-            self.process.kill()
-            self.process.wait()
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
 
 
 class _Stderr(logging.Handler):
@@ -83,7 +88,7 @@ def main(descriptor: int, parent: int) -> None:
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)
-        os._exit(1)
+        os.killpg(0, signal.SIGKILL)
 
     threading.Thread(target=watch, daemon=True).start()
     connection = Connection(descriptor)

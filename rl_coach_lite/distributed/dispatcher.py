@@ -42,11 +42,13 @@ class _Task:
 class _Link:
     """What the trainer knows of one worker. A worker has one request at a time."""
 
+    name: str
     label: str
     cache: dict[str, Any] = field(default_factory=dict)
     built: set[int] = field(default_factory=set)
     task: _Task | None = None
     since: float = 0.0
+    missed: bool = False  # it has been away during this request
 
 
 class RemoteRunner:
@@ -126,19 +128,27 @@ class RemoteRunner:
                 self._crew.dismiss(name)
             if name not in members:
                 log.warning("Lost %s.", link.label)
-            elif not (task and members[name].idle and age > RESEND_AFTER):
+            elif task and members[name].idle and age > RESEND_AFTER:
+                link.name = ""  # a message was lost, so it starts again as a stranger
+            else:
                 continue
             del self._links[name]
             if task and task.reply is None:
-                task.running, task.losses = False, task.losses + 1
-                if task.losses >= MOST_LOSSES or task.hangs >= MOST_HANGS:
-                    raise AbandonedError(
-                        f"Giving up: {task.losses} workers died or hung in the same job. For an "
-                        "environment that crashes, set env.restarts."
-                    )
+                self._take_back(task, link)
         for name in members.keys() - self._links.keys():
-            self._links[name] = _Link(members[name].label)
+            # A simulator that holds Python's lock silences its worker, which is then still at work.
+            back = (link for _, link in self._open.values() if link.name == name)
+            self._links[name] = next(back, None) or _Link(name, members[name].label)
         self._roster.update(members)
+
+    def _take_back(self, task: _Task, link: _Link) -> None:
+        task.running = any(other.task is task for other in self._links.values())
+        task.losses, link.missed = task.losses + (not link.missed), True
+        if task.losses >= MOST_LOSSES or task.hangs >= MOST_HANGS:
+            raise AbandonedError(
+                f"Giving up: {task.losses} workers died or hung in the same job. For an "
+                "environment that crashes, set env.restarts."
+            )
 
     def _dispatch(self) -> None:
         owners, seen = self._roster.owners, set()
@@ -170,7 +180,7 @@ class RemoteRunner:
         needed = {**self._shared, **weights}
         news = {key: value for key, value in needed.items() if link.cache.get(key) is not value}
         link.cache |= news
-        link.task, link.since, task.running = task, time.monotonic(), True
+        link.task, link.since, link.missed, task.running = task, time.monotonic(), False, True
         self._open[ticket] = task, link
         request = {"trainer": self._id, "ticket": ticket, "kind": task.kind, "cache": news}
         self._crew.send(name, codec.pack("message", request | details))
@@ -187,15 +197,17 @@ class RemoteRunner:
                 task, link = self._open[ticket]
                 warnings = [str(text) for text in reply["warnings"]]
                 error = reply.get("error") and error_from_data(reply["error"], link.label)
-                if task.job and not error:
+                if task.job and not (error or reply.get("unfit")):
                     reply["result"] = self._checked(task.job, reply["result"], reply["state"])
         except FormatError:
             return self._drop("malformed")
 
         del self._open[ticket]
-        link.task = None
         for text in warnings:
             log.warning("%s: %s", link.label.capitalize(), text)
+        if reply.get("unfit"):
+            return self._crew.dismiss(link.name) if link.name in self._crew.members else None
+        link.task = None
         if task.reply is not None:
             return self._drop("duplicated or late")
         if error:

@@ -46,6 +46,8 @@ class Placement:
 
 @contextmanager
 def open_remote(found: Found, placement: Placement, stop: StopRequest) -> Iterator[RemoteRunner]:
+    env = found.preset.env
+    env.args_for(found.preset.slots * env.count - 1)  # refuses too few values before any start
     crew = _crew(found, placement)
     status: int | None = 1
     try:

@@ -70,6 +70,12 @@ class RedisCrew:
             return []
 
     def dismiss(self, member: str) -> None:
+        slot = self.members[member].slot
+        self._send_away(member)
+        if self.children and slot is not None and slot < len(self.children.running):
+            self.children.running[slot].stop(0)
+
+    def _send_away(self, member: str) -> None:
         self._dismissed.add(member)
         self.members.pop(member, None)
         self.send(member, shared.DISMISSED)
@@ -127,7 +133,7 @@ class RedisCrew:
         members: dict[str, Member] = {}
         for name, beat in sorted(alive, key=lambda entry: -entry[1].born):
             if beat.slot is not None and any(m.slot == beat.slot for m in members.values()):
-                self.dismiss(name)  # a newer worker has its id
+                self._send_away(name)  # a newer worker has its id
                 continue
             label = f"worker {'' if beat.slot is None else f'{beat.slot} '}({beat.host})"
             members[name] = Member(label, beat.slot, beat.idle and drained)

@@ -90,6 +90,8 @@ class RedisWorker:
                     else:
                         dropped += 1
                         log.warning("Dropped a malformed or repeated request (%d so far).", dropped)
+                    if worker.unfit:
+                        raise InputError("This worker cannot build the run's environment.")
             except RedisError:
                 time.sleep(BEAT)  # the trainer sees an idle worker, and asks again
             self._idle = True

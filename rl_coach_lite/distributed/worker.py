@@ -32,7 +32,7 @@ class Worker:
 
     def __init__(self, own: Found | None, env: EnvSource | None = None) -> None:
         self._own, self._env = own, env
-        self.jobs = 0
+        self.jobs, self.unfit = 0, False
         self._trainer, self._ticket = "", 0
         self._cache: dict[str, Any] = {}  # what the trainer sends only when it changes
         self._slots: dict[int, Slot] = {}
@@ -101,13 +101,21 @@ class Worker:
         job = Job.from_data({**request["job"], "weights": weights})
         if job.slot not in self._slots:
             spec = Spec.from_data(self._cache["spec"])
-            self._slots[job.slot] = Slot(job.slot, self._preset.env, levels, spec)
+            try:
+                self._slots[job.slot] = Slot(job.slot, self._preset.env, levels, spec)
+            except InputError as error:
+                # Another worker has built this environment, so the run itself is sound.
+                log.warning("This worker cannot serve the run (does it need -p?): %s", error)
+                self.unfit = True
+                return {"unfit": True}
         slot, training = self._slots[job.slot], job.slot != EVALUATION
         if training and self._holds.pop(job.slot, None) != request["after"]:
             slot.resume(request["state"])
         result = slot.run(job)
         self._holds[job.slot] = request["ticket"]
         self.jobs += 1
+        if not training:
+            self._release(EVALUATION)  # so that no evaluation depends on an earlier one
         return {"result": result, "state": slot.capture() if training else b""}
 
     def _release(self, slot: int) -> None:

@@ -57,7 +57,7 @@ class Batch:
         self._ones = np.ones(self.size, np.int32)
         self._tallies = [self._new_tally() for _ in instances]
         self._last: list[Step] = []
-        self._warned = False
+        self._warned, self._unchecked = False, 0 in instances
 
     def begin(self, next_seed: Callable[[], int]) -> None:
         """Starts a job, whose new episodes take their seeds from `next_seed`."""
@@ -93,6 +93,8 @@ class Batch:
                 tally.info = [old if new is None else new for new, old in pairs]
             if end or self._cut_short(tally):
                 ends[row] = (end or End.TRUNCATED) | (End.SUCCEEDED if tally.success else 0)
+                if self._unchecked:
+                    self._check_keys(tally)
                 self.episodes.append(Episode(self.steps, *astuple(tally)))
                 if self.observation is self.next_observation:
                     self.observation = self.observation.copy()
@@ -130,6 +132,15 @@ class Batch:
                 tally.length,
             )
         return endless
+
+    def _check_keys(self, tally: _Tally) -> None:
+        self._unchecked, config = False, self._config
+        values = [
+            *zip(config.log_info, tally.info, strict=True),
+            (config.success_key, tally.success),
+        ]
+        for key in [key for key, value in values if key and value is None]:
+            log.warning("The first episode of %s had no %r in its info.", config.name, key)
 
     def _new_tally(self) -> _Tally:
         return _Tally(0.0, 0, None, [None] * len(self._config.log_info))

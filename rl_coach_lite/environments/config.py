@@ -1,8 +1,10 @@
 """Which environment a preset trains on, and how it is run."""
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from rl_coach_lite.core.config import Config, code_name
@@ -78,6 +80,11 @@ class Env(Config):
 
     def args_for(self, instance: int) -> dict[str, Any]:
         return {
-            key: value.for_instance(instance) if isinstance(value, PerSlot) else value
+            key: value.for_instance(instance) if isinstance(value, PerSlot) else _own(value)
             for key, value in self.args.items()
         }
+
+
+def _own(value: Any) -> Any:
+    """Each instance gets its own lists and arrays, which it may change in place."""
+    return copy.deepcopy(value) if isinstance(value, list | dict | np.ndarray) else value

@@ -23,6 +23,7 @@ from rl_coach_lite.environments.simulator import Simulator, Step
 from rl_coach_lite.environments.spec import Spec
 
 log = logging.getLogger(__name__)
+REPLAY_ALLOWANCE = 30  # timeouts; a restore may have to replay a whole episode
 
 
 class ExternalSimulator:
@@ -69,8 +70,8 @@ class ExternalSimulator:
         try:
             return self._call(*request)
         except RemoteError as error:
-            self._failed(error)
-            raise SnapshotError(f"{self.config.name} failed in {request[0]}.") from None
+            self.close()
+            raise SnapshotError(str(error)) from None
 
     def _insist(self, *request: Any) -> Any:
         while True:
@@ -95,10 +96,11 @@ class ExternalSimulator:
         connection = self._child.connection
         try:
             connection.send_bytes(codec.pack("message", request))
-            if not connection.poll(config.timeout):
+            timeout = config.timeout * (REPLAY_ALLOWANCE if request[0] == "restore" else 1)
+            if not connection.poll(timeout):
                 self._child.process.kill()
                 raise RemoteError(
-                    f"{config.name} hung: its {request[0]} took over {config.timeout:g} seconds."
+                    f"{config.name} hung: its {request[0]} took over {timeout:g} seconds."
                 )
             error, reply = codec.unpack("message", connection.recv_bytes())
         except (EOFError, ConnectionError):

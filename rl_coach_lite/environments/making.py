@@ -110,10 +110,11 @@ def _build_registered(
             if str(spec.entry_point).startswith(prefix):
                 raise missing_extra(name, extra) from None
         raise InputError(f"{name} cannot be built: {error}") from None
-    except (ImportError, TypeError) as error:
-        if not getattr(creator, "__module__", str(creator)).startswith("gymnasium"):
-            raise  # the user's own code
-        raise InputError(f"{name} cannot be built: {error}") from None
+    except (ImportError, TypeError, ValueError, LookupError, AssertionError, OSError) as error:
+        library = getattr(creator, "__module__", str(creator)).startswith(("gymnasium", "ale_py"))
+        if isinstance(error, InputError) or not library:
+            raise  # the user's own code shows its traceback
+        raise InputError(f"{name} cannot be built: {type(error).__name__}: {error}") from None
     # gym 0.26's own wrappers fail on the four-value step, and its checker under NumPy 2.
     return build(creator, {**spec.kwargs, **args}, max_episode_steps or spec.max_episode_steps)
 

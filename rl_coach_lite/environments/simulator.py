@@ -1,5 +1,6 @@
 """One environment, seen through rows of numbers."""
 
+import inspect
 import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ import gymnasium
 import numpy as np
 
 from rl_coach_lite.core.errors import CoachError, InputError
+from rl_coach_lite.core.seeding import derive, seed_globals
 from rl_coach_lite.core.transitions import End
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.drawing import Marker, draw
@@ -31,6 +33,7 @@ class Simulator:
     def __init__(self, config: Env, instance: int, spec: Spec | None = None) -> None:
         args = config.args_for(instance)
         self.config = config
+        seed_globals(derive(0, "build", instance + 1))  # for what a constructor draws
         self.env = Snapshotting(
             build(config.source, args, config.max_episode_steps), config.short_name, args
         )
@@ -54,14 +57,14 @@ class Simulator:
         )
         self._write(observation, info, row, "step")
         if type(reward) is not float:
-            reward = self._number(reward)
+            reward = self._number(reward, "the reward")
         if not math.isfinite(reward):
             raise CoachError(f"The step of {self.config.name} gave the reward {reward}.")
         end = (End.TERMINATED if terminated else 0) | (End.TRUNCATED if truncated else 0)
         success = None
         for key in self._success_keys:
             if info and key in info:
-                success = bool(info[key])
+                success = info[key] is not None and bool(self._number(info[key], f"info[{key!r}]"))
                 break
         return Step(reward, end, success, [_loggable(info.get(k)) for k in self.config.log_info])
 
@@ -90,17 +93,24 @@ class Simulator:
                 f"The {call} of {self.config.name} gave {layout.first_not_finite(row)}."
             )
 
-    def _number(self, reward: Any) -> float:
+    def _number(self, value: Any, what: str) -> float:
         try:
-            return float(reward.item() if hasattr(reward, "item") else reward)
+            return float(value.item() if hasattr(value, "item") else value)
         except (TypeError, ValueError):
             raise InputError(
-                f"The step of {self.config.name} gave the reward {reward!r}, not one number."
+                f"The step of {self.config.name} gave {value!r} as {what}, which is not one number."
             ) from None
 
     def _describe(self) -> Spec:
         """Tries one reset and one step, so that a misfit shows before any training."""
         env, config = self.env.env, self.config
+        try:
+            inspect.signature(env.unwrapped.reset).bind(seed=0)
+        except TypeError:
+            raise InputError(
+                f"The reset of {config.name}, a gymnasium.Env, must take seed and options. "
+                "A class with the old API should not derive from Gymnasium's."
+            ) from None
         first = self._checked(env.reset(seed=0), "reset", "observation, info")
         observation, info = first[0], first[1] or {}
         key = config.mask_key
@@ -126,7 +136,7 @@ class Simulator:
             "observation, reward, terminated, truncated, info",
         )
         self._write(second[0], second[4], rows[1], "step")
-        self._number(second[1])
+        self._number(second[1], "the reward")
         for row in rows if config.check_bounds else ():
             spec.observations.check_bounds(row)
         if config.args.get("render_mode") == "rgb_array":
@@ -146,8 +156,9 @@ class Simulator:
 def _loggable(value: Any) -> float | str | None:
     if value is None or isinstance(value, str):
         return value
-    array = np.asarray(value)
-    return float(array.item()) if array.size == 1 and array.dtype.kind in "fiub" else str(value)
+    if isinstance(value, np.ndarray | np.generic) and value.size == 1:
+        value = value.item()
+    return float(value) if isinstance(value, int | float) else str(value)
 
 
 def _goal_radius(env: gymnasium.Env[Any, Any], observation: Any, info: Any) -> float | None:

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from gymnasium import Space
+from gymnasium.spaces import Box
 
 from rl_coach_lite.core.actions import ActionLayout
 from rl_coach_lite.core.observations import ObservationLayout
@@ -25,15 +26,18 @@ class Spec:
 
     @cached_property
     def observations(self) -> ObservationLayout:
-        mask_size = sum(self.actions.shape.choices) if self.mask_key else 0
-        return ObservationLayout(self.observation_space, mask_size, self.mask_key)
+        return ObservationLayout(self.observation_space, self.mask_key, self.actions)
 
     def misfit(self, other: "Spec") -> str | None:
         """Why a policy for this environment cannot act in `other`, if it cannot."""
 
         def form(spec: Spec) -> list[Any]:
             fields = spec.observations.fields + spec.observations.images
-            return [[(f.path, f.space.shape) for f in fields], spec.actions.shape, spec.mask_key]
+            # A box may have other bounds, but one-hot inputs need the same choices.
+            seen = [
+                (f.path, f.space.shape if isinstance(f.space, Box) else f.space) for f in fields
+            ]
+            return [seen, spec.actions.shape, spec.mask_key]
 
         if form(self) == form(other):
             return None

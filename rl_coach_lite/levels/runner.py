@@ -33,8 +33,11 @@ class LocalRunner:
 
     def run(self, jobs: Sequence[Job], upcoming: Sequence[Job] = ()) -> list[Result]:
         if jobs[0].slot == EVALUATION:
-            with self._stop.interruptible(0):
-                return [self._run(job) for job in jobs]
+            try:
+                with self._stop.interruptible(0):
+                    return [self._run(job) for job in jobs]
+            finally:
+                self.release(EVALUATION)  # so that no evaluation depends on an earlier one
         self._stop.check()
         before = {job.slot: self.capture(job.slot) if self._slow else LOST for job in jobs}
         started, entered = time.monotonic(), False

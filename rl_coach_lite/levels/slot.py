@@ -46,7 +46,7 @@ class Slot:
             batch.begin(lambda: int(rng.integers(EVALUATION_SEEDS)))
         else:
             batch.begin(itertools.count(EVALUATION_SEEDS + job.seed % 10**9).__next__)
-        if not (self._started and self._training):
+        if not self._started:
             batch.reset()
             stack.reset()
             self._started = True
@@ -87,8 +87,8 @@ class Slot:
         if blob == FRESH:
             return
         try:
-            if blob == LOST:
-                raise SnapshotError("no snapshot was taken.")
+            if blob == LOST or not self._env.snapshots:
+                raise SnapshotError("it has no snapshot, or env.snapshots is off.")
             state: Any = codec.unpack("part", blob)
             self.batch.restore(state["batch"])
         except SnapshotError as error:
