@@ -37,6 +37,11 @@ class _Task:
     losses: int = 0
     hangs: int = 0
 
+    @property
+    def allowance(self) -> int:
+        """Timeouts that it may take: an evaluation gets one for each episode."""
+        return self.job.amount if self.job and self.slot == EVALUATION else 1
+
 
 @dataclass
 class _Link:
@@ -112,7 +117,7 @@ class RemoteRunner:
 
     def _awaited(self, waiting: list[_Task]) -> str:
         if not self._links:
-            return f"a first worker (of {self._preset.slots})"
+            return f"any worker (the run has {self._preset.slots} slots)"
         owners = [(task.slot, self._roster.owners.get(task.slot)) for task in waiting]
         labels = [self._links[name].label if name else f"worker {slot}" for slot, name in owners]
         return ", ".join(dict.fromkeys(labels))
@@ -122,7 +127,7 @@ class RemoteRunner:
         members, now = self._crew.members, time.monotonic()
         for name, link in list(self._links.items()):
             task, age = link.task, now - link.since
-            if task and name in members and age > self._timeout:
+            if task and name in members and age > self._timeout * task.allowance:
                 log.warning("%s has not answered for %.0f seconds.", link.label.capitalize(), age)
                 task.hangs += 1
                 self._crew.dismiss(name)

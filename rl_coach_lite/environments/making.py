@@ -5,6 +5,7 @@ import importlib
 import importlib.util
 import inspect
 import io
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -18,11 +19,8 @@ from rl_coach_lite.environments.old_gym import OldGym
 
 # Packages that register ids when imported: their extra, and how their ids begin.
 _FAMILIES = {
-    "ale_py": ("atari", ("ALE/",)),
-    "gymnasium_robotics": (
-        "mujoco",
-        ("PointMaze", "AntMaze", "Fetch", "Hand", "Adroit", "Franka"),
-    ),
+    "ale_py": ("atari", "ALE/|.*NoFrameskip"),
+    "gymnasium_robotics": ("mujoco", "PointMaze|AntMaze|Fetch|Hand|Adroit|Franka"),
 }
 _EXTRA_BY_ENTRY_POINT = {"gymnasium.envs.mujoco": "mujoco", "gymnasium.envs.box2d": "box2d"}
 
@@ -52,7 +50,12 @@ def _resolve(name: str) -> str | Callable[..., Any]:
         if name.endswith(".py"):
             raise InputError(f"Say which class or factory to use: {name}:Name.")
         return name
-    module = load_module(where)
+    try:
+        module = load_module(where)
+    except ModuleNotFoundError as error:
+        if error.name != "gym":
+            raise
+        raise missing_extra(name, "gym") from None
     if not hasattr(module, member) and _find(member):
         return member
     found = attribute(module, member)
@@ -95,8 +98,8 @@ def _build_registered(
 ) -> gymnasium.Env[Any, Any]:
     spec = _find(name)
     if spec is None:
-        for package, (extra, prefixes) in _FAMILIES.items():
-            if name.startswith(prefixes) and importlib.util.find_spec(package) is None:
+        for package, (extra, pattern) in _FAMILIES.items():
+            if re.match(pattern, name) and importlib.util.find_spec(package) is None:
                 raise missing_extra(name, extra)
         raise unknown("environment", name, gymnasium.registry)
     creator = spec.entry_point
