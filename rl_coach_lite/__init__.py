@@ -1,6 +1,7 @@
 """Hierarchical reinforcement learning. Importing this package does not import TensorFlow."""
 
 from rl_coach_lite.agents.dqn.config import DQN
+from rl_coach_lite.agents.planner.config import Planner
 from rl_coach_lite.agents.ppo.config import ClippedPPO
 from rl_coach_lite.agents.sac.config import SAC
 from rl_coach_lite.agents.td3.config import TD3
@@ -43,6 +44,7 @@ __all__ = [
     "Mark",
     "NormalizeObservation",
     "PerSlot",
+    "Planner",
     "Preset",
     "Prioritized",
     "Replay",

@@ -53,6 +53,15 @@ def hierarchy(top=None, bottom=None, env="FourRooms-v0", **settings):
     return coach.Preset(env=env, levels=levels, **{**defaults, **settings})
 
 
+def planned(driver=None, **settings):
+    subgoal = coach.AbsoluteGoal(shown_as="offset", offset_limit=3)
+    preset = hierarchy(coach.Planner(), driver, **settings)
+    below = preset.levels["driver"].replace(
+        directive=subgoal, observes=(), filters=(), steps_limit=10
+    )
+    return preset.replace(levels={**preset.levels, "driver": below})
+
+
 def rows(run, name="episodes.csv"):
     with open(Path(run, name), newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))
@@ -66,7 +75,7 @@ def outcome(run):
         for name in ("episodes.csv", "evaluations.csv", "levels.csv")
     }
     assert not found["damaged"] and logs["episodes.csv"]
-    assert all(level["updates"] for level in found["levels"])
+    assert found["levels"][-1]["updates"]
     return found["steps"], [level["weights_sha256"] for level in found["levels"]], logs
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from gymnasium import spaces
-from support import FEW, TINY, flat, hierarchy, outcome, rows
+from support import FEW, TINY, flat, hierarchy, outcome, planned, rows
 from toys import Habits, Line, Masked, Match
 
 import rl_coach_lite as coach
@@ -84,6 +84,7 @@ RUNS = {
         PENDULUM, coach.TD3(**TINY, **FEW, noise_correlation=0.5), heatup=coach.Episodes(1)
     ),
     "hac": hierarchy(),
+    "planner": planned(slots=2, lag=1, steps=1200),
     "ppo over ddpg": hierarchy(top=PPO_TINY.replace(update_every=coach.Decisions(20))),
 }
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import servers
 from servers import until
-from support import TOYS, flat, hierarchy, outcome, rows
+from support import TOYS, flat, hierarchy, outcome, planned, rows
 from test_resume import At
 from toys import Flawed
 
@@ -76,6 +76,11 @@ def test_a_run_moves_between_one_process_and_workers(calm, redis_server):
     assert outcome(run) == calm
     stored = b"".join(path.read_bytes() for path in run.rglob("*") if path.is_file())
     assert b"127.0.0.1" not in stored and b"redis-secret" not in stored
+
+
+def test_a_planners_graph_reaches_the_workers():
+    local, remote = (coach.train(planned(slots=2), num_workers=count).run for count in (0, 2))
+    assert outcome(local) == outcome(remote)
 
 
 def test_workers_add_slots_and_updates_per_step_stay_constant():

@@ -24,6 +24,10 @@ class Agent(Config):
     needs_bounds: ClassVar[bool] = False
     """Its continuous actions stay within [-1, 1], so the space must have bounds."""
 
+    in_goal_space: ClassVar[bool] = False
+    """It sees the achieved goal and its own goal, and emits a subgoal, all in tolerances of the
+    level below."""
+
     discount: Share = 0.99
     """Per decision."""
     update_every: Steps | Decisions = Steps(32)

@@ -54,6 +54,9 @@ class KerasLearner(ABC):
     def _publish(self) -> None:
         self.weights = self._published.state()
 
+    def observe_below(self, block: Transitions) -> None:  # noqa: B027
+        """A network learns from its own level's transitions alone."""
+
     @abstractmethod
     def step(self, batch: Any, settings: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """Traced into the fused loop."""

@@ -165,7 +165,7 @@ class ObservationLayout:
             fields = self.under(key, self.fields) if key else self.fields
             chosen = [column for field in fields for column in everything[field.span]]
             chosen = chosen[slice(*(int(end) if end else None for end in ends))]
-            if sliced and not chosen:
+            if sliced and ends[1] and not chosen:  # "the rest" may be nothing
                 raise InputError(f"{selector!r} selects nothing of the observation {self.space}.")
             found += chosen
         return np.array(found, int)

@@ -107,6 +107,9 @@ class Learner(Saver, Protocol):
     def weights(self) -> Weights:
         """What the actor needs. A new dict after each change."""
 
+    def observe_below(self, block: Transitions) -> None:
+        """Gets each block of the level below, before its own level's of the same job."""
+
     def observe(self, block: Transitions) -> None: ...
 
     def update(self, steps: int, periods: int) -> dict[str, float]:

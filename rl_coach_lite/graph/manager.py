@@ -87,7 +87,10 @@ class GraphManager:
 
     def emulate_step_on_trainer(self, job: Job, result: Result, learn: bool) -> None:
         counters = self.counters
-        for level, block in zip(self.levels, result.transitions, strict=True):
+        blocks = result.transitions
+        for level, block, below in zip(self.levels, blocks, [*blocks[1:], None], strict=True):
+            if below:
+                level.learner.observe_below(below)
             level.emulate_step_on_trainer(block, result.steps, learn)
         finished = [
             Finished(counters.steps + episode.step, number, job.slot, episode)

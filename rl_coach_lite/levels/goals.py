@@ -25,6 +25,8 @@ class Goal(Directive):
     """The dimensions that wrap around at 2 pi."""
     shown_as: Literal["absolute", "offset", "both"] = "absolute"
     """Whether the agent sees the goal itself, or where it lies from the achieved goal."""
+    offset_limit: PositiveFloat | None = None
+    """Shows the offset in tolerances, cut to this length, so that any far goal looks familiar."""
     reward_share: NonNegativeFloat = 0
     """This much of the environment's reward is added to the level's pay."""
 
@@ -101,6 +103,9 @@ class GoalRule(Rule):
         if self.goal.shown_as == "absolute":
             return directive
         offset = self.offset(observation, directive)
+        if limit := self.goal.offset_limit:
+            offset /= self.tolerance
+            offset *= limit / np.maximum(np.linalg.norm(offset, axis=1, keepdims=True), limit)
         return offset if self.goal.shown_as == "offset" else np.concatenate([directive, offset], 1)
 
     def check(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray | None:

@@ -32,6 +32,7 @@ class LevelTask:
         self.looks_ahead = any(transform.looks_ahead for transform in level.transforms)
         self._layout = layout = spec.observations
         self._selection = Selection(layout, level.observes, hidden)
+        self._goal_space = self._goal_space_below() if level.agent.in_goal_space else None
         blank = np.zeros((1, layout.width), layout.dtype)
         vector = self._vector(blank, np.zeros((1, self.rule.width), np.float32))
         self.inputs = tuple(part.shape[1:] for part in (vector, *self._selection.images(blank)))
@@ -49,7 +50,7 @@ class LevelTask:
 
         self._seen = {INPUTS: Statistics.empty(vector.shape[1]), REACH: Statistics.empty(len(low))}
         self._gathered = [INPUTS] if any(f.uses_statistics for f in level.filters) else []
-        if self._open.any() and isinstance(place.below, GoalRule):
+        if self._open.any() and isinstance(place.below, GoalRule) and not self._goal_space:
             self._gathered.append(REACH)
         self._fit_range()
 
@@ -126,6 +127,8 @@ class LevelTask:
         return self.rule.value_range(discount)
 
     def _vector(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
+        if below := self._goal_space:
+            return np.hstack([below.achieved(observation), directive]) / np.tile(below.tolerance, 2)
         vector = self._selection.vector(observation)
         if not self.rule.width:
             return vector
@@ -138,6 +141,9 @@ class LevelTask:
         closed = np.maximum(np.abs(low), np.abs(high)) < UNBOUNDED
         start, stop = np.where(closed, low, -1), np.where(closed, high, 1)
 
+        if self._goal_space:
+            start, stop = -self._goal_space.tolerance, self._goal_space.tolerance
+
         def padded(values: np.ndarray, discrete: float) -> np.ndarray:
             return np.append(values, [discrete] * len(self.actions.choices)).astype(np.float32)
 
@@ -145,6 +151,19 @@ class LevelTask:
         self._scale = padded(np.where(stop > start, (stop - start) / 2, 1), 1)
         self._low = padded(np.maximum(low, -UNBOUNDED), -np.inf)
         self._high = padded(np.minimum(high, UNBOUNDED), np.inf)
+
+    def _goal_space_below(self) -> GoalRule:
+        own, below = self.rule, self.place.below
+        if self.level.filters or not (
+            isinstance(own, GoalRule)
+            and isinstance(below, GoalRule)
+            and own.goal.achieved == below.goal.achieved
+        ):
+            raise InputError(
+                f"{type(self.level.agent).__name__} needs goals with the same `achieved` as the "
+                "directives of its level and of the level below, and no filters."
+            )
+        return below
 
     def _check_fit(self, below: ActionLayout, spec: Spec) -> None:
         agent = self.level.agent

@@ -1,0 +1,73 @@
+"""The planning level: its graph, its routes, and the two together on a task with walls."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import rl_coach_lite as coach
+from rl_coach_lite.agents.planner.actor import PlannerActor
+from rl_coach_lite.agents.planner.graph import Graph, Routes
+
+CORNER = np.array([[0, 0], [2, 0], [4, 0], [4, 2], [4, 4]], np.float32)
+
+
+def walked(*trajectories, most=100):
+    graph = Graph(trajectories[0].shape[1], most)
+    for points in trajectories:
+        graph.visit(points[:-1], points[1:])
+    return graph
+
+
+def test_an_edge_costs_less_with_crossings_and_more_with_failures():
+    graph = walked(CORNER[:3], CORNER[1::-1])
+    graph.fail(CORNER[[2, 0]], CORNER[[1, 2]])  # the second was never an edge
+    assert graph.weights["graph/edges"].tolist() == [[0, 1], [1, 2]]
+    assert graph.weights["graph/costs"].tolist() == [2 * (1 + 1 / 2), 2 * (1 + 2 / 1)]
+
+
+def test_a_route_uses_only_hops_that_happened_and_avoids_those_that_fail():
+    graph, ends = walked(CORNER), CORNER[[0, 4]]
+    assert (Routes(graph.weights).path(*ends) == CORNER).all()
+    graph.visit(ends[:1], ends[1:])
+    assert (Routes(graph.weights).path(*ends) == ends).all()
+    graph.fail(ends[:1], ends[1:])
+    assert (Routes(graph.weights).path(*ends) == CORNER).all()
+
+
+def test_the_actor_hands_down_waypoints_then_the_goal_and_steps_aside_after_a_miss():
+    actor, goal = PlannerActor(2, 0), [4.5, 4]
+    actor.load(walked(CORNER).weights, 0)
+    state, actions = np.zeros((1, actor.state), np.float32), []
+    for point in ([0, 0], [1.1, 0], [1.1, 0], [3.5, 0], [4, 2], [4, 3.5]):
+        action, _, state = actor.act((np.array([point + goal], np.float32),), None, state, None)
+        actions.append(action[0].tolist())
+    assert np.hypot(*np.subtract(actions.pop(2), [1.1, 0])) == pytest.approx(1.5)
+    assert actions == [[2, 0], [4, 0], [4, 2], [4, 4], goal]
+
+
+@given(dimensions=st.integers(1, 4), most=st.integers(2, 30), seed=st.integers(0, 99))
+def test_the_graph_stays_bounded_and_connected_in_any_dimension(dimensions, most, seed):
+    points = np.random.default_rng(seed).normal(size=(300, dimensions)).cumsum(0).astype("f")
+    graph = walked(points, most=most)
+    assert len(graph.landmarks) <= most and graph.visits.sum() == 299
+    routes = Routes(graph.weights)
+    for landmark in graph.landmarks[graph.visits > 0]:
+        assert (routes.path(points[0], landmark)[-1] == landmark).all()
+
+
+def test_it_finds_its_way_round_a_wall():
+    around = {"maze_map": [[1] * 5, [1, "r", 0, 0, 1], [1, 1, 1, 0, 1], [1, "g", 0, 0, 1], [1] * 5]}
+    result = coach.train(
+        "PointMaze_Planner",
+        env="PointMaze_UMaze-v3",
+        env_args=around,
+        steps=12_000,
+        eval_episodes=10,
+    )
+    assert result.evaluation.success_rate >= 0.9
+
+
+def test_a_planner_without_goals_is_refused():
+    with pytest.raises(coach.InputError, match="Planner needs goals"):
+        coach.train(coach.Preset(env="Pendulum-v1", agent=coach.Planner(), steps=1))
