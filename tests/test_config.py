@@ -145,3 +145,10 @@ def test_arguments_of_any_plain_kind_are_stored_and_each_instance_gets_its_own()
     preset.env.args_for(0)["start"][0] = 1
     stored = buildable(rebuild(json.loads(json.dumps(to_data(preset))), None).env, None, None)
     assert stored.args == {**args, "start": [0]}
+
+
+def test_the_readme_shows_the_real_preset():
+    root = Path(__file__).parent.parent
+    assert (root / "presets/FourRooms_HAC.py").read_text() in (root / "README.md").read_text(
+        "utf-8"
+    )
