@@ -81,7 +81,7 @@ class Manifest(Summary):
     def to_bytes(self) -> bytes:
         body = self.model_dump()
         document = {**codec.header("checkpoint"), "sha256": _digest(body), "checkpoint": body}
-        return json.dumps(document, indent=1).encode()
+        return json.dumps(document).encode()
 
     @staticmethod
     def from_bytes(blob: bytes) -> "Manifest":

@@ -20,7 +20,7 @@ from rl_coach_lite.core.errors import FormatError, NewerFormatError
 from rl_coach_lite.core.protocols import State
 
 log = logging.getLogger(__name__)
-TRANSFERS = 8  # at once, since an object store is slow per request
+DOWNLOADS = 8  # at once, since an object store is slow per request
 
 
 class Checkpoint(NamedTuple):
@@ -80,7 +80,7 @@ def _load(
 
     states: dict[str, State] = {}
     origins: dict[Chunk, Part] = {}
-    with ThreadPoolExecutor(TRANSFERS) as pool:
+    with ThreadPoolExecutor(DOWNLOADS) as pool:
         for path in paths:
             if path not in manifest.savers:
                 raise FormatError(f"it has no {path}")

@@ -14,12 +14,14 @@ from rl_coach_lite.checkpoints.manifest import (
     Summary,
     sha256,
 )
-from rl_coach_lite.checkpoints.reader import TRANSFERS, Checkpoint, Loaded, checkpoints
+from rl_coach_lite.checkpoints.reader import Checkpoint, Loaded, checkpoints
 from rl_coach_lite.checkpoints.savers import Packed
 from rl_coach_lite.checkpoints.stores import DataStore
 from rl_coach_lite.core import codec
 from rl_coach_lite.core.chunks import Chunk
 from rl_coach_lite.core.errors import FormatError, SupersededError
+
+UPLOADS = 2  # at once; more threads would take the interpreter from training in bursts
 
 
 class Writer:
@@ -39,6 +41,8 @@ class Writer:
         self._by_hash: dict[str, Part] = {}
         self._in_use: dict[Name, set[str]] = {}
         self._abandoned: set[Name] = set()
+        # Listed once: parsing a long listing would hold up training at every checkpoint.
+        self._parts = self._keys(PARTS, self.number)
 
     def continue_from(self, loaded: Loaded) -> None:
         if loaded.checkpoint.store is self.store:
@@ -48,15 +52,15 @@ class Writer:
 
     def write(self, summary: Summary, savers: dict[str, Packed]) -> None:
         self._check_newest()
-        with ThreadPoolExecutor(TRANSFERS) as pool:
-            sent = {
-                path: (pool.submit(self._send, blob), pool.map(self._send_chunk, chunks))
-                for path, (blob, chunks) in savers.items()
-            }
+        new = [c for _, chunks in savers.values() for c in chunks if c not in self._chunks]
+        with ThreadPoolExecutor(UPLOADS) as pool:
+            parts = pool.map(self._send, [blob for blob, _ in savers.values()])
             try:
+                for chunk, part in zip(new, pool.map(self._send_chunk, new), strict=True):
+                    self._chunks[chunk] = part
                 entries = {
-                    path: Entry(part=part.result(), chunks=list(chunks))
-                    for path, (part, chunks) in sent.items()
+                    path: Entry(part=part, chunks=[self._chunks[chunk] for chunk in chunks])
+                    for part, (path, (_, chunks)) in zip(parts, savers.items(), strict=True)
                 }
             finally:
                 pool.shutdown(cancel_futures=True)
@@ -74,16 +78,19 @@ class Writer:
         digest = sha256(blob)
         if digest not in self._by_hash:
             part = Part(writer=self.number, sha256=digest, size=len(blob))
+            self._parts.add(part.key)
             self.store.put(part.key, blob)
             self._by_hash[digest] = part
         return self._by_hash[digest]
 
     def _send_chunk(self, chunk: Chunk) -> Part:
-        if chunk not in self._chunks:
-            with chunk.lock:
-                blob = codec.pack("part", chunk.data)
-            self._chunks[chunk] = self._send(blob)
-        return self._chunks[chunk]
+        with chunk.lock:
+            blob = codec.pack("part", chunk.data)
+        return self._send(blob)
+
+    def _keys(self, folder: str, newest_writer: int) -> set[str]:
+        names = [name for name in self.store.names(folder) if name[:6].isdecimal()]
+        return {f"{folder}/{name}" for name in names if int(name[:6]) <= newest_writer}
 
     def _newest_writer(self) -> int:
         return max((int(name) for name in self.store.names(WRITERS) if name.isdecimal()), default=0)
@@ -106,11 +113,12 @@ class Writer:
         self._in_use = {found.name: self._parts_of(found) for found in kept}
         wanted = {found.name.key for found in kept}.union(*self._in_use.values())
         # Manifests go first, so that none is ever left without its parts.
-        for folder in (MANIFESTS, PARTS, WRITERS):
-            for name in self.store.names(folder):
-                ours = name[:6].isdecimal() and int(name[:6]) <= self.number - (folder == WRITERS)
-                if ours and f"{folder}/{name}" not in wanted:
-                    self.store.delete(f"{folder}/{name}")
+        for key in [*self._keys(MANIFESTS, self.number), *self._parts]:
+            if key not in wanted:
+                self.store.delete(key)
+                self._parts.discard(key)
+        for key in self._keys(WRITERS, self.number - 1):
+            self.store.delete(key)
 
     def _parts_of(self, found: Checkpoint) -> set[str]:
         if found.name in self._in_use:
