@@ -7,13 +7,11 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from rl_coach_lite.core.actions import ActionShape
-from rl_coach_lite.core.config import Config
+from rl_coach_lite.core.config import Config, Share
 from rl_coach_lite.core.protocols import Actor, Learner, Task
 from rl_coach_lite.core.schedules import Decisions, Schedule, Steps
 from rl_coach_lite.memories.replay import Replay
 from rl_coach_lite.networks.network import Activation, Network
-
-Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Agent(Config):

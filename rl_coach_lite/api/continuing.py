@@ -21,15 +21,15 @@ _FIXED = re.compile(
 )
 
 
+def describe_change(path: str, old: Any, new: Any) -> str:
+    return f"{path} was {old!r} and is now {new!r}"
+
+
 def check_changes(stored: dict[str, Any], preset: Preset, same_run: bool) -> list[str]:
     """Refuses a change that the stored state cannot survive, and returns the others as text."""
     changes, advice = [], "Start a new run from its weights with -crd SOURCE --weights-only."
     for path, old, new in differences(stored, to_data(preset)):
-        change = f"{path} was {old!r} and is now {new!r}"
-        if same_run and path == "seed":
-            raise InputError(
-                f"This run exists with seed {old}, not {new}. Give the new run a name."
-            )
+        change = describe_change(path, old, new)
         moved = path == "env.source" and str(old).rpartition(":")[2] == preset.env.short_name
         if _FIXED.fullmatch(path):
             raise InputError(f"The stored run cannot go on: {change}. {advice}")

@@ -4,7 +4,7 @@ import logging
 import secrets
 from pathlib import Path
 
-from rl_coach_lite.api.continuing import check_changes, report_changes
+from rl_coach_lite.api.continuing import check_changes, describe_change, report_changes
 from rl_coach_lite.api.folder import check_unused, read_record, set_logs_aside
 from rl_coach_lite.api.sources import (
     Location,
@@ -72,13 +72,16 @@ class Origin:
         continues = self._head is not None and not self._weights_only
         slots = max(preset.slots, workers, stored["slots"] if continues else 1)
         preset = preset.replace(seed=seed, slots=slots)
+        # A full -crd may take another seed; a run that is named again may not.
+        if self._named_before and (self.resumes or not continues) and stored["seed"] != seed:
+            raise InputError(
+                f"This run exists with seed {stored['seed']}, not {seed}. Give the new run a name."
+            )
         if continues:
             self._changes = check_changes(stored, preset, self.resumes)
-        elif self._named_before and stored["seed"] != seed:
-            check_changes({**to_data(preset), "seed": stored["seed"]}, preset, True)
         elif self._head:
             changed = differences(self._head.manifest.config, to_data(preset))
-            self._changes = [f"{path} was {old!r} and is now {new!r}" for path, old, new in changed]
+            self._changes = [describe_change(*change) for change in changed]
         if (
             self._head
             and continues

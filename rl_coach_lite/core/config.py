@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from rl_coach_lite.core.errors import FormatError, InputError, unknown
 
+Share = Annotated[float, Field(ge=0, le=1)]
 _TAGS = ("$kind", "$class", "$code")  # a built-in config, a user's, and any other object of theirs
 
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple, Protocol
 
 LARGEST_MESSAGE = 2**28
+NOTICE_EVERY = 30.0  # seconds between reminders of whom a side is waiting for
 
 
 class Member(NamedTuple):

@@ -16,14 +16,14 @@ from rl_coach_lite.core.config import to_data
 from rl_coach_lite.core.errors import AbandonedError, FormatError, RemoteError, error_from_data
 from rl_coach_lite.core.interrupts import StopRequest
 from rl_coach_lite.core.jobs import EVALUATION, Job, Result
-from rl_coach_lite.distributed.crew import LARGEST_MESSAGE, Crew
+from rl_coach_lite.distributed.crew import LARGEST_MESSAGE, NOTICE_EVERY, Crew
 from rl_coach_lite.distributed.roster import Roster
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.levels.slot import FRESH
 
 log = logging.getLogger(__name__)
 RESEND_AFTER = 5.0  # seconds, if the worker is idle and has not answered
-FIRST_NOTICE, NOTICE_EVERY = 5.0, 30.0
+FIRST_NOTICE = 5.0
 MOST_LOSSES, MOST_HANGS = 8, 2  # of one job
 
 

@@ -23,6 +23,7 @@ from rl_coach_lite.core.errors import (
 )
 from rl_coach_lite.core.interrupts import Interrupted, StopRequest
 from rl_coach_lite.distributed import redis_keys as shared
+from rl_coach_lite.distributed.crew import NOTICE_EVERY
 from rl_coach_lite.distributed.redis_crew import Beat
 from rl_coach_lite.distributed.redis_keys import BEAT, TTL, Keys
 from rl_coach_lite.distributed.worker import Worker
@@ -30,7 +31,6 @@ from rl_coach_lite.distributed.worker import Worker
 log = logging.getLogger(__name__)
 # An end marker may be an earlier run's, whose successor's trainer is about to remove it.
 END_GRACE = 5.0
-NOTICE_EVERY = 30.0
 
 
 class RedisWorker:

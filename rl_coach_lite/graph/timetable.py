@@ -4,8 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from rl_coach_lite.agents.agent import Share
-from rl_coach_lite.core.config import Config
+from rl_coach_lite.core.config import Config, Share
 from rl_coach_lite.core.jobs import Evaluation
 from rl_coach_lite.core.schedules import Episodes, Steps
 

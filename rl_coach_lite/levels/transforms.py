@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import NonNegativeInt, PositiveInt
 
-from rl_coach_lite.agents.agent import Share
-from rl_coach_lite.core.config import Config
+from rl_coach_lite.core.config import Config, Share
 from rl_coach_lite.core.transitions import End, Transitions
 from rl_coach_lite.levels.directives import Rule
 from rl_coach_lite.levels.goals import GoalRule

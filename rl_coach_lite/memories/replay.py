@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from rl_coach_lite.core.config import Config
+from rl_coach_lite.core.config import Config, Share
 from rl_coach_lite.core.protocols import Inputs, State, Task
 from rl_coach_lite.core.schedules import Schedule, value_at
 from rl_coach_lite.core.transitions import End, Transitions
@@ -14,7 +14,6 @@ from rl_coach_lite.memories.returns import n_step
 from rl_coach_lite.memories.ring import Ring
 
 LONGEST_HOLD = 1000  # decisions of an unfinished episode that may wait outside the memory
-Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Prioritized(Config):

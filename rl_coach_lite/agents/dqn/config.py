@@ -3,9 +3,10 @@ import math
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
-from rl_coach_lite.agents.agent import ReplayAgent, Share
+from rl_coach_lite.agents.agent import ReplayAgent
 from rl_coach_lite.agents.dqn.actor import DQNActor
 from rl_coach_lite.core.actions import ActionShape
+from rl_coach_lite.core.config import Share
 from rl_coach_lite.core.protocols import Actor, Learner, Task
 from rl_coach_lite.core.schedules import Linear, Schedule
 from rl_coach_lite.networks.network import Network

@@ -3,9 +3,10 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from rl_coach_lite.agents.agent import Agent, Share
+from rl_coach_lite.agents.agent import Agent
 from rl_coach_lite.agents.planner.actor import PlannerActor
 from rl_coach_lite.agents.planner.learner import PlannerLearner
+from rl_coach_lite.core.config import Share
 from rl_coach_lite.core.protocols import Actor, Learner, Task
 
 

@@ -1,8 +1,9 @@
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
-from rl_coach_lite.agents.agent import NetworkAgent, Share
+from rl_coach_lite.agents.agent import NetworkAgent
 from rl_coach_lite.agents.ppo.actor import PPOActor
+from rl_coach_lite.core.config import Share
 from rl_coach_lite.core.protocols import Actor, Learner, Task
 from rl_coach_lite.core.schedules import Decisions, Schedule
 from rl_coach_lite.networks.network import Activation, Network
