@@ -13,8 +13,8 @@ from rl_coach_lite.checkpoints.writer import Summary, Writer
 from rl_coach_lite.environments.batch import describe
 from rl_coach_lite.graph.events import Listener
 from rl_coach_lite.graph.manager import GraphManager
+from rl_coach_lite.levels.binding import bind_levels
 from rl_coach_lite.levels.runner import LocalRunner
-from rl_coach_lite.levels.task import bind_tasks
 
 FULL, PERIOD, PERIODS = 1_000_000, 10_000, 4
 STORE = f"s3://{servers.BUCKET}/run"
@@ -42,7 +42,8 @@ class Clock(Listener):
 def whole_save_and_restore(attempt):
     spec = describe(PRESET.env)
     runner = LocalRunner(PRESET.env, PRESET.stack, spec)
-    graph = GraphManager(bind_tasks(PRESET.stack, spec), PRESET, runner, runner, 1)
+    graph = GraphManager(bind_levels(PRESET.stack, spec), PRESET, runner, runner, 1)
+    graph.sync()
     savers, began = graph.collect_savers(), time.perf_counter()
     loaded = load_newest(checkpoints(open_store(STORE)), lambda manifest: manifest.savers)
     savers.restore(loaded.states)

@@ -14,13 +14,17 @@ from rl_coach_lite.core.version import VERSION
 from rl_coach_lite.environments.config import Env, PerSlot
 from rl_coach_lite.filters.filters import (
     ClipReward,
+    FourierFeatures,
     NormalizeObservation,
     RescaleAction,
     ScaleReward,
 )
 from rl_coach_lite.graph.timetable import Mark
-from rl_coach_lite.levels.config import Level
-from rl_coach_lite.levels.goals import AbsoluteGoal, TaskGoal
+from rl_coach_lite.levels.config import CompositeAgent, FineTuned, Frozen, Level, Scripted
+from rl_coach_lite.levels.correction import OffPolicyCorrection
+from rl_coach_lite.levels.goals import TaskGoal
+from rl_coach_lite.levels.skills import Skill
+from rl_coach_lite.levels.subgoals import AbsoluteGoal, GoalTable, RelativeGoal
 from rl_coach_lite.levels.transforms import Hindsight, SubgoalTest
 from rl_coach_lite.memories.replay import Prioritized, Replay
 
@@ -33,23 +37,32 @@ __all__ = [
     "ClipReward",
     "ClippedPPO",
     "CoachError",
+    "CompositeAgent",
     "Decisions",
     "Env",
     "Episodes",
     "Exponential",
+    "FineTuned",
+    "FourierFeatures",
+    "Frozen",
+    "GoalTable",
     "Hindsight",
     "InputError",
     "Level",
     "Linear",
     "Mark",
     "NormalizeObservation",
+    "OffPolicyCorrection",
     "PerSlot",
     "Planner",
     "Preset",
     "Prioritized",
+    "RelativeGoal",
     "Replay",
     "RescaleAction",
     "ScaleReward",
+    "Scripted",
+    "Skill",
     "SnapshotError",
     "Steps",
     "SubgoalTest",

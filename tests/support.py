@@ -15,8 +15,8 @@ import rl_coach_lite as coach
 from rl_coach_lite.api.using import inspect
 from rl_coach_lite.core.jobs import Job, Phase
 from rl_coach_lite.environments.batch import describe
+from rl_coach_lite.levels.binding import bind_levels
 from rl_coach_lite.levels.slot import Slot
-from rl_coach_lite.levels.task import bind_tasks
 
 TOYS = Path(__file__).with_name("toys.py")
 COACH = Path(sys.executable).with_name("coach")
@@ -75,8 +75,12 @@ def outcome(run):
         for name in ("episodes.csv", "evaluations.csv", "levels.csv")
     }
     assert not found["damaged"] and logs["episodes.csv"]
-    assert found["levels"][-1]["updates"]
+    assert any(level["updates"] for level in found["levels"])
     return found["steps"], [level["weights_sha256"] for level in found["levels"]], logs
+
+
+def bind_tasks(levels, spec):
+    return [controller.task for controller in bind_levels(levels, spec)]
 
 
 def random_weights(task, rng):

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 from pytest import approx
+from support import bind_tasks
 
 import rl_coach_lite as coach
 from rl_coach_lite.core import codec
 from rl_coach_lite.core.transitions import End, Transitions
 from rl_coach_lite.environments.spec import Spec
-from rl_coach_lite.levels.task import bind_tasks
 from rl_coach_lite.memories import ring
 from rl_coach_lite.memories.priorities import Priorities
 from rl_coach_lite.memories.replay import ReplayMemory

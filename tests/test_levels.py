@@ -9,7 +9,7 @@ from gymnasium.utils.env_checker import check_env
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
-from support import collect, hierarchy, random_weights
+from support import bind_tasks, collect, hierarchy, random_weights
 from toys import Line
 
 import rl_coach_lite as coach
@@ -18,7 +18,6 @@ from rl_coach_lite.core.transitions import End, Transitions
 from rl_coach_lite.environments.batch import describe
 from rl_coach_lite.levels.policy import Policy
 from rl_coach_lite.levels.slot import Slot
-from rl_coach_lite.levels.task import bind_tasks
 
 EPISODE_ID, CLOCK = 2, 3  # columns of a Line observation
 

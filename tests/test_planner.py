@@ -21,9 +21,10 @@ def walked(*trajectories, most=100):
 
 def test_an_edge_costs_less_with_crossings_and_more_with_failures():
     graph = walked(CORNER[:3], CORNER[1::-1])
-    graph.fail(CORNER[[2, 0]], CORNER[[1, 2]])  # the second was never an edge
+    # Three hops on the second edge, of which two were missed. The last pair was never an edge.
+    graph.tried(CORNER[[2, 1, 1, 0]], CORNER[[1, 2, 2, 2]], np.array([True, True, False, True]))
     assert graph.weights["graph/edges"].tolist() == [[0, 1], [1, 2]]
-    assert graph.weights["graph/costs"].tolist() == [2 * (1 + 1 / 2), 2 * (1 + 2 / 1)]
+    assert graph.weights["graph/costs"].tolist() == [2 * (1 + 1 / 2), 2 * (1 + 1 / 1) / 0.5**2]
 
 
 def test_a_route_uses_only_hops_that_happened_and_avoids_those_that_fail():
@@ -31,7 +32,7 @@ def test_a_route_uses_only_hops_that_happened_and_avoids_those_that_fail():
     assert (Routes(graph.weights).path(*ends) == CORNER).all()
     graph.visit(ends[:1], ends[1:])
     assert (Routes(graph.weights).path(*ends) == ends).all()
-    graph.fail(ends[:1], ends[1:])
+    graph.tried(ends[:1], ends[1:], np.array([True]))
     assert (Routes(graph.weights).path(*ends) == CORNER).all()
 
 

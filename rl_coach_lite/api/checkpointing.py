@@ -51,9 +51,7 @@ class Checkpointer(Listener):
         now = {
             "steps": graph.counters.steps,
             "best_steps": graph.best.policy.value.get("steps"),
-            "levels": [
-                LevelSummary(name=lv.name, updates=lv.learner.updates) for lv in graph.levels
-            ],
+            "levels": [LevelSummary(name=lv.name, updates=lv.updates) for lv in graph.levels],
         }
         self._upload = Upload(self._about.model_copy(update=now), self._savers.pack())
         self.uploader.submit(self._upload, hurry=lambda: bool(self._stop.signal))

@@ -13,11 +13,12 @@ log = logging.getLogger(__name__)
 
 # Settings that give stored networks, memories or positions their shape or meaning.
 _LEVEL = r"(levels\.[^.]+\.)?"
+_AGENT = rf"{_LEVEL}agent(\.agents\.[^.]+|\.agent)*"
 _FIXED = re.compile(
-    rf"levels(\.[^.]+)?|{_LEVEL}(agent|observes.*|filters(\.\d+)?|directive)"
-    rf"|{_LEVEL}agent\.(hidden.*|activation|dueling|ddpg|learn_temperature|noise_correlation)"
-    rf"|{_LEVEL}agent\.memory\.(capacity|n_step|prioritized)"
-    rf"|{_LEVEL}directive\.(achieved.*|shown_as)|env\.count"
+    rf"levels(\.[^.]+)?|{_LEVEL}(observes.*|filters(\.\d+(\.octaves)?)?|directive)|{_AGENT}"
+    rf"|{_AGENT}\.(hidden.*|activation|dueling|ddpg|learn_temperature|noise_correlation)"
+    rf"|{_AGENT}\.(source|level|memory\.(capacity|n_step|prioritized))"
+    rf"|{_LEVEL}directive\.(achieved.*|shown_as|offset_limit|goals.*|names.*)|env\.count"
 )
 
 
@@ -36,9 +37,19 @@ def check_changes(stored: dict[str, Any], preset: Preset, same_run: bool) -> lis
         if same_run and re.match(r"env\.(source|log_info)", path) and not moved:
             raise InputError(f"The stored run cannot go on: {change}. Start a new one with -crd.")
         changes.append(change)
-    if list(stored["levels"]) != list(preset.levels):
-        raise InputError(f"The stored run cannot go on: its levels were in another order. {advice}")
+    if _orders(stored) != _orders(to_data(preset)):
+        raise InputError(
+            f"The stored run cannot go on: its levels or agents were in another order. {advice}"
+        )
     return changes
+
+
+def _orders(data: Any) -> list[str]:
+    """The names of the levels and of their agents, whose order numbers them."""
+    if not isinstance(data, dict):
+        return []
+    names = [*data.get("levels", ()), *data.get("agents", ())] if "$kind" in data else []
+    return names + [name for key in sorted(data) for name in _orders(data[key])]
 
 
 def report_changes(changes: list[str], before: dict[str, str], now: dict[str, str]) -> None:

@@ -3,6 +3,7 @@
 import logging
 import secrets
 from pathlib import Path
+from typing import Any
 
 from rl_coach_lite.api.continuing import check_changes, describe_change, report_changes
 from rl_coach_lite.api.folder import check_unused, read_record, set_logs_aside
@@ -10,9 +11,9 @@ from rl_coach_lite.api.sources import (
     Location,
     Source,
     fetch_policy,
-    level_paths,
     newest_first,
     open_source,
+    stored_networks,
 )
 from rl_coach_lite.checkpoints.reader import Checkpoint, Loaded, load_newest
 from rl_coach_lite.checkpoints.savers import SaverCollection
@@ -65,11 +66,16 @@ class Origin:
         if not (record or (own and own[0].store is self.folder)):
             check_unused(folder)
 
+    @property
+    def continued_config(self) -> dict[str, Any] | None:
+        """That of the run whose whole state this one takes over."""
+        return self._head.manifest.config if self._head and not self._weights_only else None
+
     def adopt(self, preset: Preset, workers: int) -> Preset:
         """The preset with its seed and slots settled, once it is known to fit what is stored."""
         stored = self._stored or {}
         seed = stored.get("seed", 0) if preset.seed is None else preset.seed
-        continues = self._head is not None and not self._weights_only
+        continues = self.continued_config is not None
         slots = max(preset.slots, workers, stored["slots"] if continues else 1)
         preset = preset.replace(seed=seed, slots=slots)
         # A full -crd may take another seed; a run that is named again may not.
@@ -111,10 +117,9 @@ class Origin:
         if self._head is None:
             return None
         if self._weights_only:
-            loaded = self._take_weights(graph, savers)
+            loaded = self._take_weights(graph)
         else:
             loaded = self._take_all(graph, savers, provenance.get(ENVIRONMENT_CODE))
-        graph.sync()
         before = {} if self._weights_only else loaded.manifest.provenance
         report_changes(self._changes, before, provenance)
         return loaded
@@ -135,15 +140,13 @@ class Origin:
         log.info("Continuing from step %d.", loaded.manifest.steps)
         return loaded
 
-    def _take_weights(self, graph: GraphManager, savers: SaverCollection) -> Loaded:
+    def _take_weights(self, graph: GraphManager) -> Loaded:
         loaded, steps, weights = fetch_policy(self._source, networks=True)
-        states = dict(zip(level_paths(loaded.manifest, "policy"), weights, strict=True))
-        paths = level_paths(loaded.manifest, "networks")
-        if self._source.best:
-            states |= dict(zip(paths, loaded.states["best/networks"]["levels"], strict=True))
-        else:
-            states |= {path: loaded.states[path] for path in paths}
-        savers.restore(states)
+        networks = stored_networks(self._source, loaded)
+        for level, *stored in zip(graph.levels, weights, networks, strict=True):
+            level.take(*stored)
+            level.sync()
+            level.controller.load(level.weights, 0)  # a frozen level refuses other shapes only here
         graph.counters.random_heatup = False
         log.info("Starting from the networks and filters of step %d.", steps)
         return loaded

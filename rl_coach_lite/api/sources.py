@@ -15,6 +15,7 @@ from rl_coach_lite.checkpoints.stores import DataStore, FolderStore, open_store
 from rl_coach_lite.config.values import parse_count
 from rl_coach_lite.core.errors import InputError, StoreError
 from rl_coach_lite.core.jobs import Weights
+from rl_coach_lite.core.protocols import State
 
 log = logging.getLogger(__name__)
 Location = str | os.PathLike[str] | DataStore
@@ -97,3 +98,10 @@ def fetch_policy(source: Source, networks: bool = False) -> StoredPolicy:
     if not best:
         raise InputError("This run has had no periodic evaluation, so it has no @best.")
     return StoredPolicy(loaded, best["steps"], best["weights"])
+
+
+def stored_networks(source: Source, loaded: Loaded) -> list[State]:
+    """Each level's, of what `fetch_policy(source, networks=True)` loaded."""
+    if source.best:
+        return loaded.states["best/networks"]["levels"]
+    return [loaded.states[path] for path in level_paths(loaded.manifest, "networks")]

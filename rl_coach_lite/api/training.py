@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from rl_coach_lite.api.checkpointing import Checkpointer
 from rl_coach_lite.api.folder import Record, run_folder, write_record
 from rl_coach_lite.api.origin import Origin
+from rl_coach_lite.api.pretrained import Imports
 from rl_coach_lite.api.runners import open_runners
 from rl_coach_lite.api.sources import Location, first_contact
 from rl_coach_lite.checkpoints.manifest import Summary
@@ -37,7 +38,7 @@ from rl_coach_lite.distributed.launch import Placement
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.graph.events import Listener, Start
 from rl_coach_lite.graph.manager import GraphManager
-from rl_coach_lite.levels.task import bind_tasks
+from rl_coach_lite.levels.binding import bind_levels
 from rl_coach_lite.reporting.logs import Logs
 from rl_coach_lite.reporting.viewer import Viewer
 
@@ -116,7 +117,8 @@ def train(
     stop = StopRequest()
     with stop.listening(), ExitStack() as cleanup, threadpool_limits(1, "blas"):
         origin = Origin(folder, store, restore, weights_only)
-        found = found._replace(preset=origin.adopt(config, num_workers))
+        imports = Imports(config, origin.continued_config)
+        found = found._replace(preset=origin.adopt(imports.preset, num_workers))
         viewer = None
         if render or dump_gifs or dump_mp4:
             viewer = Viewer(folder, render, dump_gifs, dump_mp4)
@@ -126,15 +128,16 @@ def train(
         except Interrupted:
             raise Stopped(stop.signal or 0, None) from None
         config = found.preset
-        tasks = bind_tasks(config.stack, spec)
-        origin.check_fit(spec, len(tasks))
+        controllers = bind_levels(config.stack, spec)
+        origin.check_fit(spec, len(controllers))
 
         from rl_coach_lite.networks.runtime import use_threads
 
         machine = {**provenance(found), "threads": str(use_threads(config.threads))}
         graph = GraphManager(
-            tasks, config, runner, evaluator, config.env.count, apply_stop_condition
+            controllers, config, runner, evaluator, config.env.count, apply_stop_condition
         )
+        imports.hand_over(graph.levels)
         checkpointer, logs = _start(graph, found, spec, origin, machine, stop)
         # The checkpointer hears of a round last, when every other listener has its rows.
         graph.listeners = [logs, *listeners, checkpointer]
@@ -170,6 +173,7 @@ def _start(
         writer.continue_from(loaded)
         if loaded.checkpoint.store is store and not loaded.damaged:
             stored_steps = loaded.manifest.steps
+    graph.sync()
     about = Summary(
         run=origin.run,
         preset=found.name,

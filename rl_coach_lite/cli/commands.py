@@ -162,7 +162,7 @@ def validate(args: Namespace) -> Outcome:
                 result = training.train(
                     source,
                     seed=seed,
-                    eval_episodes=MARK_EPISODES,
+                    eval_episodes=preset.mark and preset.mark.episodes,
                     experiment_path=args.experiment_path or scratch,
                     num_workers=args.num_workers,
                     listeners=[ProgressDisplay()],

@@ -3,6 +3,7 @@
 import logging
 import re
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -11,6 +12,7 @@ from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.distributed.kubernetes import Cluster, object_name, to_yaml
 from rl_coach_lite.distributed.launch import MOST_WORKERS
+from rl_coach_lite.levels.config import Level, Pretrained
 
 log = logging.getLogger(__name__)
 # Every other flag goes to the trainer.
@@ -118,6 +120,12 @@ def _local_inputs(found: Found, config: Preset, args: Namespace) -> list[str]:
     needed = [args.preset] if found.file else []
     if config.env.source != found.preset.env.source and ":" in config.env.name:
         needed.append(config.env.name)
-    if args.checkpoint_restore_dir and "://" not in args.checkpoint_restore_dir:
-        needed.append(args.checkpoint_restore_dir)
-    return needed
+    sources = [args.checkpoint_restore_dir, *_pretrained_sources(config.stack.values())]
+    return needed + [source for source in sources if source and "://" not in source]
+
+
+def _pretrained_sources(levels: Iterable[Level]) -> Iterator[str]:
+    for level in levels:
+        if isinstance(level.agent, Pretrained):
+            yield str(level.agent.source)
+        yield from _pretrained_sources(member for _, member in level.members())

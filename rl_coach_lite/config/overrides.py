@@ -7,6 +7,7 @@ from rl_coach_lite.config.preset import FLAT_LEVEL, Preset
 from rl_coach_lite.core.config import Config
 from rl_coach_lite.core.errors import InputError, unknown
 from rl_coach_lite.core.schedules import Amount, Steps
+from rl_coach_lite.levels.config import CompositeAgent
 
 Change = tuple[list[str], Any]
 
@@ -32,6 +33,10 @@ def _changed(node: Any, changes: list[Change], place: list[str]) -> Any:
     if not changes:
         return node
 
+    if isinstance(node, CompositeAgent):
+        # A path may name a member as in a dict of agents, or name none and mean all.
+        way = {"agents": [], **{name: ["agents"] for name in [*node.agents, "*"]}}
+        changes = [([*way.get(keys[0], ["agents", "*"]), *keys], value) for keys, value in changes]
     if isinstance(node, Config | dict):
         children = dict(node)
     elif isinstance(node, tuple | list):

@@ -4,12 +4,11 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from rl_coach_lite.agents.agent import Agent
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.filters.filters import Filter
 from rl_coach_lite.graph.timetable import Timetable
-from rl_coach_lite.levels.config import Level, check_stack
+from rl_coach_lite.levels.config import AnyAgent, Level, check_stack
 
 FLAT_LEVEL = "agent"
 
@@ -19,7 +18,7 @@ class Preset(Timetable):
     """An `Env`, or just its source."""
     levels: Annotated[dict[str, Level], Field(max_length=16)] = {}  # noqa: RUF012
     """By name, top first."""
-    agent: Agent | None = None
+    agent: AnyAgent | None = None
     """For a flat preset, in place of `levels`."""
     filters: tuple[Filter, ...] = ()
     """The flat agent's."""

@@ -1,10 +1,13 @@
 """Any action as one float32 row: its continuous entries, then the index of each choice."""
 
+import functools
+import operator
 from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import Space, spaces
 
+from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.spaces import Leaf, assemble, choices, leaves
 
 
@@ -22,7 +25,7 @@ class ActionShape(NamedTuple):
 class ActionLayout:
     def __init__(self, space: Space[Any]) -> None:
         self.space = space
-        found = [leaf for _, leaf in leaves(space)]
+        self._paths, found = zip(*leaves(space), strict=True)
         boxes = [leaf for leaf in found if isinstance(leaf, spaces.Box)]
         self.low = np.concatenate([[], *(box.low.ravel() for box in boxes)])
         self.high = np.concatenate([[], *(box.high.ravel() for box in boxes)])
@@ -39,6 +42,37 @@ class ActionLayout:
                 counts += count.tolist()
             self._leaves.append((leaf, slice(start, start + first.size), first))
         self.shape = ActionShape(continuous, tuple(counts))
+        # Where a `part` lies in the row and in the mask of the layout that it was taken from.
+        self.columns: np.ndarray | slice = slice(None)
+        self.choice_columns: np.ndarray | slice = slice(None)
+
+    def part(self, key: str) -> "ActionLayout":
+        """The layout of one key of a Dict."""
+        assert isinstance(self.space, spaces.Dict)
+        part, owned = ActionLayout(self.space[key]), np.zeros(self.shape.width, bool)
+        for path, (_, span, _) in zip(self._paths, self._leaves, strict=True):
+            owned[span] = path[0] == key
+        part.columns = np.flatnonzero(owned)
+        choices = np.flatnonzero(np.repeat(owned[self.shape.continuous :], self.shape.choices))
+        nested = isinstance(self.choice_columns, np.ndarray)
+        part.choice_columns = self.choice_columns[choices] if nested else choices  # type: ignore[index]
+        return part
+
+    def encode(self, action: Any) -> np.ndarray:
+        """The row of an action that a user gave. Continuous entries are clipped."""
+        row, size = np.empty(self.shape.width, np.float32), self.shape.continuous
+        try:
+            for path, (_, span, first) in zip(self._paths, self._leaves, strict=True):
+                leaf = np.asarray(functools.reduce(operator.getitem, path, action), float)
+                row[span] = leaf.reshape(first.shape) - first
+            picked = row[size:]
+            fits = ((picked >= 0) & (picked < self.shape.choices) & (picked % 1 == 0)).all()
+        except (LookupError, TypeError, ValueError):
+            fits = False
+        if not (fits and np.isfinite(row).all()):
+            raise InputError(f"{action!r:.80}, which is not an action of {self.space}.")
+        row[:size] = row[:size].clip(self.low, self.high)
+        return row
 
     def decode(self, row: np.ndarray) -> Any:
         """A fresh value that the space contains, which the environment may change in place."""

@@ -125,7 +125,7 @@ def to_data(config: Any) -> Any:
     return _plain(config, "", {})
 
 
-def user_code(config: Config | None) -> dict[str, Any]:
+def user_code(config: Any) -> dict[str, Any]:
     """The user's classes, functions and objects in `config`, by their place in it."""
     code: dict[str, Any] = {}
     _plain(config, "", code)
@@ -170,6 +170,10 @@ def differences(old: Any, new: Any, path: str = "") -> Iterator[tuple[str, Any, 
         if nested := len(items[0]) == len(items[1]):
             old, new = (dict(enumerate(values)) for values in items)
     if nested and all(old.get(tag) == new.get(tag) for tag in _TAGS):
+        if kind := Config.built_in.get(old.get("$kind", "")):
+            # An earlier release ran with the defaults of the settings that it lacked.
+            fields = kind.model_fields.items()
+            old = {name: to_data(f.default) for name, f in fields if name not in old} | old
         for name in {**old, **new}:
             yield from differences(old.get(name), new.get(name), f"{path}.{name}".lstrip("."))
     elif old != new:

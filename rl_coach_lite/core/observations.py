@@ -15,7 +15,7 @@ from gymnasium import Space, spaces
 
 from rl_coach_lite.core.actions import ActionLayout
 from rl_coach_lite.core.errors import InputError, unknown
-from rl_coach_lite.core.spaces import Leaf, Path, choices, leaves
+from rl_coach_lite.core.spaces import Leaf, Path, assemble, choices, leaves
 
 SMALLEST_IMAGE = 36  # the convolutional encoder needs this many pixels each way
 
@@ -94,7 +94,8 @@ class ObservationLayout:
         mask_size = sum(actions.shape.choices) if mask_key and actions else 0
         self.fields: list[Field] = []
         self.images: list[Field] = []
-        for path, leaf in leaves(space):
+        self._leaves = list(leaves(space))
+        for path, leaf in self._leaves:
             group = self.images if _is_image(leaf) else self.fields
             start = group[-1].span.stop if group else 0
             group.append(Field(path, leaf, start, int(np.prod(leaf.shape or ()))))
@@ -114,6 +115,16 @@ class ObservationLayout:
             row[4 * self._floats :][field.span] = field.read(observation)
         if self._mask:
             numbers[self._mask] = self._read_mask(observation, info)
+
+    def decode(self, rows: np.ndarray) -> Any:
+        """A fresh observation from one row, or from several a batch with the same structure."""
+        parts = {field.path: self.numbers(rows)[..., field.span] for field in self.fields}
+        parts |= {f.path: rows[..., 4 * self._floats :][..., f.span] for f in self.images}
+        values = (
+            parts[path].reshape((*rows.shape[:-1], *(leaf.shape or ()))).astype(leaf.dtype)[()]
+            for path, leaf in self._leaves
+        )
+        return assemble(self.space, values.__next__)
 
     def _read_mask(self, observation: Any, info: Mapping[str, Any]) -> Any:
         inside = isinstance(observation, Mapping) and self.mask_key in observation

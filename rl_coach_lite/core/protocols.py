@@ -1,7 +1,7 @@
 """The interfaces between the layers."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -90,6 +90,19 @@ class Actor(Protocol):
         rng: np.random.Generator | None,
     ) -> Decision:
         """Explores with `rng`, and is greedy without."""
+
+
+class Sketch(NamedTuple):
+    edges: np.ndarray  # [edges, 2, dimensions]
+    path: np.ndarray  # [points, dimensions]
+
+
+@runtime_checkable
+class Sketching(Protocol):
+    """An actor in goal space whose plan can be drawn."""
+
+    def sketch(self, inputs: Inputs, state: np.ndarray) -> Sketch:
+        """For the first row."""
 
 
 class Saver(Protocol):

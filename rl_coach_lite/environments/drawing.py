@@ -1,4 +1,4 @@
-"""Rendered frames, with each level's goal drawn in."""
+"""Rendered frames, with each level's goal and any plan drawn in."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -7,7 +7,9 @@ import gymnasium
 import numpy as np
 
 from rl_coach_lite.core.errors import InputError, missing_extra
+from rl_coach_lite.core.protocols import Sketch
 
+EDGE = "#74c0fc"
 COLOURS = ("#e8590c", "#9c36b5", "#0c8599", "#c2255c")
 Projection = Callable[[np.ndarray], tuple[float, float]]
 
@@ -17,6 +19,7 @@ class Marker(NamedTuple):
     goal: np.ndarray
     achieved: np.ndarray
     tolerance: np.ndarray
+    sketch: Sketch | None = None
 
 
 def draw(env: gymnasium.Env[Any, Any], markers: list[Marker]) -> np.ndarray:
@@ -26,7 +29,11 @@ def draw(env: gymnasium.Env[Any, Any], markers: list[Marker]) -> np.ndarray:
     pen, project = ImageDraw.Draw(image), _projection(env, image.size)
     for index, marker in enumerate(markers):
         colour, top = COLOURS[index % len(COLOURS)], 4 + 14 * index
-        if project and len(marker.goal) > 1:
+        if project and marker.sketch:
+            for ends in marker.sketch.edges:
+                pen.line([project(point) for point in ends], EDGE)
+            pen.line([project(point) for point in marker.sketch.path], colour, 3, "curve")
+        if project:
             edge = marker.goal + np.eye(len(marker.goal))[0] * marker.tolerance[0]
             centre = project(marker.goal)
             radius = max(float(np.hypot(*np.subtract(project(edge), centre))), 4)
@@ -79,12 +86,13 @@ def _projection(env: gymnasium.Env[Any, Any], size: tuple[int, int]) -> Projecti
         return None
     left, right = renderer.viewer.scn.camera
     eye, forward, up = (left.pos + right.pos) / 2, left.forward, left.up
+    sideways = np.cross(forward, up)
     focal = size[1] * left.frustum_near / (left.frustum_top - left.frustum_bottom)
 
     def project(goal: np.ndarray) -> tuple[float, float]:
-        ray = np.append(goal, 0)[:3] - eye
+        ray = np.append(goal, [0, 0])[:3] - eye
         scale = focal / max(float(ray @ forward), 1e-6)
-        across = float(ray @ np.cross(forward, up))
+        across = float(ray @ sideways)
         return size[0] / 2 + scale * across, size[1] / 2 - scale * float(ray @ up)
 
     return project

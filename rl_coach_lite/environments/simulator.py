@@ -168,6 +168,12 @@ def _goal_radius(env: gymnasium.Env[Any, Any], observation: Any, info: Any) -> f
         return None
     if not isinstance(observation["desired_goal"], np.ndarray):
         return None
+    if getattr(env.unwrapped, "reward_type", None) == "dense":
+        # Gymnasium-Robotics' dense tasks judge success by the radius of their sparse twins.
+        env.set_wrapper_attr("reward_type", "sparse")
+        radius = _goal_radius(env, observation, info)
+        env.set_wrapper_attr("reward_type", "dense")
+        return radius
     goal = observation["desired_goal"].astype(float)
     compute_reward = env.get_wrapper_attr("compute_reward")
 

@@ -1,9 +1,9 @@
 """The filter interface, and the built-in filters."""
 
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
-from pydantic import PositiveFloat
+from pydantic import Field, PositiveFloat
 
 from rl_coach_lite.core.config import Config
 from rl_coach_lite.core.errors import InputError
@@ -36,6 +36,19 @@ class NormalizeObservation(Filter):
 
     def observation(self, vector: np.ndarray, seen: Statistics) -> np.ndarray:
         return np.minimum(np.maximum((vector - seen.mean) / seen.std, -self.clip), self.clip)
+
+
+class FourierFeatures(Filter):
+    """Adds the sine and cosine of each input at 1, 2, 4... radians a unit (Tancik et al. 2020).
+
+    A small network then learns sharp edges, such as walls. Put it after `NormalizeObservation`.
+    """
+
+    octaves: Annotated[int, Field(ge=1, le=10)] = 3
+
+    def observation(self, vector: np.ndarray, seen: Statistics) -> np.ndarray:
+        phases = np.concatenate([vector * 2**octave for octave in range(self.octaves)], 1)
+        return np.concatenate([vector, np.sin(phases), np.cos(phases)], 1)
 
 
 class ScaleReward(Filter):

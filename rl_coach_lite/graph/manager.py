@@ -5,8 +5,6 @@ import time
 from collections.abc import Sequence
 from dataclasses import asdict
 
-import numpy as np
-
 from rl_coach_lite.checkpoints.savers import SaverCollection, Value
 from rl_coach_lite.core.jobs import EVALUATION, Evaluation, Job, Phase, Result, Weights
 from rl_coach_lite.core.protocols import Runner, State
@@ -14,10 +12,12 @@ from rl_coach_lite.core.schedules import Episodes, Steps
 from rl_coach_lite.core.seeding import derive
 from rl_coach_lite.graph.events import Counters, Finished, Listener
 from rl_coach_lite.graph.level_trainer import LevelTrainer
-from rl_coach_lite.graph.timetable import MARK_EPISODES, Timetable
-from rl_coach_lite.levels.task import LevelTask
+from rl_coach_lite.graph.team_trainer import trainer_for
+from rl_coach_lite.graph.timetable import Timetable
+from rl_coach_lite.levels.controllers import Controller
 
 DEFAULT_HEATUP = 1000
+IDLE_ROUND = 1000  # steps, where no level learns
 
 
 def evaluate(
@@ -28,11 +28,14 @@ def evaluate(
 
 
 class GraphManager:
-    """Trains the levels on what a runner collects. Also the saver of the run's own state."""
+    """Trains the levels on what a runner collects. Also the saver of the run's own state.
+
+    Call `sync` once the levels have the weights that they start from.
+    """
 
     def __init__(
         self,
-        tasks: Sequence[LevelTask],
+        controllers: Sequence[Controller],
         timetable: Timetable,
         runner: Runner,
         evaluator: Runner,
@@ -42,19 +45,19 @@ class GraphManager:
         self.timetable, self.runner, self._evaluator = timetable, runner, evaluator
         self.seed = timetable.seed or 0
         self.levels = [
-            LevelTrainer(task, np.random.default_rng(derive(self.seed, "level", index)))
-            for index, task in enumerate(tasks)
+            trainer_for(controller, derive(self.seed, "level", index))
+            for index, controller in enumerate(controllers)
         ]
         self.listeners: list[Listener] = []
         self.counters = Counters()
         self.best = Best()
         self._target = timetable.mark if apply_stop_condition else None
-        replays = any(task.level.agent.off_policy for task in tasks)
-        self._heatup = timetable.heatup or Steps(DEFAULT_HEATUP * replays)
-        round_steps = timetable.round_steps or tasks[-1].level.agent.update_every.count
+        agents = [agent for controller in controllers for agent in controller.learners()]
+        self._heatup = timetable.heatup or Steps(DEFAULT_HEATUP * any(a.off_policy for a in agents))
+        period = agents[-1].update_every.count if agents else IDLE_ROUND
+        round_steps = timetable.round_steps or period
         self._job_amount, self._environments = -(-round_steps // environments), environments
         self._rounds: list[tuple[bool, list[Job]]] = []  # planned; and whether to learn from each
-        self.sync()
 
     @property
     def weights(self) -> list[Weights]:
@@ -90,7 +93,7 @@ class GraphManager:
         blocks = result.transitions
         for level, block, below in zip(self.levels, blocks, [*blocks[1:], None], strict=True):
             if below:
-                level.learner.observe_below(below)
+                level.observe_below(below)
             level.emulate_step_on_trainer(block, result.steps, learn)
         finished = [
             Finished(counters.steps + episode.step, number, job.slot, episode)
@@ -105,6 +108,9 @@ class GraphManager:
         """Makes the levels' newest weights those that the next planned jobs act with."""
         for level in self.levels:
             level.sync()
+        for upper, lower in itertools.pairwise(self.levels):
+            if any(transform.reads_span for transform in upper.controller.level.transforms):
+                lower.controller.load(lower.weights, self.counters.steps)
 
     def evaluate(self, episodes: int, seed: int) -> Evaluation:
         steps = self.counters.steps
@@ -165,11 +171,13 @@ class GraphManager:
             evaluation = self.evaluate(episodes, derive(self.seed, "periodic", counters.steps))
             if self._target and self._target.met_by(evaluation):
                 seed = derive(self.seed, "confirm", counters.steps)
-                counters.target_met = self._target.met_by(self.evaluate(MARK_EPISODES, seed))
+                counters.target_met = self._target.met_by(
+                    self.evaluate(self._target.episodes, seed)
+                )
             self.best.offer(evaluation, counters.steps, self.levels)
         counters.evaluated_steps, counters.evaluated_episodes = counters.steps, counters.episodes
         self._tick()
-        health = [level.report() for level in self.levels]
+        health = [row for level in self.levels for row in level.report()]
         for listener in self.listeners:
             listener.on_health(counters, health)
             if evaluation:
@@ -189,10 +197,10 @@ class Best:
         self.policy.value = {
             "score": score,
             "steps": steps,
-            "updates": [level.learner.updates for level in levels],
+            "updates": [level.updates for level in levels],
             "weights": [level.weights for level in levels],
         }
-        self.networks.value = {"levels": [level.learner.networks.state() for level in levels]}
+        self.networks.value = {"levels": [level.networks.state() for level in levels]}
 
 
 class _SlotSaver:

@@ -12,24 +12,28 @@ MARK_EPISODES = 100
 
 
 class Mark(Config):
-    """What a preset must reach, as the mean over 100 fresh episodes."""
+    """What a preset must reach, as the mean over fresh episodes."""
 
     success_rate: Share | None = None
     mean_return: float | None = None
+    episodes: PositiveInt = MARK_EPISODES
 
     def model_post_init(self, context: object) -> None:
         if self.success_rate is None and self.mean_return is None:
             raise ValueError("give success_rate or mean_return")
 
+    @property
+    def targets(self) -> dict[str, float]:
+        return {name: value for name, value in self if name != "episodes" and value is not None}
+
     def met_by(self, evaluation: Evaluation) -> bool:
         return all(
             getattr(evaluation, name) is not None and getattr(evaluation, name) >= target
-            for name, target in self
-            if target is not None
+            for name, target in self.targets.items()
         )
 
     def __str__(self) -> str:
-        return ", ".join(f"{name} >= {target:g}" for name, target in self if target is not None)
+        return ", ".join(f"{name} >= {target:g}" for name, target in self.targets.items())
 
 
 class Timetable(Config):
@@ -41,7 +45,7 @@ class Timetable(Config):
     heatup: Steps | Episodes | None = None
     """Random actions before learning. By default 1,000 steps if an agent is off-policy."""
     round_steps: PositiveInt | None = None
-    """Steps of each slot in a round. By default the bottom agent's `update_every`."""
+    """Steps of each slot in a round. By default the lowest learning agent's `update_every`."""
     slots: Annotated[int, Field(ge=1, le=1024)] = 1
     """Jobs in each round. `-n` raises it."""
     lag: Annotated[int, Field(ge=0, le=16)] = 0

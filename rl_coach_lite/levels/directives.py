@@ -23,6 +23,8 @@ class Rule:
     """The action space of the level above."""
     hidden: tuple[str, ...] = ()
     """Observation keys that no level sees by default, since the directive stands for them."""
+    reachable = False
+    """`check` or `verdict` can say that a directive is reached."""
 
     def accept(self, observation: np.ndarray, action: np.ndarray) -> np.ndarray:
         """The directive that an action of the level above stands for."""
@@ -34,6 +36,10 @@ class Rule:
 
     def check(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray | None:
         """`End` flags of the rows that must hand back, or None if none must."""
+        return None
+
+    def verdict(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray | None:
+        """Further `End` flags for attempts that are over anyway."""
         return None
 
     def pay(self, block: Transitions, discount: float) -> tuple[np.ndarray, np.ndarray]:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
-from gymnasium import spaces
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from rl_coach_lite.core.errors import InputError
@@ -13,33 +12,30 @@ from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.levels.directives import Directive, Rule
 
 Tolerance = PositiveFloat | tuple[PositiveFloat, ...]
+Shown = Literal["absolute", "offset", "both"]
+Pay = Literal["time", "arrival", "distance", "progress"]
+FAR = 10  # tolerances; where distance is paid, a crash is like staying this much further away
 
 
 class Goal(Directive):
-    achieved: str | tuple[int, ...] | Callable[[np.ndarray], np.ndarray] = "achieved_goal"
+    achieved: str | tuple[int, ...] | Callable[[Any], Any] = "achieved_goal"
     """The part of the observation that a goal is about: a key (with a slice, if need be), column
-    indices, or a function from a batch of flat observations to a batch of goals."""
+    indices, or a function from a batch of observations to a batch of goals."""
     tolerance: Tolerance | None = None
     """One radius, or one per dimension. By default that of the task's own sparse reward."""
     angles: tuple[NonNegativeInt, ...] = ()
     """The dimensions that wrap around at 2 pi."""
-    shown_as: Literal["absolute", "offset", "both"] = "absolute"
+    shown_as: Shown = "absolute"
     """Whether the agent sees the goal itself, or where it lies from the achieved goal."""
     offset_limit: PositiveFloat | None = None
     """Shows the offset in tolerances, cut to this length, so that any far goal looks familiar."""
+    pay: Pay = "time"
+    """-1 a decision until it is reached, 1 when it is, minus the distance that is left, or the
+    distance gained. Distances are in tolerances, and go on being paid at the goal."""
+    ends_when_reached: bool = True
+    """Off, the level keeps at its goal until `steps_limit`."""
     reward_share: NonNegativeFloat = 0
     """This much of the environment's reward is added to the level's pay."""
-
-
-class AbsoluteGoal(Goal):
-    """A subgoal that the level above picks (Levy et al. 2019)."""
-
-    low: float | tuple[float, ...] | None = None
-    high: float | tuple[float, ...] | None = None
-    """The range of subgoals. By default the observation space's, or else what has been seen."""
-
-    def bind(self, spec: Spec) -> Rule:
-        return SubgoalRule(self, spec)
 
 
 class TaskGoal(Goal):
@@ -50,12 +46,16 @@ class TaskGoal(Goal):
     desired: str | tuple[float, ...] = "desired_goal"
     """The observation key that holds it, or the goal itself if it is always the same."""
 
+    def model_post_init(self, context: object) -> None:
+        if not self.ends_when_reached:
+            raise ValueError("ends_when_reached is for subgoals")
+
     def bind(self, spec: Spec) -> Rule:
         return TaskGoalRule(self, spec)
 
 
 class GoalRule(Rule):
-    """Pays -1 a decision until the goal is reached."""
+    reachable = True
 
     def __init__(self, goal: Goal, spec: Spec) -> None:
         self.goal, self._layout = goal, spec.observations
@@ -80,24 +80,35 @@ class GoalRule(Rule):
 
     def achieved(self, observation: np.ndarray) -> np.ndarray:
         """The directive that `observation` fulfils exactly."""
-        numbers = self._layout.numbers(observation)
         if self._columns is not None:
-            return numbers.take(self._columns, 1)
-        return np.asarray(self.goal.achieved(numbers.copy()), np.float32)  # type: ignore[operator]
+            return self._layout.numbers(observation).take(self._columns, 1)
+        points = self.goal.achieved(self._layout.decode(observation))  # type: ignore[operator]
+        return np.asarray(points, np.float32)
 
     def propose(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
         """The inverse of `accept`."""
         return directive
 
-    def offset(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
-        offset = directive - self.achieved(observation)
+    def nearest(self, points: np.ndarray) -> np.ndarray:
+        """The directives of this kind that are most like `points`."""
+        return points
+
+    def wrapped(self, gaps: np.ndarray) -> np.ndarray:
+        """Takes the short way round each angle, in place."""
         if self._angles:
-            offset[:, self._angles] = (offset[:, self._angles] + np.pi) % (2 * np.pi) - np.pi
-        return offset
+            gaps[..., self._angles] = (gaps[..., self._angles] + np.pi) % (2 * np.pi) - np.pi
+        return gaps
+
+    def offset(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
+        return self.wrapped(directive - self.achieved(observation))
+
+    def distance(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
+        """In tolerances."""
+        scaled = self.offset(observation, directive) / self.tolerance
+        return np.sqrt(np.einsum("ij,ij->i", scaled, scaled))
 
     def reached(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
-        scaled = self.offset(observation, directive) / self.tolerance
-        return np.einsum("ij,ij->i", scaled, scaled) <= 1
+        return self.distance(observation, directive) <= 1
 
     def show(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
         if self.goal.shown_as == "absolute":
@@ -109,39 +120,45 @@ class GoalRule(Rule):
         return offset if self.goal.shown_as == "offset" else np.concatenate([directive, offset], 1)
 
     def check(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray | None:
+        if not self.goal.ends_when_reached:
+            return None
         reached = self.reached(observation, directive)
         return reached * np.uint8(End.REACHED) if np.count_nonzero(reached) else None
 
+    def verdict(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray | None:
+        if self.goal.ends_when_reached:
+            return None
+        return self.reached(observation, directive) * np.uint8(End.REACHED)
+
     def pay(self, block: Transitions, discount: float) -> tuple[np.ndarray, np.ndarray]:
-        reached = self.reached(block.next_observation, block.directive)
+        left, horizon = self.distance(block.next_observation, block.directive), 1 / (1 - discount)
         crashed = block.end & (End.TERMINATED | End.SUCCEEDED) == End.TERMINATED
-        worst = crashed | (block.end & End.PENALTY != 0)
-        reward = np.where(worst, np.float32(-1 / (1 - discount)), reached - np.float32(1))
+        penalised = block.end & End.PENALTY != 0
+        terminal = failed = crashed | penalised
+        match self.goal.pay:
+            case "time":
+                reward = np.where(failed, np.float32(-horizon), (left <= 1) - np.float32(1))
+                terminal = failed | (left <= 1)
+            case "arrival":  # a state that ends the episode can be a goal
+                reward = ((left <= 1) & ~penalised).astype(np.float32)
+                terminal = failed | (left <= 1)
+            case "distance":
+                reward = np.where(failed, -(left + FAR) * horizon, -left)
+            case "progress":
+                gained = self.distance(block.observation, block.directive) - left
+                reward = np.where(failed, np.float32(-horizon), gained)
         if self.goal.reward_share:
             reward += self.goal.reward_share * block.reward
-        return reward, np.where(reached | worst, 0, np.float32(discount))
+        return reward, np.where(terminal, 0, np.float32(discount))
 
     def value_range(self, discount: float) -> tuple[float, float] | None:
-        return None if self.goal.reward_share else (-1 / (1 - discount), 0.0)
+        ranges = {"time": (-1 / (1 - discount), 0.0), "arrival": (0.0, 1.0)}
+        return None if self.goal.reward_share else ranges.get(self.goal.pay)
 
     def _per_dimension(self, setting: str, value: Any) -> np.ndarray:
         if np.size(value) not in (1, self.width):
             raise InputError(f"{setting} is {value}, but a goal has {self.width} dimensions.")
         return np.full(self.width, value, np.float32)
-
-
-class SubgoalRule(GoalRule):
-    def __init__(self, goal: AbsoluteGoal, spec: Spec) -> None:
-        super().__init__(goal, spec)
-        low, high = np.full(self.width, -np.inf), np.full(self.width, np.inf)
-        if self._columns is not None:
-            low, high = (bound[self._columns] for bound in self._layout.bounds())
-        low = low if goal.low is None else self._per_dimension("low", goal.low)
-        high = high if goal.high is None else self._per_dimension("high", goal.high)
-        if (low > high).any():
-            raise InputError(f"The subgoals' low {low} is above their high {high}.")
-        with np.errstate(over="ignore"):
-            self.space = spaces.Box(low.astype(np.float32), high.astype(np.float32))
 
 
 class TaskGoalRule(GoalRule):

@@ -7,9 +7,8 @@ import numpy as np
 from rl_coach_lite.core.jobs import Phase, Weights
 from rl_coach_lite.core.protocols import Decision, Environment, State, World
 from rl_coach_lite.core.transitions import End, Handback
-from rl_coach_lite.exploration.sampling import uniform
+from rl_coach_lite.levels.controllers import Controller
 from rl_coach_lite.levels.recorder import Recorder
-from rl_coach_lite.levels.task import LevelTask
 
 NO_ROWS = np.zeros(0, int)
 _FROM_BELOW = np.uint8(End.EPISODE | End.SUCCEEDED)
@@ -23,16 +22,16 @@ class LevelManager:
     at different points of their attempts and a checkpoint can fall anywhere.
     """
 
-    def __init__(self, task: LevelTask, environment: Environment, record: bool) -> None:
-        self.task, self.environment = task, environment
+    def __init__(self, controller: Controller, environment: Environment, record: bool) -> None:
+        self.controller, self.environment = controller, environment
+        self.name, self.rule = controller.name, controller.rule
         self.world: World = environment.world
-        self.actor = task.level.agent.actor(task)
         self.recorder = Recorder() if record else None
-        self.steps_limit = task.level.steps_limit
-        self._test_rate = max((t.test_rate for t in task.level.transforms), default=0)
+        self.steps_limit = controller.steps_limit
+        self._test_rate = max((t.test_rate for t in controller.level.transforms), default=0)
         self._size = size = self.world.size
-        self._no_extras = np.full((size, self.actor.extras), np.nan, np.float32)
-        self._no_actions = np.zeros((0, task.actions.width), np.float32)
+        self._no_extras = np.full((size, controller.extras), np.nan, np.float32)
+        self._no_actions = np.zeros((0, controller.actions.width), np.float32)
         self.phase, self._rng = Phase.TEST, np.random.default_rng(0)
         self.reset()
 
@@ -40,12 +39,12 @@ class LevelManager:
         """Forgets every attempt, here and below. All rows then need a directive."""
         size = self._size
         self.clock = 0
-        self.directive = np.zeros((size, self.task.rule.width), np.float32)
+        self.directive = np.zeros((size, self.rule.width), np.float32)
         self.testing = np.zeros(size, bool)
         self.decisions = np.zeros(size, np.int32)
         self.reward = np.zeros(size)
         self.started = np.zeros(size, np.int64)
-        self.actor_state = np.zeros((size, self.actor.state), np.float32)
+        self.actor_state = np.zeros((size, self.controller.state), np.float32)
         self.waiting = np.arange(size)  # the rows that need a decision
         if self.recorder:
             self.recorder = Recorder()
@@ -59,8 +58,7 @@ class LevelManager:
 
     def sync(self, weights: Sequence[Weights], steps: int) -> None:
         """Gives this level the first weights, and those below the rest."""
-        self.task.load(weights[0])
-        self.actor.load(weights[0], steps)
+        self.controller.load(weights[0], steps)
         if isinstance(self.environment, LevelManager):
             self.environment.sync(weights[1:], steps)
 
@@ -68,7 +66,7 @@ class LevelManager:
         if len(rows):
             # The recorder may hold the old array.
             self.directive = self.directive.copy()
-            self.directive[rows] = self.task.rule.accept(self.world.observation[rows], actions)
+            self.directive[rows] = self.rule.accept(self.world.observation[rows], actions)
             self.testing[rows] = testing
         self.clock += 1
         rows, self.waiting = self.waiting, NO_ROWS
@@ -80,7 +78,6 @@ class LevelManager:
         observation, directive = self.world.observation[index], self.directive[index]
         testing = self.testing[index]
         action, extras, state = self._decide(observation, directive, testing, index)
-        action = self.task.from_agent(action)
         if state is not None:
             self.actor_state[index] = state
         if self.recorder:
@@ -88,11 +85,12 @@ class LevelManager:
             self.recorder.decisions.append((rows, observation, directive, action, extras))
             if self._test_rate and self.phase is Phase.TRAIN:
                 testing = testing | (self._rng.random(len(rows)) < self._test_rate)
-        self.environment.send(rows, self.task.clipped(action), testing)
+        action = self.controller.handed_down(observation, directive, action)
+        self.environment.send(rows, action, testing)
 
     def receive(self, closing: np.ndarray | None) -> Handback | None:
         world = self.world
-        own = self.task.rule.check(world.next_observation, self.directive)
+        own = self.rule.check(world.next_observation, self.directive)
         if own is None:
             own = down = closing
         else:
@@ -111,11 +109,16 @@ class LevelManager:
             end |= own[index] & End.ATTEMPT
         if self.steps_limit:
             end |= (self.decisions[index] >= self.steps_limit) * np.uint8(End.LIMIT)
+        over = np.count_nonzero(end)
+        if over:
+            verdict = self.rule.verdict(world.next_observation[index], self.directive[index])
+            if verdict is not None:
+                end |= verdict * (end != 0)
         if self.recorder:
             after = world.next_observation[index]
             outcome = (rows, after, below.reward, below.duration, below.span, end, below.end)
             self.recorder.outcomes.append(outcome)
-        return self._hand_back(rows, end) if np.count_nonzero(end) else None
+        return self._hand_back(rows, end) if over else None
 
     def state(self) -> State:
         return {
@@ -148,18 +151,17 @@ class LevelManager:
         testing: np.ndarray,
         index: np.ndarray | slice,
     ) -> Decision:
-        task, mask = self.task, self.task.mask(observation)
+        decide, seen = self.controller.decide, (observation, directive, self.actor_state[index])
         if self.phase is Phase.HEATUP:
-            return Decision(uniform(task.actions, len(observation), mask, self._rng))
-        seen = (task.encode(observation, directive), mask, self.actor_state[index])
+            return decide(*seen, self._rng, heatup=True)
         tested = np.count_nonzero(testing)
         if self.phase is Phase.TEST or tested == len(testing):
-            return self.actor.act(*seen, None)
-        noisy = self.actor.act(*seen, self._rng)
+            return decide(*seen, None)
+        noisy = decide(*seen, self._rng)
         if not tested:
             return noisy
         # Some rows are under test: they get what they would get if all were.
-        calm, chosen = self.actor.act(*seen, None), testing[:, None]
+        calm, chosen = decide(*seen, None), testing[:, None]
         defaults = (None, self._no_extras[: len(testing)], seen[2])
         return Decision(
             *(

@@ -12,9 +12,9 @@ from rl_coach_lite.core.jobs import Phase, Weights
 from rl_coach_lite.core.transitions import End
 from rl_coach_lite.environments.fed import FedEnvironment
 from rl_coach_lite.environments.spec import Spec
+from rl_coach_lite.levels.binding import bind_levels
 from rl_coach_lite.levels.config import Level
 from rl_coach_lite.levels.stack import Stack
-from rl_coach_lite.levels.task import bind_tasks
 
 
 class Policy:
@@ -52,7 +52,7 @@ class Policy:
     def directives(self) -> dict[str, np.ndarray]:
         """What each level was obeying at the last `act`, by level name."""
         levels = self._stack.levels if self._started else []
-        return {lv.task.name: lv.directive[0].copy() for lv in levels if lv.task.rule.width}
+        return {lv.name: lv.directive[0].copy() for lv in levels if lv.rule.width}
 
     def as_env(self, level: str | int, env: gymnasium.Env[Any, Any]) -> "LevelEnv":
         """`level` and those below it, acting greedily in `env`. An action is a directive."""
@@ -68,7 +68,7 @@ class Policy:
 
     def _build(self, first: int) -> tuple[FedEnvironment, Stack]:
         world = FedEnvironment(self._spec)
-        stack = Stack(bind_tasks(self._levels, self._spec)[first:], world, record=False)
+        stack = Stack(bind_levels(self._levels, self._spec)[first:], world, record=False)
         stack.top.sync(self._weights[first:], self._steps)
         return world, stack
 
@@ -82,9 +82,9 @@ class LevelEnv(gymnasium.Env[Any, Any]):
 
     def __init__(self, env: gymnasium.Env[Any, Any], world: FedEnvironment, stack: Stack) -> None:
         self._env, self._world, self._stack = env, world, stack
-        self._layout = ActionLayout(stack.top.task.rule.space)
+        self._layout = ActionLayout(stack.top.rule.space)
         self.observation_space, self.action_space = env.observation_space, self._layout.space
-        directive = stack.top.task.level.directive
+        directive = stack.top.controller.level.directive
         self._is_top = not (directive and directive.from_above)
         self.render_mode = env.render_mode
         self.metadata = {**env.metadata, "render_modes": [env.render_mode] * bool(env.render_mode)}

@@ -14,10 +14,10 @@ from rl_coach_lite.core.seeding import EVALUATION_SEEDS, seed_globals
 from rl_coach_lite.environments.batch import Batch
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.spec import Spec
+from rl_coach_lite.levels.binding import bind_levels
 from rl_coach_lite.levels.config import Level
 from rl_coach_lite.levels.goals import TaskGoal
 from rl_coach_lite.levels.stack import Stack
-from rl_coach_lite.levels.task import bind_tasks
 
 log = logging.getLogger(__name__)
 Watcher = Callable[[Job, Batch, Stack], None]
@@ -34,8 +34,8 @@ class Slot:
         first = index * env.count
         instances = range(first, first + env.count) if self._training else range(-1, 0)
         self.batch = Batch(env, spec, instances, self._training)
-        self.stack = Stack(bind_tasks(levels, spec), self.batch, record=self._training)
-        self._seeks_goal = isinstance(next(iter(levels.values())).directive, TaskGoal)
+        self.stack = Stack(bind_levels(levels, spec), self.batch, record=self._training)
+        self._seeks_goal = isinstance(self.stack.top.controller.level.directive, TaskGoal)
         self._started = self._warned = False
 
     def run(self, job: Job, watcher: Watcher | None = None) -> Result:

@@ -6,17 +6,19 @@ import numpy as np
 
 from rl_coach_lite.core.protocols import Environment, State
 from rl_coach_lite.core.transitions import Handback
+from rl_coach_lite.levels.controllers import Controller
 from rl_coach_lite.levels.manager import NO_ROWS, LevelManager
-from rl_coach_lite.levels.task import LevelTask
 
 
 class Stack:
     """A primitive step is one `send` and one `receive`."""
 
-    def __init__(self, tasks: Sequence[LevelTask], bottom: Environment, record: bool) -> None:
+    def __init__(
+        self, controllers: Sequence[Controller], bottom: Environment, record: bool
+    ) -> None:
         self.levels: list[LevelManager] = []
-        for task in reversed(tasks):
-            bottom = LevelManager(task, bottom, record)
+        for controller in reversed(controllers):
+            bottom = LevelManager(controller, bottom, record)
             self.levels.insert(0, bottom)
         self.top = self.levels[0]
         size = bottom.world.size

@@ -1,10 +1,11 @@
 """A level as its agent sees it: raw transitions on one side, inputs and pay on the other."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from rl_coach_lite.agents.agent import Agent
 from rl_coach_lite.core.actions import ActionLayout
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Weights
@@ -13,7 +14,6 @@ from rl_coach_lite.core.transitions import Transitions
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.filters.statistics import Statistics
 from rl_coach_lite.levels.config import Level
-from rl_coach_lite.levels.directives import Rule
 from rl_coach_lite.levels.goals import GoalRule
 from rl_coach_lite.levels.inputs import Selection
 from rl_coach_lite.levels.transforms import Place
@@ -22,22 +22,40 @@ UNBOUNDED = 1e9  # many environments write "no bound" as a huge number
 INPUTS, REACH = "filter/inputs", "filter/reach"
 
 
+class Seat(NamedTuple):
+    """The place of a level, or of one of its named agents, in a bound stack."""
+
+    name: str
+    level: Level
+    spec: Spec
+    place: Place
+    actions: ActionLayout  # what it decides
+    hidden: Sequence[str]  # see `Rule.hidden`
+    pretrained: bool = False
+    frozen: bool = False
+
+
 class LevelTask:
     """Implements `Task`. Its statistics travel with the level's weights."""
 
-    def __init__(
-        self, name: str, level: Level, spec: Spec, place: Place, hidden: Sequence[str]
-    ) -> None:
-        self.name, self.level, self.place, self.rule = name, level, place, place.rule
+    def __init__(self, seat: Seat, agent: Agent) -> None:
+        level, place, below = seat.level, seat.place, seat.actions
+        self.name, self.level, self.place, self.rule = seat.name, level, place, place.rule
+        self.agent, self._choices = agent, below.choice_columns
         self.looks_ahead = any(transform.looks_ahead for transform in level.transforms)
-        self._layout = layout = spec.observations
-        self._selection = Selection(layout, level.observes, hidden)
-        self._goal_space = self._goal_space_below() if level.agent.in_goal_space else None
-        blank = np.zeros((1, layout.width), layout.dtype)
-        vector = self._vector(blank, np.zeros((1, self.rule.width), np.float32))
-        self.inputs = tuple(part.shape[1:] for part in (vector, *self._selection.images(blank)))
+        reads_span = any(transform.reads_span for transform in level.transforms)
+        self.span_length = (place.lower and reads_span and place.lower.steps_limit) or 0
+        self._layout = layout = seat.spec.observations
+        self._selection = Selection(layout, level.observes, seat.hidden)
+        self.goal_space = self._goal_space_below() if agent.in_goal_space else None
+        blank = (
+            np.zeros((1, layout.width), layout.dtype),
+            np.zeros((1, self.rule.width), np.float32),
+        )
+        self._seen = {INPUTS: Statistics.empty(self._vector(*blank).shape[1])}
+        self._has_images = bool(self._selection.images(blank[0]))
+        self.inputs = tuple(part.shape[1:] for part in self.encode(*blank))
 
-        below = ActionLayout(place.below.space) if place.below else spec.actions
         self.actions = below.shape
         low, high = below.low, below.high
         for filter_ in level.filters:
@@ -46,11 +64,11 @@ class LevelTask:
         self._open = np.abs(self._bounds) >= UNBOUNDED
         # A real environment clips to its own space, which leaves nothing to clip here.
         self._clips = bool(place.below) or low is not below.low
-        self._check_fit(below, spec)
+        self._check_fit(below, seat.spec)
 
-        self._seen = {INPUTS: Statistics.empty(vector.shape[1]), REACH: Statistics.empty(len(low))}
+        self._seen[REACH] = Statistics.empty(len(low))
         self._gathered = [INPUTS] if any(f.uses_statistics for f in level.filters) else []
-        if self._open.any() and isinstance(place.below, GoalRule) and not self._goal_space:
+        if self._open.any() and isinstance(place.below, GoalRule) and not self.goal_space:
             self._gathered.append(REACH)
         self._fit_range()
 
@@ -86,10 +104,11 @@ class LevelTask:
         vector = self._vector(observation, directive)
         for filter_ in self.level.filters:
             vector = filter_.observation(vector, self._seen[INPUTS])
-        return (vector, *self._selection.images(observation)) if self.inputs[1:] else (vector,)
+        return (vector, *self._selection.images(observation)) if self._has_images else (vector,)
 
     def mask(self, observation: np.ndarray) -> np.ndarray | None:
-        return None if self.place.below else self._layout.mask(observation)
+        mask = None if self.place.below else self._layout.mask(observation)
+        return None if mask is None or not self.actions.choices else mask[:, self._choices]
 
     def from_agent(self, action: np.ndarray) -> np.ndarray:
         return action * self._scale + self._centre if self.actions.continuous else action
@@ -127,7 +146,7 @@ class LevelTask:
         return self.rule.value_range(discount)
 
     def _vector(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
-        if below := self._goal_space:
+        if below := self.goal_space:
             return np.hstack([below.achieved(observation), directive]) / np.tile(below.tolerance, 2)
         vector = self._selection.vector(observation)
         if not self.rule.width:
@@ -141,8 +160,8 @@ class LevelTask:
         closed = np.maximum(np.abs(low), np.abs(high)) < UNBOUNDED
         start, stop = np.where(closed, low, -1), np.where(closed, high, 1)
 
-        if self._goal_space:
-            start, stop = -self._goal_space.tolerance, self._goal_space.tolerance
+        if self.goal_space:
+            start, stop = -self.goal_space.tolerance, self.goal_space.tolerance
 
         def padded(values: np.ndarray, discrete: float) -> np.ndarray:
             return np.append(values, [discrete] * len(self.actions.choices)).astype(np.float32)
@@ -160,13 +179,13 @@ class LevelTask:
             and own.goal.achieved == below.goal.achieved
         ):
             raise InputError(
-                f"{type(self.level.agent).__name__} needs goals with the same `achieved` as the "
+                f"{type(self.agent).__name__} needs goals with the same `achieved` as the "
                 "directives of its level and of the level below, and no filters."
             )
         return below
 
     def _check_fit(self, below: ActionLayout, spec: Spec) -> None:
-        agent = self.level.agent
+        agent = self.agent
         need = agent.misfit(self.actions)
         if not need and agent.needs_bounds and self._open.any() and not self.place.below:
             need = "bounded actions; filters=[RescaleAction(low=-1, high=1)] gives them a range"
@@ -179,25 +198,3 @@ class LevelTask:
         for transform in self.level.transforms:
             if need := transform.misfit(self.place):
                 raise InputError(f"{type(transform).__name__} needs {need}.")
-
-
-@contextmanager
-def _naming(level: str, levels: Mapping[str, Level]) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"Level {level!r}: {error}" if len(levels) > 1 else error) from None
-
-
-def bind_tasks(levels: Mapping[str, Level], spec: Spec) -> list[LevelTask]:
-    """Fits each level, top first, to the environment. Refuses what cannot work."""
-    rules: list[Rule] = []
-    for name, level in levels.items():
-        with _naming(name, levels):
-            rules.append(level.directive.bind(spec) if level.directive else Rule())
-    tasks = []
-    for (name, level), rule, below in zip(levels.items(), rules, [*rules[1:], None], strict=True):
-        with _naming(name, levels):
-            place = Place(rule, level.steps_limit, below)
-            tasks.append(LevelTask(name, level, spec, place, rules[0].hidden))
-    return tasks

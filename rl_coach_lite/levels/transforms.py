@@ -1,15 +1,31 @@
 """Pure changes to a level's transitions, made when they are stored or sampled."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 from pydantic import NonNegativeInt, PositiveInt
 
+from rl_coach_lite.core.actions import ActionShape
 from rl_coach_lite.core.config import Config, Share
+from rl_coach_lite.core.protocols import Decision
 from rl_coach_lite.core.transitions import End, Transitions
 from rl_coach_lite.levels.directives import Rule
 from rl_coach_lite.levels.goals import GoalRule
+
+NEARBY = 3  # tolerances, in each dimension
+
+
+class Lower(Protocol):
+    """The level below, with the weights that it last published."""
+
+    actions: ActionShape
+    steps_limit: int | None
+    state: int
+
+    def decide(
+        self, observation: np.ndarray, directive: np.ndarray, state: np.ndarray, rng: None
+    ) -> Decision: ...
 
 
 class Place(NamedTuple):
@@ -18,9 +34,13 @@ class Place(NamedTuple):
     rule: Rule
     steps_limit: int | None
     below: Rule | None
+    lower: Lower | None
 
 
 class Transform(Config):
+    reads_span: ClassVar[bool] = False
+    """It uses `Place.lower`, and needs that level's transitions: see `unpack_spans`."""
+
     @property
     def looks_ahead(self) -> bool:
         return False
@@ -62,13 +82,21 @@ class Hindsight(Transform):
     """How many decisions later, at most. By default `steps_limit`, or the rest of the episode."""
     actions: bool = False
     """Store what the level below reached as the action, if it missed its subgoal."""
+    nearby: Share = 0
+    anywhere: Share = 0
+    """The shares of all sampled transitions that instead get a random goal near the agent, or one
+    that was reached in any episode."""
+
+    def model_post_init(self, context: object) -> None:
+        if self.nearby + self.anywhere > 1:
+            raise ValueError("nearby and anywhere are shares of the same batch: at most 1 in all")
 
     @property
     def looks_ahead(self) -> bool:
-        return self.goals > 0
+        return bool(self.goals or self.nearby or self.anywhere)
 
     def misfit(self, place: Place) -> str | None:
-        if self.goals and not isinstance(place.rule, GoalRule):
+        if self.looks_ahead and not isinstance(place.rule, GoalRule):
             return "a goal as the level's directive (or goals=0)"
         if self.actions and not isinstance(place.below, GoalRule):
             return "a level below that obeys a goal (or actions=False)"
@@ -89,7 +117,7 @@ class Hindsight(Transform):
         place: Place,
         rng: np.random.Generator,
     ) -> Transitions:
-        if not (self.goals and isinstance(place.rule, GoalRule)):
+        if not (self.looks_ahead and isinstance(place.rule, GoalRule)):
             return batch
         choices = ahead + 1
         if window := self.within or place.steps_limit:
@@ -97,7 +125,15 @@ class Hindsight(Transform):
         which, when = rng.random((2, batch.size))
         goal = place.rule.achieved(later((when * choices).astype(int)))
         keep = (which * (self.goals + 1) < 1) | (batch.end & End.PENALTY != 0)
-        return batch._replace(directive=np.where(keep[:, None], batch.directive, goal))
+        if self.nearby or self.anywhere:
+            draw, here = rng.random((batch.size, 1)), place.rule.achieved(batch.observation)
+            near = here + rng.uniform(-NEARBY, NEARBY, here.shape) * place.rule.tolerance
+            # The rows of a batch are drawn independently, so a neighbour is a random one.
+            other = np.where(draw < self.nearby, near.astype(np.float32), np.roll(here, 1, 0))
+            random = draw < self.nearby + self.anywhere
+            goal, keep = np.where(random, other, goal), keep & ~random[:, 0]
+        goal = np.where(keep[:, None], batch.directive, place.rule.nearest(goal))
+        return batch._replace(directive=goal)
 
 
 class SubgoalTest(Transform):

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import Inputs
 
@@ -40,6 +42,10 @@ class Network:
             yield f"dense{depth}", (width, units)
             width = units
 
+    @cached_property
+    def _layers(self) -> list[tuple[str, tuple[int, ...]]]:
+        return [(f"{self.name}/{layer}", shape) for layer, shape in self.kernels()]
+
     def initial(self, rng: np.random.Generator) -> Weights:
         weights = {}
         for layer, shape in self.kernels():
@@ -56,10 +62,14 @@ class Network:
 
     def bind(self, weights: Weights) -> Forward:
         """The forward pass with these weights."""
-        layers = [
-            (weights[f"{self.name}/{layer}/kernel"], weights[f"{self.name}/{layer}/bias"])
-            for layer, _ in self.kernels()
-        ]
+        layers = []
+        for name, shape in self._layers:
+            if (stored := np.shape(weights.get(f"{name}/kernel", ()))) != shape:
+                raise InputError(
+                    f"The stored networks do not fit this preset's: {name}/kernel has shape "
+                    f"{stored} there and {shape} here."
+                )
+            layers.append((weights[f"{name}/kernel"], weights[f"{name}/bias"]))
         encoders = len(CONVOLUTIONS) * (len(self.inputs) - 1)
         *hidden, (last_kernel, last_bias) = layers[encoders:]
         relu, zero = self.activation == "relu", np.float32(0)

@@ -84,15 +84,17 @@ class Viewer:
 
 
 def _markers(batch: Batch, stack: Stack) -> list[Marker]:
+    seen = batch.next_observation[:1]
     return [
         Marker(
-            level.task.name,
+            level.name,
             level.directive[0],
-            rule.achieved(batch.next_observation)[0],
-            rule.tolerance,
+            level.rule.achieved(seen)[0],
+            level.rule.tolerance,
+            level.controller.sketch(seen, level.directive[:1], level.actor_state[:1]),
         )
         for level in stack.levels
-        if isinstance(rule := level.task.rule, GoalRule)
+        if isinstance(level.rule, GoalRule)
     ]
 
 

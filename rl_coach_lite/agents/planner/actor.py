@@ -3,8 +3,9 @@ import itertools
 import numpy as np
 
 from rl_coach_lite.agents.planner.graph import Routes
+from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Weights
-from rl_coach_lite.core.protocols import Decision, Inputs
+from rl_coach_lite.core.protocols import Decision, Inputs, Sketch
 
 UNDECIDED, TO_GOAL, TO_FRONTIER, ROAMING = range(4)
 PURPOSE, MISSES, ASKED = range(3)  # the state's first columns; then two points
@@ -23,6 +24,8 @@ class PlannerActor:
 
     def load(self, weights: Weights, steps: int) -> None:
         if weights is not self._weights:
+            if np.shape(weights.get("graph/landmarks", ()))[1:] != (self._size,):
+                raise InputError("The stored level is not a planner with goals of this size.")
             self._weights, self._routes = weights, Routes(weights)
 
     def act(
@@ -47,6 +50,12 @@ class PlannerActor:
                 action[row] = self._waypoint(point, goals[row], plan, edges[row], rng)
                 plan[self._last] = action[row]
         return Decision(action, edges, state)
+
+    def sketch(self, inputs: Inputs, state: np.ndarray) -> Sketch:
+        (point, goal), plan = np.split(inputs[0][0], 2), state[0]
+        target = plan[self._frontier] if plan[PURPOSE] > TO_GOAL else goal
+        path = np.vstack([point, self._routes.path(point, target)[1:], target])
+        return Sketch(self._routes.landmarks[self._routes.edges], path)
 
     def _waypoint(
         self,

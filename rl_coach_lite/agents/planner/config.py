@@ -6,6 +6,7 @@ from pydantic import Field
 from rl_coach_lite.agents.agent import Agent
 from rl_coach_lite.agents.planner.actor import PlannerActor
 from rl_coach_lite.agents.planner.learner import PlannerLearner
+from rl_coach_lite.core.actions import ActionShape
 from rl_coach_lite.core.config import Share
 from rl_coach_lite.core.protocols import Actor, Learner, Task
 
@@ -19,6 +20,9 @@ class Planner(Agent):
     """The share of training attempts that go to a seldom visited landmark and roam from there."""
     max_landmarks: Annotated[int, Field(ge=2, le=10_000)] = 1000
     """Beyond this many, the landmarks are thinned out to a wider spacing."""
+
+    def misfit(self, actions: ActionShape) -> str | None:
+        return "subgoals that can lie anywhere, not a GoalTable" if actions.choices else None
 
     def actor(self, task: Task) -> Actor:
         return PlannerActor(task.actions.continuous, self.explore)

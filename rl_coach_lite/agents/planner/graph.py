@@ -1,6 +1,7 @@
 """Landmarks, and the hops between them that really happened. Distances are in tolerances."""
 
 import heapq
+import operator
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class Graph:
     def __init__(self, dimensions: int, most: int) -> None:
         self.landmarks = np.zeros((0, dimensions), np.float32)
         self.visits = np.zeros(0, np.int64)
-        self.edges: dict[tuple[int, int], list[int]] = {}  # crossings and failures
+        self.edges: dict[tuple[int, int], list[int]] = {}  # crossings, and hops made and missed
         self.spacing, self._most = 1.0, most
         self._weights: Weights | None = None
 
@@ -48,29 +49,30 @@ class Graph:
         starts, ends = nearest(before, self.landmarks), nearest(after, self.landmarks)
         self.visits += np.bincount(ends, minlength=len(self.visits))
         for start, end in np.stack([starts, ends], 1)[starts != ends].tolist():
-            self._count(start, end, 1, 0)
+            self._count(start, end, [1, 0, 0])
         self._weights = None
 
-    def fail(self, before: np.ndarray, after: np.ndarray) -> None:
-        """Takes in hops that were asked for and missed."""
+    def tried(self, before: np.ndarray, after: np.ndarray, missed: np.ndarray) -> None:
+        """Takes in hops that were asked for."""
         ends = [nearest(points, self.landmarks).tolist() for points in (before, after)]
-        for start, end in zip(*ends, strict=True):
+        for start, end, miss in zip(*ends, missed.tolist(), strict=True):
             if edge := self.edges.get((min(start, end), max(start, end))):
-                edge[1] += 1
+                edge[1 + miss] += 1
         self._weights = None
 
     @property
     def weights(self) -> Weights:
-        """An edge costs its length * (1 + (1 + failures) / crossings)."""
+        """An edge costs its length * (1 + 1 / crossings) / p^2, where p is the share of its hops
+        that were made, counting one in advance."""
         if self._weights is None:
             state = self.state()
-            edges, (crossings, failures) = state["edges"][:, :2], state["edges"][:, 2:].T
+            edges, (crossings, made, missed) = state["edges"][:, :2], state["edges"][:, 2:].T
             length = np.linalg.norm(np.subtract(*self.landmarks[edges.T]), axis=1)
             self._weights = {
                 "graph/landmarks": self.landmarks,
                 "graph/visits": state["visits"],
                 "graph/edges": np.ascontiguousarray(edges),
-                "graph/costs": length * (1 + (1 + failures) / crossings),
+                "graph/costs": length * (1 + 1 / crossings) * (1 + missed / (1 + made)) ** 2,
             }
         return self._weights
 
@@ -79,7 +81,7 @@ class Graph:
         return {
             "landmarks": self.landmarks,
             "visits": self.visits.copy(),
-            "edges": np.array(edges, np.int64).reshape(-1, 4),
+            "edges": np.array(edges, np.int64).reshape(-1, 5),
             "spacing": self.spacing,
         }
 
@@ -90,9 +92,9 @@ class Graph:
         self.edges = {(start, end): counts for start, end, *counts in state["edges"].tolist()}
         self.spacing, self._weights = state["spacing"], None
 
-    def _count(self, start: int, end: int, crossings: int, failures: int) -> None:
-        edge = self.edges.setdefault((min(start, end), max(start, end)), [0, 0])
-        edge[:] = edge[0] + crossings, edge[1] + failures
+    def _count(self, start: int, end: int, counts: list[int]) -> None:
+        edge = self.edges.setdefault((min(start, end), max(start, end)), [0, 0, 0])
+        edge[:] = map(operator.add, edge, counts)
 
     def _thin(self) -> None:
         """Merges each landmark into the nearest of a sparser set, with its visits and edges."""
@@ -103,7 +105,7 @@ class Graph:
         self.visits = np.bincount(into, self.visits).astype(np.int64)
         for (start, end), counts in edges.items():
             if into[start] != into[end]:
-                self._count(into[start], into[end], *counts)
+                self._count(into[start], into[end], counts)
 
 
 class Routes:
@@ -112,8 +114,8 @@ class Routes:
     def __init__(self, weights: Weights) -> None:
         self.landmarks, self.visits = weights["graph/landmarks"], weights["graph/visits"]
         self._neighbours: list[list[tuple[int, float]]] = [[] for _ in self.landmarks]
-        edges, costs = weights["graph/edges"].tolist(), weights["graph/costs"].tolist()
-        for (start, end), cost in zip(edges, costs, strict=True):
+        self.edges, costs = weights["graph/edges"], weights["graph/costs"].tolist()
+        for (start, end), cost in zip(self.edges.tolist(), costs, strict=True):
             self._neighbours[start].append((end, cost))
             self._neighbours[end].append((start, cost))
         self._trees: dict[int, dict[int, int]] = {}

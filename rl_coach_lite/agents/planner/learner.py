@@ -24,10 +24,11 @@ class PlannerLearner:
         self._graph.visit(self._points(block.observation), self._points(block.next_observation))
 
     def observe(self, block: Transitions) -> None:
-        missed = block.extras[block.below & End.ATTEMPT == End.LIMIT]
-        missed = missed[np.isfinite(missed[:, 0])]
-        if len(missed):
-            self._graph.fail(missed[:, : self._size], missed[:, self._size :])
+        missed = block.below & End.ATTEMPT == End.LIMIT
+        judged = (missed | (block.below & End.REACHED != 0)) & np.isfinite(block.extras[:, 0])
+        if judged.any():
+            edges = block.extras[judged]
+            self._graph.tried(edges[:, : self._size], edges[:, self._size :], missed[judged])
 
     def update(self, steps: int, periods: int) -> dict[str, float]:
         return {}

@@ -1,0 +1,50 @@
+"""A planner routes the papers' ant through the large maze; the walker learns short hops."""
+
+from rl_coach_lite import (
+    TD3,
+    AbsoluteGoal,
+    Env,
+    Hindsight,
+    Level,
+    Linear,
+    Mark,
+    NormalizeObservation,
+    Planner,
+    Preset,
+    Steps,
+    TaskGoal,
+)
+
+walker = TD3(
+    hidden=(128, 128),
+    batch_size=128,
+    learning_rate=Linear(start=1e-3, end=2e-4, steps=300_000),
+    discount=0.95,
+    updates=128,
+    update_every=Steps(256),
+    target_rate=0.02,
+    noise=0.2,
+    saturation_penalty=0.001,
+)
+
+preset = Preset(
+    env=Env(source="PaperAntMaze_Large-v5", count=4, reset_on_success=True),
+    levels={
+        "planner": Level(agent=Planner(), directive=TaskGoal()),
+        "walker": Level(
+            agent=walker,
+            directive=AbsoluteGoal(
+                tolerance=1.5, shown_as="offset", offset_limit=3, pay="progress"
+            ),
+            observes=("observation",),  # its body, never its position
+            steps_limit=50,
+            transforms=(Hindsight(goals=1, nearby=0.3),),
+            filters=(NormalizeObservation(),),
+        ),
+    },
+    steps=500_000,
+    heatup=Steps(4000),
+    evaluate_every=Steps(50_000),
+    periodic_episodes=5,
+    mark=Mark(success_rate=0.9),
+)
