@@ -12,45 +12,51 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from harness import support
+from matplotlib.figure import Figure
 
 EVALUATION_SEED = 1000
+CURVE_POINTS = 16
 
 
 class Run(NamedTuple):
     preset: str
     env: str
-    steps: int
+    budgets: tuple[int, ...]  # one run is scored at each, and resumed
     variant: str = ""
     overrides: str = ""
     seeds: int = 3
     episodes: int = 100
+    file: Path | None = None
+
+    @property
+    def label(self):
+        return f"{self.preset}, {self.variant}" if self.variant else self.preset
 
 
 MEDIUM, LARGE, DENSE = (f"PointMaze_{size}-v3" for size in ("Medium", "Large", "UMazeDense"))
-NO_GRAPH = "levels.planner.agent.max_landmarks=2"
+NO_GRAPH = Path(__file__).with_name("no_graph.py")
 NO_TEST = "levels.navigator.transforms.1.rate=0"
 NO_CORRECTION = "levels.manager.transforms=()"
 RUNS = {
-    "planner": Run("PointMaze_Planner", LARGE, 60_000),
-    "planner-no-graph": Run("PointMaze_Planner", LARGE, 60_000, "no graph", NO_GRAPH),
-    "her-large-60k": Run("PointMaze_HER", LARGE, 60_000),
-    "hac-large": Run("PointMaze_HAC", LARGE, 480_000),
-    "her-large": Run("PointMaze_HER", LARGE, 480_000),
-    "hac": Run("PointMaze_HAC", MEDIUM, 240_000),
-    "hac-no-test": Run("PointMaze_HAC", MEDIUM, 240_000, "no subgoal test", NO_TEST),
-    "her": Run("PointMaze_HER", MEDIUM, 240_000),
-    "hac3": Run("PointMaze_HAC3", MEDIUM, 480_000),
-    "her-480k": Run("PointMaze_HER", MEDIUM, 480_000),
-    "hiro": Run("PointMaze_HIRO", DENSE, 300_000),
-    "hiro-no-correction": Run("PointMaze_HIRO", DENSE, 300_000, "no correction", NO_CORRECTION),
-    "her-dense": Run("PointMaze_HER", DENSE, 300_000),
-    "ant-large": Run("AntMaze_Planner", "PaperAntMaze_Large-v5", 500_000, seeds=2),
-    "ant-ends": Run("AntMaze_Planner", "PaperAntMaze_EndToEnd-v5", 300_000, seeds=2),
-    "pendulum": Run("Pendulum_HAC", "GoalPendulum-v0", 100_000),
-    "chain": Run("Chain_HDQN", "StochasticChain-v0", 20_000, episodes=10_000),
-    "fetch-reach": Run("Fetch_HER", "FetchReach-v4", 20_000),
-    "fetch-push": Run("Fetch_HER", "FetchPush-v4", 200_000),
+    "planner": Run("PointMaze_Planner", LARGE, (60_000,)),
+    "planner-no-graph": Run("PointMaze_Planner", LARGE, (60_000,), "no graph", file=NO_GRAPH),
+    "hac-large": Run("PointMaze_HAC", LARGE, (480_000,)),
+    "her-large": Run("PointMaze_HER", LARGE, (60_000, 480_000)),
+    "hac": Run("PointMaze_HAC", MEDIUM, (240_000,)),
+    "hac-no-test": Run("PointMaze_HAC", MEDIUM, (240_000,), "no subgoal test", NO_TEST),
+    "hac3": Run("PointMaze_HAC3", MEDIUM, (480_000,)),
+    "her": Run("PointMaze_HER", MEDIUM, (240_000, 480_000)),
+    "hiro": Run("PointMaze_HIRO", DENSE, (300_000,)),
+    "hiro-no-correction": Run("PointMaze_HIRO", DENSE, (300_000,), "no correction", NO_CORRECTION),
+    "her-dense": Run("PointMaze_HER", DENSE, (300_000,)),
+    "ant-large": Run("AntMaze_Planner", "PaperAntMaze_Large-v5", (500_000,), seeds=2),
+    "ant-ends": Run("AntMaze_Planner", "PaperAntMaze_EndToEnd-v5", (300_000,), seeds=2),
+    "pendulum": Run("Pendulum_HAC", "GoalPendulum-v0", (100_000,)),
+    "chain": Run("Chain_HDQN", "StochasticChain-v0", (60_000,), episodes=10_000),
+    "fetch-reach": Run("Fetch_HER", "FetchReach-v4", (20_000,)),
+    "fetch-push": Run("Fetch_HER", "FetchPush-v4", (200_000,)),
 }
 
 
@@ -60,17 +66,68 @@ def coach(*words):
     return json.loads(done.stdout)
 
 
-def measure(run, seed, folder):
-    trained = coach(
-        *("-p", run.preset, "-lvl", run.env, "--steps", run.steps, "--seed", seed),
-        *("-cp", run.overrides, "--eval-episodes", 0, "-ep", folder.parent, "-e", folder.name),
+def measure(run, steps, seed, folder):
+    preset = ("-p", run.file or run.preset)
+    coach(
+        *(*preset, "-lvl", run.env, "--steps", steps, "--seed", seed, "-cp", run.overrides),
+        *("--eval-episodes", 0, "-ep", folder.parent, "-e", folder.name),
     )
     # An episode counts once it has succeeded, so the rest of it need not be played.
     early = ["--env-arg", "continuing_task=False"] * ("Maze" in run.env)
-    score = coach(
-        "evaluate", folder, "--episodes", run.episodes, "--seed", EVALUATION_SEED + seed, *early
+    episodes = ("--episodes", run.episodes, "--seed", EVALUATION_SEED + seed)
+    score = coach("evaluate", folder, *episodes, *early, *(preset if run.file else ()))
+    return {**score, "seconds": float(support.rows(folder, "episodes.csv")[-1]["seconds"])}
+
+
+def measure_of(run):
+    """Its names in an evaluation and in episodes.csv. The chain's rare prize is its return."""
+    return ("mean_return", "return") if "Chain" in run.env else ("success_rate", "success")
+
+
+def table(folder, names):
+    yield "| task | preset | steps | each seed | mean | in training | seconds |"
+    yield "|---|---|--:|---|--:|--:|--:|"
+    for name in names:
+        run = RUNS[name]
+        for steps in run.budgets:
+            runs = [folder / f"{name}-{seed}" for seed in range(run.seeds)]
+            found = [json.loads((path / f"{steps}.json").read_text()) for path in runs]
+            scores = [score[measure_of(run)[0]] for score in found]
+            each = ", ".join(f"{score:.2f}" for score in scores)
+            training = np.mean([curve(run, path, steps)[1] for path in runs])
+            seconds = np.mean([score["seconds"] for score in found])
+            yield (
+                f"| {run.env} | {run.label} | {steps // 1000}k | {each} | {np.mean(scores):.3f} "
+                f"| {training:.2f} | {seconds:.0f} |"
+            )
+
+
+def curve(run, folder, budget):
+    """The mean over the training episodes that ended in each equal part of the budget."""
+    episodes = support.rows(folder, "episodes.csv")
+    steps, values = np.array([[row["steps"], row[measure_of(run)[1]]] for row in episodes], float).T
+    counts, edges = np.histogram(steps, CURVE_POINTS, (0, budget))
+    totals = np.histogram(steps, edges, weights=values)[0]
+    return edges[1:], np.interp(
+        edges[1:], edges[1:][counts > 0], (totals / counts.clip(1))[counts > 0]
     )
-    return {**score, "seconds": trained["steps"] / trained["steps_per_second"]}
+
+
+def plot(folder, names):
+    tasks = list(dict.fromkeys(RUNS[name].env for name in names))
+    height = -(-len(tasks) // 3)
+    figure = Figure((12, 3.2 * height), layout="constrained")
+    panels = {task: figure.add_subplot(height, 3, 1 + index) for index, task in enumerate(tasks)}
+    for name in names:
+        run, panel = RUNS[name], panels[RUNS[name].env]
+        curves = [curve(run, folder / f"{name}-{s}", run.budgets[-1]) for s in range(run.seeds)]
+        steps, values = np.swapaxes(curves, 0, 1)
+        thousands = steps[0] / 1000
+        panel.plot(thousands, values.mean(0), label=run.label)
+        panel.fill_between(thousands, values.min(0), values.max(0), alpha=0.15)
+        panel.set(title=run.env, xlabel="thousand steps", ylabel=f"training {measure_of(run)[1]}")
+        panel.legend(fontsize="small")
+    figure.savefig(folder / "curves.png", dpi=90)
 
 
 def main():
@@ -79,12 +136,18 @@ def main():
     parser.add_argument("runs", nargs="*", metavar="RUN", help=", ".join(RUNS))
     parser.add_argument("--seed", type=int, help="only this seed, and no report")
     args = parser.parse_args()
-    for name in args.runs or RUNS:
-        for seed in range(RUNS[name].seeds) if args.seed is None else [args.seed]:
-            score = args.folder.absolute() / f"{name}-{seed}" / "score.json"
-            if not score.exists():
-                score.write_text(json.dumps(measure(RUNS[name], seed, score.parent)))
-                print(score.parent.name, score.read_text())
+    folder, names = args.folder.absolute(), args.runs or list(RUNS)
+    for name in names:
+        run = RUNS[name]
+        for seed in range(run.seeds) if args.seed is None else [args.seed]:
+            for steps in run.budgets:
+                score = folder / f"{name}-{seed}" / f"{steps}.json"
+                if not score.exists():
+                    score.write_text(json.dumps(measure(run, steps, seed, score.parent)))
+                    print(score.parent.name, steps, score.read_text())
+    if args.seed is None:
+        print("\n".join(table(folder, names)))
+        plot(folder, names)
 
 
 if __name__ == "__main__":

@@ -21,8 +21,8 @@ preset = Preset(
             steps_limit=100,
         ),
     },
-    steps=20_000,
-    evaluate_every=Steps(2000),
+    steps=60_000,
+    evaluate_every=Steps(10_000),
     periodic_episodes=200,
     mark=Mark(mean_return=0.13, episodes=10_000),
 )

@@ -31,7 +31,7 @@ preset = Preset(
     env=Env(source="PointMaze_UMazeDense-v3", count=8, reset_on_success=True),
     levels={
         "manager": Level(
-            agent=agent,
+            agent=agent.replace(updates=8),
             # The -1 a decision keeps it from hovering beside a goal that would end the episode.
             directive=TaskGoal(shown_as="both", reward_share=0.1),
             observes=("observation",),

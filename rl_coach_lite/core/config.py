@@ -107,7 +107,8 @@ def _plain(value: Any, path: str, code: dict[str, Any]) -> Any:
         return value.item()
     if isinstance(value, PurePath):
         return {"$path": str(value)}
-    if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
+    # Other mappings, such as a Dict space, would not come back as themselves.
+    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
         return {key: _plain(item, f"{path}.{key}", code) for key, item in value.items()}
     if type(value) is dict:
         return {"$pairs": _plain([list(pair) for pair in value.items()], path, code)}

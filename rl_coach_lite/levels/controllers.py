@@ -3,6 +3,7 @@
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
@@ -112,7 +113,8 @@ class ScriptedController(Controller):
         self._name = f"The Scripted function {code_name(self._function)}"
         arguments = ["observation", "directive"][: 1 + bool(self.rule.width)]
         try:
-            inspect.signature(self._function).bind(*arguments)
+            with suppress(ValueError):  # many built-in functions have no signature
+                inspect.signature(self._function).bind(*arguments)
         except TypeError:
             raise InputError(f"{self._name} must take ({', '.join(arguments)}).") from None
 
