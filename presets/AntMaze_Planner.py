@@ -1,8 +1,11 @@
 """A planner routes the papers' ant through the large maze; the walker learns short hops."""
 
+import numpy as np
+
 from rl_coach_lite import (
     TD3,
     AbsoluteGoal,
+    BodyFrame,
     Env,
     Hindsight,
     Level,
@@ -14,6 +17,12 @@ from rl_coach_lite import (
     Steps,
     TaskGoal,
 )
+
+
+def upright(before: dict[str, np.ndarray], after: dict[str, np.ndarray]) -> np.ndarray:
+    """0 while the torso is level, and -0.3 on its back, from where the ant cannot get up."""
+    return -0.3 * np.square(after["observation"][:, 2:4]).sum(1)
+
 
 walker = TD3(
     hidden=(128, 128),
@@ -34,12 +43,13 @@ preset = Preset(
         "walker": Level(
             agent=walker,
             directive=AbsoluteGoal(
-                tolerance=1.5, shown_as="offset", offset_limit=3, pay="progress"
+                tolerance=1.5, shown_as="offset", offset_limit=3, pay="progress", bonus=upright
             ),
             observes=("observation",),  # its body, never its position
             steps_limit=50,
             transforms=(Hindsight(goals=1, nearby=0.3),),
-            filters=(NormalizeObservation(),),
+            # The vectors are its velocity and the way to its subgoal.
+            filters=(BodyFrame(quaternion=1, vectors=(13, -2)), NormalizeObservation()),
         ),
     },
     steps=500_000,

@@ -19,32 +19,38 @@ agent = TD3(
     ddpg=True,
     hidden=(64, 64, 64),
     batch_size=128,
-    learning_rate=Linear(start=2e-3, end=1e-4, steps=100_000),
+    learning_rate=Linear(start=2e-3, end=2e-4, steps=100_000),
     discount=0.9,
-    updates=16,
+    updates=32,
     update_every=Steps(128),
     target_rate=0.05,
     epsilon=0.2,
     saturation_penalty=0.001,
+    imitation_weight=4,
 )
-near = {"tolerance": (0.165, 0.6), "angles": (0,), "shown_as": "both"}
 
 preset = Preset(
     env=Env(source="GoalPendulum-v0", count=4),
     levels={
         "swinger": Level(
             agent=agent,
-            directive=TaskGoal(**near),
+            directive=TaskGoal(tolerance=(0.165, 0.6), angles=(0,), shown_as="both"),
             observes=("observation",),
-            transforms=(Hindsight(goals=1, actions=True), SubgoalTest(rate=0.3)),
+            transforms=(Hindsight(goals=1, within=4, actions=True), SubgoalTest(rate=0.15)),
             filters=(NormalizeObservation(),),
         ),
         "motor": Level(
-            agent=agent.replace(discount=0.97, updates=32),
-            directive=AbsoluteGoal(**near, low=(-3.15, -9), high=(3.15, 9)),
+            agent=agent.replace(discount=0.98, updates=48, epsilon=0.05, imitation_weight=0),
+            directive=AbsoluteGoal(
+                tolerance=(0.12, 0.45),
+                angles=(0,),
+                shown_as="both",
+                low=(-3.15, -9),
+                high=(3.15, 9),
+            ),
             observes=("observation",),
-            steps_limit=32,
-            transforms=(Hindsight(goals=3),),
+            steps_limit=50,
+            transforms=(Hindsight(goals=3, within=100, anywhere=0.2),),
             filters=(NormalizeObservation(),),
         ),
     },

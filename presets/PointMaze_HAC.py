@@ -33,7 +33,7 @@ preset = Preset(
     env=Env(source="PointMaze_Medium-v3", count=8, reset_on_success=True),
     levels={
         "navigator": Level(
-            agent=agent,
+            agent=agent.replace(imitation_weight=2),
             directive=TaskGoal(shown_as="both"),
             observes=("observation",),
             transforms=(Hindsight(goals=3, anywhere=0.4, actions=True), SubgoalTest(rate=0.3)),

@@ -1,18 +1,25 @@
 """Hierarchical reinforcement learning. Importing this package does not import TensorFlow."""
 
+from rl_coach_lite.agents.agent import ScriptedDemonstrations
+from rl_coach_lite.agents.cloning.config import BehaviorCloning
 from rl_coach_lite.agents.dqn.config import DQN
 from rl_coach_lite.agents.planner.config import Planner
 from rl_coach_lite.agents.ppo.config import ClippedPPO
 from rl_coach_lite.agents.sac.config import SAC
 from rl_coach_lite.agents.td3.config import TD3
 from rl_coach_lite.api.training import train
-from rl_coach_lite.api.using import evaluate, load, make_env
+from rl_coach_lite.api.using import evaluate, load, make_env, take
 from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.core.errors import CoachError, InputError, SnapshotError
 from rl_coach_lite.core.schedules import Decisions, Episodes, Exponential, Linear, Steps
 from rl_coach_lite.core.version import VERSION
+from rl_coach_lite.environments.adapter import ActionAdapter
+from rl_coach_lite.environments.atari import Atari
 from rl_coach_lite.environments.config import Env, PerSlot
+from rl_coach_lite.environments.robot.drivers import drive_at_goal, track_waypoint
+from rl_coach_lite.environments.robot.tricycle import Action
 from rl_coach_lite.filters.filters import (
+    BodyFrame,
     ClipReward,
     FourierFeatures,
     NormalizeObservation,
@@ -27,18 +34,28 @@ from rl_coach_lite.levels.skills import Skill
 from rl_coach_lite.levels.subgoals import AbsoluteGoal, GoalTable, RelativeGoal
 from rl_coach_lite.levels.transforms import Hindsight, SubgoalTest
 from rl_coach_lite.memories.replay import Prioritized, Replay
+from rl_coach_lite.networks.parts import GRU, LSTM, Convolutions, Dense, KerasModel
 
 __version__ = VERSION
 __all__ = [
     "DQN",
+    "GRU",
+    "LSTM",
     "SAC",
     "TD3",
     "AbsoluteGoal",
+    "Action",
+    "ActionAdapter",
+    "Atari",
+    "BehaviorCloning",
+    "BodyFrame",
     "ClipReward",
     "ClippedPPO",
     "CoachError",
     "CompositeAgent",
+    "Convolutions",
     "Decisions",
+    "Dense",
     "Env",
     "Episodes",
     "Exponential",
@@ -48,6 +65,7 @@ __all__ = [
     "GoalTable",
     "Hindsight",
     "InputError",
+    "KerasModel",
     "Level",
     "Linear",
     "Mark",
@@ -62,13 +80,17 @@ __all__ = [
     "RescaleAction",
     "ScaleReward",
     "Scripted",
+    "ScriptedDemonstrations",
     "Skill",
     "SnapshotError",
     "Steps",
     "SubgoalTest",
     "TaskGoal",
+    "drive_at_goal",
     "evaluate",
     "load",
     "make_env",
+    "take",
+    "track_waypoint",
     "train",
 ]

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
@@ -12,8 +11,6 @@ import rl_coach_lite as coach
 from rl_coach_lite.agents import losses
 from rl_coach_lite.filters.statistics import Statistics
 from rl_coach_lite.memories.returns import advantages, n_step
-from rl_coach_lite.networks.model import Model
-from rl_coach_lite.networks.network import Network
 
 
 def f32(values):
@@ -87,14 +84,3 @@ def test_filters():
     assert normalised.tolist() == [[1, 0], [3, 1]]
     assert coach.ScaleReward(factor=0.5).reward(f32([4])) == [2]
     assert coach.ClipReward().reward(f32([-4, 0.5])).tolist() == [-1, 0.5]
-
-
-@pytest.mark.parametrize("activation", ["relu", "tanh"])
-@pytest.mark.parametrize("inputs", [((5,),), ((0,), (40, 44, 1)), ((2,), (36, 36, 3), (48, 40, 2))])
-def test_numpy_and_keras_agree(activation, inputs):
-    rng, network = np.random.default_rng(0), Network("n", inputs, (16, 8), 3, activation, 1)
-    weights = {name: w + np.float32(0.01) for name, w in network.initial(rng).items()}
-    images = [rng.integers(256, size=(4, *shape), dtype=np.uint8) for shape in inputs[1:]]
-    batch = (rng.standard_normal((4, *inputs[0]), np.float32), *images)
-    expected = Model(network, weights)(batch).numpy()
-    assert network.bind(weights)(batch) == approx(expected, rel=1e-3, abs=1e-4)

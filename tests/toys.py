@@ -6,6 +6,8 @@ import socket
 import subprocess
 import time
 from pathlib import Path
+from types import SimpleNamespace
+from typing import NamedTuple
 
 import gymnasium
 import numpy as np
@@ -201,3 +203,58 @@ class OldStyle:
         self.t += 1
         info = {"TimeLimit.truncated": True} if self.t == 5 and action else {}
         return np.array([self.t, self.rng.rand()]), 1, self.t == 5, info
+
+
+class Lever:
+    """Old-style, and takes objects. The best force is 3."""
+
+    class Pull(NamedTuple):
+        force: float
+
+    observation_space, action_space = spaces.Discrete(1), SimpleNamespace(low=[0], high=[10])
+
+    def reset(self):
+        return 0
+
+    def step(self, action):
+        return 0, -abs(action.force - 3), True, {}
+
+
+class Recall(gymnasium.Env):
+    """Shows a cue once, and three steps later pays for naming it."""
+
+    observation_space, action_space = spaces.Box(-1, 1, (2,)), spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.t, self.cue = 0, int(self.np_random.integers(2))
+        return np.float32([2 * self.cue - 1, 0]), {}
+
+    def step(self, action):
+        self.t += 1
+        over = self.t == 4
+        return np.float32([0, self.t == 3]), float(over and action == self.cue), over, False, {}
+
+
+class Senses(Match):
+    """The cue is in one of three kinds of key, and the others are noise."""
+
+    def __init__(self, key="camera"):
+        super().__init__()
+        self.key, camera = key, spaces.Box(0, 255, (36, 36), np.uint8)
+        self.observation_space = spaces.Dict(
+            camera=camera, dial=spaces.Box(0, 1, (2,)), switch=spaces.Discrete(2)
+        )
+
+    def reset(self, *, seed=None, options=None):
+        return self.show(super().reset(seed=seed)[0]), {}
+
+    def step(self, action):
+        cue, *rest = super().step(action)
+        return self.show(cue), *rest
+
+    def show(self, cue):
+        bits = {key: self.np_random.integers(2) for key in self.observation_space} | {self.key: cue}
+        camera = np.zeros((36, 36), np.uint8)
+        camera[:, 18 * bits["camera"] :][:, :18] = 255
+        return {"camera": camera, "dial": np.float32([bits["dial"], 0]), "switch": bits["switch"]}

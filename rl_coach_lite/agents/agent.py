@@ -1,7 +1,9 @@
 """What every agent's config has in common."""
 
 from abc import abstractmethod
-from typing import Annotated, ClassVar
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -11,7 +13,9 @@ from rl_coach_lite.core.config import Config, Share
 from rl_coach_lite.core.protocols import Actor, Learner, Task
 from rl_coach_lite.core.schedules import Decisions, Schedule, Steps
 from rl_coach_lite.memories.replay import Replay
-from rl_coach_lite.networks.network import Activation, Network
+from rl_coach_lite.networks.layers import Activation
+from rl_coach_lite.networks.network import Encoded, Network
+from rl_coach_lite.networks.parts import Encoder, KerasModel
 
 
 class Agent(Config):
@@ -46,22 +50,57 @@ class Agent(Config):
     def learner(self, task: Task, rng: np.random.Generator) -> Learner: ...
 
 
+class ScriptedDemonstrations(Config):
+    """Episodes that a new run first plays with your function, as for `Scripted`."""
+
+    function: Callable[[Any], Any]
+    episodes: PositiveInt = 20
+
+
+Demonstrations = str | Path | ScriptedDemonstrations
+
+
+class Imitating(Agent):
+    """Its learner has `observe_demonstration`."""
+
+    demonstrations: Demonstrations | None = None
+    """A Minari dataset's folder or id. A new run reads it once."""
+
+
 class NetworkAgent(Agent):
     hidden: tuple[PositiveInt, ...] = (256, 256)
     """Units in each hidden layer."""
     activation: Activation = "relu"
+    encoders: dict[str, Encoder] = {}  # noqa: RUF012
+    """By observation key; "" is the whole observation. By default an image gets `Convolutions()`,
+    and numbers go straight to the hidden layers."""
+    model: KerasModel | None = None
+    """Builds each of the agent's networks, in place of the three settings above."""
     learning_rate: PositiveFloat | Schedule = 3e-4
     batch_size: PositiveInt = 256
+
+    def model_post_init(self, context: object) -> None:
+        super().model_post_init(context)
+        if self.model and self.encoders:
+            raise ValueError("model is the whole network, so it cannot have encoders")
 
     def network(
         self, name: str, task: Task, outputs: int, actions: int = 0, gain: float | None = None
     ) -> Network:
         """A critic also takes `actions` entries, after the vector's."""
         inputs = ((task.inputs[0][0] + actions,), *task.inputs[1:])
-        return Network(name, inputs, self.hidden, outputs, self.activation, gain)
+        encoded = tuple(
+            Encoded(key, source, columns, self.encoders[key])
+            for key in sorted(self.encoders)
+            for source, columns in task.locate(key)
+        )
+        sizes = inputs, self.hidden, outputs
+        return Network(name, *sizes, self.activation, gain, encoded, whole=self.model)
 
 
-class ReplayAgent(NetworkAgent):
+class ReplayAgent(NetworkAgent, Imitating):
+    """Any demonstrations are the first transitions in its memory."""
+
     off_policy = True
 
     updates: PositiveInt = 32

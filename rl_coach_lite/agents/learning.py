@@ -99,6 +99,8 @@ class ReplayLearner(KerasLearner):
     def observe(self, block: Transitions) -> None:
         self.memory.add(block)
 
+    observe_demonstration = observe
+
     def settings(self, steps: int, updates: int) -> dict[str, float]:
         """The numbers that hold for the next `updates` updates."""
         return {"learning_rate": value_at(self._config.learning_rate, steps)}

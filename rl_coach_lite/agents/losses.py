@@ -62,3 +62,8 @@ def squashed_gaussian(mean: Tensor, log_std: Tensor, noise: Tensor) -> tuple[Ten
 def clipped_surrogate(ratio: Tensor, advantage: Tensor, clip: Tensor) -> Tensor:
     """-min(r A, clip(r, 1 - c, 1 + c) A) (Schulman et al. 2017)."""
     return -tf.minimum(ratio * advantage, tf.clip_by_value(ratio, 1 - clip, 1 + clip) * advantage)
+
+
+def imitation(action: Tensor, stored: Tensor, advantage: Tensor) -> Tensor:
+    """mean(max(A, 0) |a - stored|^2), after self-imitation (Oh et al. 2018)."""
+    return tf.reduce_mean(tf.nn.relu(advantage) * tf.reduce_sum(tf.square(action - stored), 1))

@@ -27,6 +27,6 @@ def open_runners(
     # Only what runs in this process can be watched, so with a viewer the evaluations stay here.
     with stop.interruptible(0):
         spec = describe(env, EVALUATION if remote else 0)
-    local = LocalRunner(env, preset.stack, spec, stop, viewer)
+    local = LocalRunner(env, preset.stack, spec, stop, [viewer] if viewer else [])
     cleanup.callback(local.close)
     return remote or local, local, spec

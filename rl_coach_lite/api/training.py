@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from rl_coach_lite.api.checkpointing import Checkpointer
 from rl_coach_lite.api.folder import Record, run_folder, write_record
+from rl_coach_lite.api.imitation import demonstrate
 from rl_coach_lite.api.origin import Origin
 from rl_coach_lite.api.pretrained import Imports
 from rl_coach_lite.api.runners import open_runners
@@ -131,9 +132,10 @@ def train(
         controllers = bind_levels(config.stack, spec)
         origin.check_fit(spec, len(controllers))
 
-        from rl_coach_lite.networks.runtime import use_threads
+        from rl_coach_lite.networks.runtime import device, use_threads
 
         machine = {**provenance(found), "threads": str(use_threads(config.threads))}
+        machine["the learning device"] = device()
         graph = GraphManager(
             controllers, config, runner, evaluator, config.env.count, apply_stop_condition
         )
@@ -162,6 +164,8 @@ def _start(
     savers.update(logs=logs, environment=Value(spec.to_data()))
     if not origin.resumes:
         origin.restore(graph, savers, machine)
+    if origin.continued_config is None:
+        demonstrate(graph.levels, config)
     with first_contact():
         writer = Writer(store, config.keep_checkpoints)
         elsewhere = None if store is origin.folder else store.url

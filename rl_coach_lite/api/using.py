@@ -1,7 +1,8 @@
 """Uses what was trained. Nothing here imports TensorFlow."""
 
 import hashlib
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -18,33 +19,81 @@ from rl_coach_lite.config.lookup import (
     buildable,
     find_preset,
     rebuild,
+    with_environment,
 )
 from rl_coach_lite.core import codec
 from rl_coach_lite.core.errors import FormatError, InputError
 from rl_coach_lite.core.jobs import EVALUATION, Evaluation, Phase, Weights
 from rl_coach_lite.environments.batch import describe
 from rl_coach_lite.environments.config import Env
-from rl_coach_lite.environments.making import build
+from rl_coach_lite.environments.demonstrations import DemonstrationWriter
 from rl_coach_lite.environments.snapshots import Snapshotting
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.graph import manager
 from rl_coach_lite.levels.policy import Policy
 from rl_coach_lite.levels.runner import LocalRunner
+from rl_coach_lite.reporting.takes import Demonstrating, EpisodeWatcher, Filming, Take, TakeFolder
 from rl_coach_lite.reporting.viewer import Viewer
 
 
-def make_env(env: EnvSource, /, max_episode_steps: int | None = None, **args: Any) -> Snapshotting:
+def make_env(
+    env: EnvSource | Env, /, max_episode_steps: int | None = None, **args: Any
+) -> Snapshotting:
     """A `gymnasium.Env` with `snapshot()` and `restore(blob)`."""
-    return Snapshotting(build(env, args, max_episode_steps), Env(source=env).short_name, args)
+    config = env if isinstance(env, Env) else Env(source=env)
+    config = with_environment(config, None, args, max_episode_steps)
+    args = config.args_for(EVALUATION)
+    return Snapshotting(config.build(args), config.short_name, args)
+
+
+class Trained:
+    """A checkpoint's policy, with any of the user's code taken from `preset`."""
+
+    def __init__(self, source: Location, preset: PresetSource | None) -> None:
+        loaded, self.steps, self.weights = fetch_policy(open_source(source))
+        self._own = find_preset(preset).preset if preset else None
+        self.config, self.store = (
+            rebuild(loaded.manifest.config, self._own),
+            loaded.checkpoint.store,
+        )
+        with codec.reading("checkpoint"):
+            self.spec = Spec.from_data(loaded.states["environment"])
+
+    def world(
+        self, env: EnvSource | None, args: Mapping[str, Any] | None, max_episode_steps: int | None
+    ) -> Env:
+        return buildable(self.config.env, self._own, env, args, max_episode_steps)
+
+    def spec_in(self, world: Env) -> Spec:
+        """The levels keep their subgoal ranges and tolerances; actions scale to `world`."""
+        spec = describe(world, EVALUATION)
+        if misfit := self.spec.misfit(spec):
+            raise InputError(f"The policy does not fit: {misfit}.")
+        return replace(self.spec, action_space=spec.action_space)
+
+    def run(
+        self,
+        world: Env,
+        spec: Spec,
+        watchers: Sequence[Viewer | EpisodeWatcher],
+        episodes: int,
+        seed: int,
+        deterministic: bool,
+    ) -> Evaluation:
+        if episodes < 1 or seed < 0:
+            raise InputError("An evaluation needs at least one episode, and a seed of 0 or more.")
+        with ExitStack() as cleanup, threadpool_limits(1, "blas"):
+            runner = LocalRunner(world, self.config.stack, spec, watchers=watchers)
+            for part in (*watchers, runner):
+                cleanup.callback(part.close)
+            phase = Phase.TEST if deterministic else Phase.TRAIN
+            return manager.evaluate(runner, self.weights, self.steps, episodes, seed, phase)
 
 
 def load(source: Location, preset: PresetSource | None = None) -> Policy:
     """The policy of a checkpoint. `preset` is needed only if its levels use your own code."""
-    stored = fetch_policy(open_source(source))
-    config = rebuild(stored.loaded.manifest.config, find_preset(preset).preset if preset else None)
-    with codec.reading("checkpoint"):
-        spec = Spec.from_data(stored.loaded.states["environment"])
-    return Policy(config.stack, spec, stored.weights, stored.steps)
+    trained = Trained(source, preset)
+    return Policy(trained.config.stack, trained.spec, trained.weights, trained.steps)
 
 
 def evaluate(
@@ -60,31 +109,42 @@ def evaluate(
     render: bool = False,
     dump_gifs: bool = False,
     dump_mp4: bool = False,
+    takes: str | os.PathLike[str] | None = None,
+    record: str | os.PathLike[str] | None = None,
 ) -> Evaluation:
-    """Scores a checkpoint on episodes that training never saw."""
-    if episodes < 1 or seed < 0:
-        raise InputError("An evaluation needs at least one episode, and a seed of 0 or more.")
-    stored = fetch_policy(open_source(source))
-    own = find_preset(preset).preset if preset else None
-    config = rebuild(stored.loaded.manifest.config, own)
-    world = buildable(config.env, own, env, env_args, max_episode_steps)
-    trained_in = Spec.from_data(stored.loaded.states["environment"])
-    with ExitStack() as cleanup, threadpool_limits(1, "blas"):
-        viewer = None
-        if render or dump_gifs or dump_mp4:
-            store = stored.loaded.checkpoint.store
-            folder = Path(store.url if isinstance(store, FolderStore) else ".")
-            viewer, world = Viewer(folder, render, dump_gifs, dump_mp4), Viewer.prepare(world)
-            cleanup.callback(viewer.close)
-        spec = describe(world, EVALUATION)
-        if misfit := trained_in.misfit(spec):
-            raise InputError(f"The policy does not fit: {misfit}.")
-        # The levels keep their subgoal ranges and tolerances; actions scale to this environment.
-        spec = replace(trained_in, action_space=spec.action_space)
-        runner = LocalRunner(world, config.stack, spec, watcher=viewer)
-        cleanup.callback(runner.close)
-        phase = Phase.TEST if deterministic else Phase.TRAIN
-        return manager.evaluate(runner, stored.weights, stored.steps, episodes, seed, phase)
+    """Scores a checkpoint on episodes that training never saw.
+
+    The folder `takes` gets a GIF of each episode, and `record` gets them as demonstrations.
+    """
+    trained, watchers = Trained(source, preset), list[Viewer | EpisodeWatcher]()
+    world = trained.world(env, env_args, max_episode_steps)
+    if render or dump_gifs or dump_mp4:
+        folder = Path(trained.store.url if isinstance(trained.store, FolderStore) else ".")
+        watchers.append(Viewer(folder, render, dump_gifs, dump_mp4))
+    if takes:
+        watchers.append(Filming(TakeFolder(takes).add))
+    world = Viewer.prepare(world) if watchers else world
+    spec = trained.spec_in(world)
+    if record:
+        watchers.append(Demonstrating(DemonstrationWriter(record, spec, "trained policy").add))
+    return trained.run(world, spec, watchers, episodes, seed, deterministic)
+
+
+def take(
+    source: Location,
+    *,
+    seed: int = 0,
+    deterministic: bool = True,
+    preset: PresetSource | None = None,
+    env: EnvSource | None = None,
+    env_args: Mapping[str, Any] | None = None,
+    max_episode_steps: int | None = None,
+) -> Take:
+    """The first episode of `evaluate` with this seed, filmed."""
+    trained, taken = Trained(source, preset), list[Take]()
+    world = Viewer.prepare(trained.world(env, env_args, max_episode_steps))
+    trained.run(world, trained.spec_in(world), [Filming(taken.append)], 1, seed, deterministic)
+    return taken[0]
 
 
 def inspect(source: Location) -> dict[str, Any]:

@@ -7,9 +7,10 @@ from argparse import Namespace
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from rl_coach_lite.api import training, using
+from rl_coach_lite.api import playing, training, using
 from rl_coach_lite.config.lookup import find_preset, preset_names
 from rl_coach_lite.core.errors import InputError, without_secrets
+from rl_coach_lite.core.jobs import Evaluation
 from rl_coach_lite.graph.events import Listener, Start
 from rl_coach_lite.graph.timetable import MARK_EPISODES
 
@@ -54,8 +55,8 @@ def train(args: Namespace) -> Outcome:
         args.source = args.checkpoint_restore_dir
         args.episodes = args.eval_episodes if args.episodes is None else args.episodes
         return evaluate(args)
-    if args.episodes is not None or args.stochastic:
-        raise InputError("--episodes and --stochastic go with --evaluate.")
+    if args.episodes is not None or args.stochastic or args.takes or args.record:
+        raise InputError("--episodes, --stochastic, --takes and --record go with --evaluate.")
     return _train(args, launcher=args.launcher, ray_address=args.ray_address)
 
 
@@ -108,9 +109,28 @@ def evaluate(args: Namespace) -> Outcome:
         seed=args.seed or 0,
         deterministic=not args.stochastic,
         preset=args.preset,
+        takes=args.takes,
+        record=args.record,
         **_shared(args),
     )
     return Outcome(evaluation._asdict(), f"{evaluation.episodes} episodes: {describe(evaluation)}")
+
+
+def play(args: Namespace) -> Outcome:
+    from rl_coach_lite.reporting.progress import describe
+
+    names = ("preset", "env", "max_episode_steps", "record", "episodes", "fps")
+    given = {name: getattr(args, name) for name in names}
+    played, signal = playing.play(
+        args.source, env_args=dict(args.env_arg), seed=args.seed or 0, **given
+    )
+    status = signal and 128 + signal
+    if not played:
+        return Outcome(
+            dict.fromkeys(Evaluation._fields) | {"episodes": 0}, "No episode was finished.", status
+        )
+    score = Evaluation.of(played)
+    return Outcome(score._asdict(), f"{score.episodes} episodes: {describe(score)}", status)
 
 
 def inspect(args: Namespace) -> Outcome:
@@ -162,7 +182,7 @@ def validate(args: Namespace) -> Outcome:
                 result = training.train(
                     source,
                     seed=seed,
-                    eval_episodes=preset.mark and preset.mark.episodes,
+                    eval_episodes=preset.mark.episodes if preset.mark else None,
                     experiment_path=args.experiment_path or scratch,
                     num_workers=args.num_workers,
                     listeners=[ProgressDisplay()],
@@ -205,6 +225,7 @@ def deploy(args: Namespace) -> Outcome:
 COMMANDS: dict[str, Callable[[Namespace], Outcome]] = {
     "train": train,
     "evaluate": evaluate,
+    "play": play,
     "inspect": inspect,
     "list": list_presets,
     "validate": validate,

@@ -12,6 +12,7 @@ from rl_coach_lite.core.version import VERSION
 COMMANDS = {
     "train": "train a preset (the default command)",
     "evaluate": "score a checkpoint",
+    "play": "drive an environment from the keyboard, and record demonstrations",
     "inspect": "list a run's checkpoints and levels, and verify their hashes",
     "list": "list the presets",
     "validate": "train presets against their own pass marks",
@@ -195,6 +196,18 @@ def _source(parser: Parser) -> None:
 def _scoring(parser: Parser) -> None:
     parser.flag("--episodes", **COUNT, help="episodes to score (default 100)")
     parser.switch("--stochastic", help="score with exploration noise")
+    parser.flag("--takes", metavar="DIR", help="save each episode as a GIF, listed in takes.csv")
+    _record(parser)
+
+
+def _record(parser: Parser) -> None:
+    parser.flag("--record", metavar="DIR", help="add the episodes to this Minari dataset")
+
+
+def _play(parser: Parser) -> None:
+    parser.flag("source", nargs="?", metavar="SOURCE", help="a run whose top level you replace")
+    parser.flag("--episodes", **COUNT, help="stop after this many (default: at Escape)")
+    parser.flag("--fps", type=float, help="steps a second (default: the environment's)")
 
 
 def _validate(parser: Parser) -> None:
@@ -221,6 +234,7 @@ _TRAINING = (_preset, _environment, _run, _folder, _name, _workers, _waiting, _v
 _FLAGS: dict[str, Sequence[Callable[[Parser], None]]] = {
     "train": (*_TRAINING, _train, _scoring),
     "evaluate": (_source, _scoring, _preset, _environment, _viewing),
+    "play": (_play, _preset, _environment, _record),
     "inspect": (_source,),
     "list": (),
     "validate": (_validate, _workers),

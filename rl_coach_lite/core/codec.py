@@ -12,7 +12,14 @@ from safetensors import SafetensorError
 from rl_coach_lite.core.chunks import Chunk
 from rl_coach_lite.core.errors import FormatError, NewerFormatError
 
-VERSIONS = {"checkpoint": 1, "part": 1, "snapshot": 1, "message": 1, "config": 1}
+VERSIONS = {
+    "checkpoint": 1,
+    "part": 1,
+    "snapshot": 1,
+    "message": 1,
+    "config": 1,
+    "demonstrations": 1,
+}
 
 
 def header(kind: str) -> dict[str, Any]:

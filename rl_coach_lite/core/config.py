@@ -1,9 +1,9 @@
 """The base of every config, and its form as plain data."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -11,7 +11,16 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from rl_coach_lite.core.errors import FormatError, InputError, unknown
 
 Share = Annotated[float, Field(ge=0, le=1)]
-_TAGS = ("$kind", "$class", "$code")  # a built-in config, a user's, and any other object of theirs
+# A built-in config or function, a user's config, and any other object of theirs.
+_TAGS = ("$kind", "$function", "$class", "$code")
+Function = TypeVar("Function", bound=Callable[..., Any])
+FUNCTIONS: dict[str, Callable[..., Any]] = {}
+
+
+def built_in(function: Function) -> Function:
+    """Lets a stored config name one of this package's functions."""
+    FUNCTIONS[function.__name__] = function
+    return function
 
 
 class Config(BaseModel):
@@ -42,14 +51,14 @@ class Config(BaseModel):
         try:
             super().__init__(**settings)
         except ValidationError as error:
-            raise InputError(_explain(kind.__name__, error)) from None
+            raise InputError(explain(kind.__name__, error)) from None
 
     def replace(self, **changes: Any) -> Self:
         """A validated copy with some settings changed."""
         return type(self)(**{**dict(self), **changes})
 
 
-def _explain(kind: str, error: ValidationError) -> str:
+def explain(kind: str, error: ValidationError) -> str:
     problems = error.errors()
     first = problems[0]
     # A union reports one problem per member.
@@ -117,6 +126,8 @@ def _plain(value: Any, path: str, code: dict[str, Any]) -> Any:
         return {"$tuple": items} if isinstance(value, tuple) else items
     if value is None or type(value) in (bool, int, float, str):
         return value
+    if FUNCTIONS.get(code_name(value)) is value:
+        return {"$function": code_name(value)}
     code[path] = value
     return {"$code": code_name(value)}
 
@@ -156,6 +167,8 @@ def from_data(data: Any, code: Mapping[str, Any], path: str = "") -> Any:
         if data["$kind"] not in Config.built_in:
             raise FormatError(f"The config has a part {data['$kind']!r} that this release lacks.")
         return Config.built_in[data["$kind"]](**fields)
+    if "$function" in data:
+        return FUNCTIONS.get(data["$function"]) or UserCode(data["$function"])
     if "$class" in data:
         return code.get(path, UserCode(data["$class"]))(**fields)
     if "$code" in data:

@@ -150,6 +150,15 @@ class ObservationLayout:
         pixels = np.moveaxis(pixels, sides, (1, 2))
         return pixels.reshape(*pixels.shape[:3], field.size // (pixels.shape[1] * pixels.shape[2]))
 
+    def frames(self) -> list[slice]:
+        """The bytes of each image in a row; of each frame, if it starts with a stack's axis."""
+        edges = [4 * self._floats]
+        for field in self.images:
+            first = (field.space.shape or ())[0]
+            count = first if first < SMALLEST_IMAGE else 1
+            edges += range(edges[-1], edges[-1] + field.size + 1, field.size // count)[1:]
+        return [slice(*ends) for ends in itertools.pairwise(edges)]
+
     def mask(self, rows: np.ndarray) -> np.ndarray | None:
         return self.numbers(rows)[:, self._mask] if self._mask else None
 

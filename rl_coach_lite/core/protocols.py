@@ -39,9 +39,13 @@ class Task(Protocol):
 
     inputs: tuple[tuple[int, ...], ...]  # the shape of each of `Inputs`, without the batch
     actions: ActionShape
+    frames: Sequence[slice]  # where an observation's row has them, if it has images
     looks_ahead: bool  # `sampled` reads what happened later
 
     def encode(self, observation: np.ndarray, directive: np.ndarray) -> Inputs: ...
+
+    def locate(self, key: str) -> list[tuple[int, tuple[int, ...]]]:
+        """Which of the `Inputs` hold an observation key, with its columns if that is the vector."""
 
     def mask(self, observation: np.ndarray) -> np.ndarray | None:
         """1 for each allowed choice, if the environment says."""
@@ -127,6 +131,14 @@ class Learner(Saver, Protocol):
 
     def update(self, steps: int, periods: int) -> dict[str, float]:
         """Does the learning of `periods` periods, at `steps` into the run. Returns mean losses."""
+
+
+@runtime_checkable
+class Imitator(Protocol):
+    """A learner that takes demonstrations."""
+
+    def observe_demonstration(self, block: Transitions) -> None:
+        """Gets one whole episode, before the run's first round."""
 
 
 class Runner(Protocol):

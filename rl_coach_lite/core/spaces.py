@@ -23,10 +23,14 @@ def leaves(space: Space[Any], path: Path = ()) -> Iterator[tuple[Path, Leaf]]:
     elif isinstance(space, Leaf):
         yield path, space
     else:
-        raise InputError(
-            f"The space {space} is not supported. "
-            "Use Box, Discrete, MultiDiscrete, MultiBinary, Tuple or Dict."
-        )
+        raise unsupported(space)
+
+
+def unsupported(space: Any) -> InputError:
+    return InputError(
+        f"The space {space} is not supported. Use Box, Discrete, MultiDiscrete, MultiBinary, Tuple "
+        "or Dict. For actions that are objects, wrap the environment in ActionAdapter."
+    )
 
 
 def assemble(space: Space[Any], next_leaf: Callable[[], Any]) -> Any:

@@ -12,6 +12,7 @@ def _register(name: str, maker: str, steps: int, **args: Any) -> None:
 
 
 _register("FourRooms-v0", "four_rooms:FourRooms", 200)
+_register("PlanningRobot-v0", "robot.egocentric:make", 1200)
 _register("GoalPendulum-v0", "goal_pendulum:GoalPendulum", 1000)
 _register("StochasticChain-v0", "chain:StochasticChain", 200)
 _register("PaperAntMaze_Large-v5", "paper_ant:make", 1000, maze="AntMaze_Large-v5")

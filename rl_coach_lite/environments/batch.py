@@ -56,7 +56,7 @@ class Batch:
         self._rows = np.arange(self.size)
         self._ones = np.ones(self.size, np.int32)
         self._tallies = [self._new_tally() for _ in instances]
-        self._last: list[Step] = []
+        self.last: list[Step] = []
         self._warned, self._unchecked = False, 0 in instances
 
     def begin(self, next_seed: Callable[[], int]) -> None:
@@ -70,8 +70,9 @@ class Batch:
             self._reset_row(row)
 
     def send(self, rows: np.ndarray, actions: np.ndarray, testing: np.ndarray) -> None:
+        self.actions = actions
         self.next_observation = after = np.empty(self._shape, self._dtype)
-        self._last = [
+        self.last = [
             simulator.step(actions[row], after[row])
             for row, simulator in enumerate(self.simulators)
         ]
@@ -80,7 +81,7 @@ class Batch:
     def receive(self, closing: np.ndarray | None) -> Handback:
         self.observation = self.next_observation
         ends = np.zeros(self.size, np.uint8)
-        for row, (reward, end, success, info) in enumerate(self._last):
+        for row, (reward, end, success, info) in enumerate(self.last):
             tally = self._tallies[row]
             tally.total_reward += reward
             tally.length += 1
@@ -99,7 +100,7 @@ class Batch:
                 if self.observation is self.next_observation:
                     self.observation = self.observation.copy()
                 self._reset_row(row)
-        rewards = np.array([step[0] for step in self._last])
+        rewards = np.array([step[0] for step in self.last])
         return Handback(self._rows, rewards, self._ones, self._ones, ends)
 
     def state(self) -> State:

@@ -9,7 +9,7 @@ from gymnasium import spaces
 STATES, CELL = 6, 64  # a cell's side in pixels
 
 
-class StochasticChain(gymnasium.Env[int, int]):
+class StochasticChain(gymnasium.Env[Any, Any]):
     """Starts in state 1. Left (0) always works; right (1) works half the time, and else goes left.
 
     State 0 ends the episode, and pays 1 if the last state was visited, or else 0.01. The

@@ -4,11 +4,14 @@ import copy
 from collections.abc import Callable
 from typing import Any
 
+import gymnasium
 import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from rl_coach_lite.core.config import Config, code_name
 from rl_coach_lite.core.errors import InputError
+from rl_coach_lite.environments.atari import Atari
+from rl_coach_lite.environments.making import build
 
 
 class PerSlot(Config):
@@ -44,6 +47,7 @@ class Env(Config):
     """A Gymnasium or gym id, `module:Name`, `file.py:Name`, or a class or factory."""
     args: dict[str, Any] = {}  # noqa: RUF012  (pydantic copies defaults)
     """Its keyword arguments."""
+    preprocessing: Atari | None = None
     count: PositiveInt = 1
     """Environments in each slot."""
     max_episode_steps: PositiveInt | None = None
@@ -77,6 +81,10 @@ class Env(Config):
     def short_name(self) -> str:
         """Without the file or module, which may lie elsewhere on another machine."""
         return self.name.rpartition(":")[2]
+
+    def build(self, args: dict[str, Any]) -> gymnasium.Env[Any, Any]:
+        make = self.preprocessing.build if self.preprocessing else build
+        return make(self.source, args, self.max_episode_steps)
 
     def args_for(self, instance: int) -> dict[str, Any]:
         return {

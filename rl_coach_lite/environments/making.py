@@ -32,7 +32,7 @@ def build(
         source = _resolve(source)
     if isinstance(source, str):
         return _build_registered(source, args, max_episode_steps)
-    env = _adapt(source(**_checked_arguments(source, args)))
+    env = adapt(source(**_checked_arguments(source, args)))
     if max_episode_steps is None:
         return env
     layer, limited = env, False
@@ -137,8 +137,14 @@ def _checked_arguments(creator: Callable[..., Any], args: dict[str, Any]) -> dic
     return args
 
 
-def _adapt(env: Any) -> gymnasium.Env[Any, Any]:
-    for needed in ("reset", "step", "observation_space", "action_space"):
+def adapt(env: Any, action_space: gymnasium.Space[Any] | None = None) -> gymnasium.Env[Any, Any]:
+    """`action_space` stands in for an old-style environment's own."""
+    for needed in (
+        "reset",
+        "step",
+        "observation_space",
+        *["action_space"] * (action_space is None),
+    ):
         if getattr(env, needed, None) is None:
             raise InputError(f"{type(env).__name__} is not an environment: it has no {needed}.")
-    return env if isinstance(env, gymnasium.Env) else OldGym(env)
+    return env if isinstance(env, gymnasium.Env) else OldGym(env, action_space)

@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from rl_coach_lite.core.errors import InputError
+from rl_coach_lite.core.spaces import unsupported
 
 
 def _convert(space: Any) -> gymnasium.Space[Any]:
@@ -26,16 +26,16 @@ def _convert(space: Any) -> gymnasium.Space[Any]:
         return spaces.Tuple([_convert(part) for part in space.spaces])
     if "Dict" in kinds:
         return spaces.Dict([(key, _convert(part)) for key, part in space.spaces.items()])
-    raise InputError(f"The space {space} is not supported.")
+    raise unsupported(space)
 
 
 class OldGym(gymnasium.Env[Any, Any]):
     """Accepts `seed()` with a bare `reset()` and a four-value step, or gym 0.26's own API."""
 
-    def __init__(self, inner: Any) -> None:
+    def __init__(self, inner: Any, action_space: gymnasium.Space[Any] | None = None) -> None:
         self.inner = inner
         self.observation_space = _convert(inner.observation_space)
-        self.action_space = _convert(inner.action_space)
+        self.action_space = _convert(inner.action_space if action_space is None else action_space)
         self.metadata = dict(getattr(inner, "metadata", {}))
         self.render_mode = getattr(inner, "render_mode", None)
         innermost = getattr(inner, "unwrapped", inner)

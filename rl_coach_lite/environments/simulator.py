@@ -13,11 +13,10 @@ from rl_coach_lite.core.seeding import derive, seed_globals
 from rl_coach_lite.core.transitions import End
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.drawing import Marker, draw
-from rl_coach_lite.environments.making import build
 from rl_coach_lite.environments.snapshots import Snapshotting
 from rl_coach_lite.environments.spec import Spec
 
-_SUCCESS_KEYS = ("is_success", "success")
+SUCCESS_KEYS = ("is_success", "success")
 
 
 class Step(NamedTuple):
@@ -34,10 +33,8 @@ class Simulator:
         args = config.args_for(instance)
         self.config = config
         seed_globals(derive(0, "build", instance + 1))  # for what a constructor draws
-        self.env = Snapshotting(
-            build(config.source, args, config.max_episode_steps), config.short_name, args
-        )
-        self._success_keys = (config.success_key,) if config.success_key else _SUCCESS_KEYS
+        self.env = Snapshotting(config.build(args), config.short_name, args)
+        self._success_keys = (config.success_key,) if config.success_key else SUCCESS_KEYS
         # Seeding the Atari emulator reloads the game, which takes as long as an episode.
         self._seed_once = instance >= 0 and hasattr(self.env.unwrapped, "ale")
         self._seeded = False

@@ -39,12 +39,12 @@ class Spec:
             ]
             return [seen, spec.actions.shape, spec.mask_key]
 
-        if form(self) == form(other):
-            return None
-        return " but ".join(
-            f"{spec.name} has observations {spec.observation_space} and actions "
-            f"{spec.action_space}{' with a mask' if spec.mask_key else ''}"
-            for spec in (self, other)
+        return None if form(self) == form(other) else f"{self} but {other}"
+
+    def __str__(self) -> str:
+        return (
+            f"{self.name} has observations {self.observation_space} and actions "
+            f"{self.action_space}{' with a mask' if self.mask_key else ''}"
         )
 
     def to_data(self) -> dict[str, Any]:

@@ -51,6 +51,34 @@ class FourierFeatures(Filter):
         return np.concatenate([vector, np.sin(phases), np.cos(phases)], 1)
 
 
+class BodyFrame(Filter):
+    """Hides which way a free body faces, so that what it learns facing one way serves for all.
+
+    The settings are places among the level's inputs, which end with its directive.
+    """
+
+    quaternion: int
+    """The first of the body's w, x, y and z."""
+    vectors: tuple[int, ...]
+    """The x of each vector that is given in the world's frame; its y comes next."""
+
+    def observation(self, vector: np.ndarray, seen: Statistics) -> np.ndarray:
+        vector, width = vector.copy(), vector.shape[1]
+        for first, size in [(self.quaternion, 4), *((first, 2) for first in self.vectors)]:
+            if not -width <= first < width or first % width + size > width:
+                raise InputError(
+                    f"BodyFrame needs {size} inputs from {first}, and there are {width}."
+                )
+        at = self.quaternion % width
+        twist = vector[:, at] + 1j * vector[:, at + 3]
+        back = np.exp(-1j * np.angle(twist))  # by half the heading, as quaternions turn
+        vector[:, at], vector[:, at + 3] = np.abs(twist), 0
+        for x, turn in [(at + 1, back), *((x, back * back) for x in self.vectors)]:
+            turned = (vector[:, x] + 1j * vector[:, x + 1]) * turn
+            vector[:, x], vector[:, x + 1] = turned.real, turned.imag
+        return vector
+
+
 class ScaleReward(Filter):
     factor: PositiveFloat
 

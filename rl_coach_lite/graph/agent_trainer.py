@@ -4,7 +4,7 @@ import numpy as np
 
 from rl_coach_lite.core.errors import CoachError
 from rl_coach_lite.core.jobs import Weights
-from rl_coach_lite.core.protocols import State
+from rl_coach_lite.core.protocols import Imitator, State
 from rl_coach_lite.core.schedules import Decisions
 from rl_coach_lite.core.transitions import Transitions
 from rl_coach_lite.filters.statistics import Statistics
@@ -49,8 +49,12 @@ class AgentTrainer(LevelTrainer):
         if block is None:
             return
         self.learner.observe(self._spans.attached(block) if self.task.span_length else block)
-        if deltas := self.task.measure(block):
-            self._deltas.append(deltas)
+        self._measure(block)
+
+    def observe_demonstration(self, block: Transitions) -> None:
+        assert isinstance(self.learner, Imitator)
+        self.learner.observe_demonstration(block)
+        self._measure(block)
 
     def train(self, steps: int) -> None:
         periods, self._credit = divmod(self._credit, self._period.count)
@@ -86,6 +90,10 @@ class AgentTrainer(LevelTrainer):
         self._spans.restore(state.get("spans") or Spans(0).state())
         self.learner.restore(state["learner"])
         self._credit = state["credit"]
+
+    def _measure(self, block: Transitions) -> None:
+        if deltas := self.task.measure(block):
+            self._deltas.append(deltas)
 
     def _diverged(self, symptom: str, steps: int) -> CoachError:
         return CoachError(

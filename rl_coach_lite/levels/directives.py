@@ -1,12 +1,15 @@
 """What a level is told to do. A kind is plain data; bound to an observation, it is a `Rule`."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium import Space, spaces
 
 from rl_coach_lite.core.config import Config
+from rl_coach_lite.core.errors import InputError
+from rl_coach_lite.core.observations import ObservationLayout
 from rl_coach_lite.core.transitions import End, Transitions
 from rl_coach_lite.environments.spec import Spec
 
@@ -56,3 +59,16 @@ class Directive(Config):
 
     @abstractmethod
     def bind(self, spec: Spec) -> Rule: ...
+
+
+def number_for_each(
+    function: Callable[..., Any], what: str, layout: ObservationLayout, *observations: np.ndarray
+) -> np.ndarray:
+    """Calls a user's function on batches of observations."""
+    values, size = np.asarray(function(*map(layout.decode, observations))), len(observations[0])
+    if values.size != size or values.dtype.kind not in "fiub":
+        raise InputError(
+            f"{what} must give one number for each of a batch of observations. For {size} it gave "
+            f"{values!r:.80}."
+        )
+    return values.ravel()

@@ -9,7 +9,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.transitions import End, Transitions
 from rl_coach_lite.environments.spec import Spec
-from rl_coach_lite.levels.directives import Directive, Rule
+from rl_coach_lite.levels.directives import Directive, Rule, number_for_each
 
 Tolerance = PositiveFloat | tuple[PositiveFloat, ...]
 Shown = Literal["absolute", "offset", "both"]
@@ -27,6 +27,9 @@ class Goal(Directive):
     """The dimensions that wrap around at 2 pi."""
     shown_as: Shown = "absolute"
     """Whether the agent sees the goal itself, or where it lies from the achieved goal."""
+    heading: str | int | None = None
+    """The observation's entry with the angle that the agent faces. The first two dimensions of
+    offsets, shown or given as a `RelativeGoal`, are then ahead and to the left."""
     offset_limit: PositiveFloat | None = None
     """Shows the offset in tolerances, cut to this length, so that any far goal looks familiar."""
     pay: Pay = "time"
@@ -36,6 +39,8 @@ class Goal(Directive):
     """Off, the level keeps at its goal until `steps_limit`."""
     reward_share: NonNegativeFloat = 0
     """This much of the environment's reward is added to the level's pay."""
+    bonus: Callable[[Any, Any], Any] | None = None
+    """Further pay, from batches of the observations before and after. Only learning calls it."""
 
 
 class TaskGoal(Goal):
@@ -71,6 +76,9 @@ class GoalRule(Rule):
         if max(goal.angles, default=0) >= self.width:
             raise InputError(f"angles is {goal.angles}, but a goal has {self.width} dimensions.")
         self._angles = list(goal.angles)
+        self._heading = None if goal.heading is None else self._layout.columns([goal.heading])
+        if self._heading is not None and (len(self._heading) != 1 or self.width < 2):
+            raise InputError("heading must name one angle, for goals that start with x and y.")
         if goal.tolerance is None and spec.goal_radius is None:
             raise InputError(
                 f"{type(goal).__name__} needs a tolerance, since {spec.name} has no sparse "
@@ -102,6 +110,14 @@ class GoalRule(Rule):
     def offset(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
         return self.wrapped(directive - self.achieved(observation))
 
+    def turned(self, observation: np.ndarray, offset: np.ndarray, way: int) -> np.ndarray:
+        """Into the agent's frame (`way` -1), or out of it (1)."""
+        if self._heading is None:
+            return offset
+        angle = way * self._layout.numbers(observation)[:, self._heading[0]]
+        plane = (offset[:, 0] + 1j * offset[:, 1]) * np.exp(1j * angle)
+        return np.column_stack([plane.real, plane.imag, offset[:, 2:]]).astype(np.float32)
+
     def distance(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
         """In tolerances."""
         scaled = self.offset(observation, directive) / self.tolerance
@@ -113,7 +129,7 @@ class GoalRule(Rule):
     def show(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
         if self.goal.shown_as == "absolute":
             return directive
-        offset = self.offset(observation, directive)
+        offset = self.turned(observation, self.offset(observation, directive), -1)
         if limit := self.goal.offset_limit:
             offset /= self.tolerance
             offset *= limit / np.maximum(np.linalg.norm(offset, axis=1, keepdims=True), limit)
@@ -149,11 +165,14 @@ class GoalRule(Rule):
                 reward = np.where(failed, np.float32(-horizon), gained)
         if self.goal.reward_share:
             reward += self.goal.reward_share * block.reward
+        if bonus := self.goal.bonus:
+            seen = block.observation, block.next_observation
+            reward += number_for_each(bonus, "The bonus", self._layout, *seen)
         return reward, np.where(terminal, 0, np.float32(discount))
 
     def value_range(self, discount: float) -> tuple[float, float] | None:
         ranges = {"time": (-1 / (1 - discount), 0.0), "arrival": (0.0, 1.0)}
-        return None if self.goal.reward_share else ranges.get(self.goal.pay)
+        return None if self.goal.reward_share or self.goal.bonus else ranges.get(self.goal.pay)
 
     def _per_dimension(self, setting: str, value: Any) -> np.ndarray:
         if np.size(value) not in (1, self.width):

@@ -36,6 +36,7 @@ class Selection:
                 scales.append(1 / max(field.bounds()[1].max(), 1) if _is_bytes(field.space) else 1)
         self._plain = None if plain == list(range(layout.width)) else np.array(plain, int)
         self._scales = np.array(scales, np.float32) if set(scales) - {1} else None
+        self._origins = plain + hot
         self._hot, self._values = np.array(hot, int), np.array(values, np.float32)
 
     def vector(self, observation: np.ndarray) -> np.ndarray:
@@ -46,6 +47,12 @@ class Selection:
         if self._hot.size:
             return np.concatenate([vector, numbers.take(self._hot, 1) == self._values], 1)
         return vector
+
+    def locate(self, key: str) -> list[tuple[int, tuple[int, ...]]]:
+        """See `Task.locate`."""
+        columns = np.flatnonzero(np.isin(self._origins, self._layout.columns([key]))).tolist()
+        images = [(i, ()) for i, f in enumerate(self._images, 1) if not key or f.is_under(key)]
+        return [(0, tuple(columns)), *images] if columns else list(images)
 
     def images(self, observation: np.ndarray) -> list[np.ndarray]:
         return [self._layout.image(observation, field) for field in self._images]

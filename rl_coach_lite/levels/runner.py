@@ -23,10 +23,10 @@ class LocalRunner:
         levels: Mapping[str, Level],
         spec: Spec,
         stop: StopRequest | None = None,
-        watcher: Watcher | None = None,
+        watchers: Sequence[Watcher] = (),
     ) -> None:
         self._env, self._levels, self._spec = env, levels, spec
-        self._stop, self._watcher = stop or StopRequest(), watcher
+        self._stop, self._watchers = stop or StopRequest(), watchers
         self._slots: dict[int, Slot] = {}
         self._to_resume: dict[int, bytes] = {}
         self._slow = True
@@ -74,4 +74,4 @@ class LocalRunner:
         slot = self._slots[job.slot]
         if job.slot in self._to_resume:
             slot.resume(self._to_resume.pop(job.slot))
-        return slot.run(job, self._watcher)
+        return slot.run(job, self._watchers)

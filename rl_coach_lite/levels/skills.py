@@ -9,7 +9,7 @@ from gymnasium import spaces
 from rl_coach_lite.core.errors import InputError, unknown
 from rl_coach_lite.core.transitions import End, Transitions
 from rl_coach_lite.environments.spec import Spec
-from rl_coach_lite.levels.directives import Directive, Rule
+from rl_coach_lite.levels.directives import Directive, Rule, number_for_each
 
 
 class Skill(Directive):
@@ -60,13 +60,8 @@ class SkillRule(Rule):
         for name, function in functions.items():
             rows = np.flatnonzero(directive[:, 0] == self.skill.names.index(name))
             if len(rows):
-                values = np.asarray(function(*(self._layout.decode(o[rows]) for o in observations)))
-                if values.size != len(rows) or values.dtype.kind not in "fiub":
-                    raise InputError(
-                        f"A function of the skill {name!r} must give one number for each of a "
-                        f"batch of observations. For {len(rows)} it gave {values!r:.80}."
-                    )
-                results[rows] = values.ravel()
+                what, seen = f"A function of the skill {name!r}", (o[rows] for o in observations)
+                results[rows] = number_for_each(function, what, self._layout, *seen)
         return results
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -38,7 +38,7 @@ class Slot:
         self._seeks_goal = isinstance(self.stack.top.controller.level.directive, TaskGoal)
         self._started = self._warned = False
 
-    def run(self, job: Job, watcher: Watcher | None = None) -> Result:
+    def run(self, job: Job, watchers: Sequence[Watcher] = ()) -> Result:
         batch, stack = self.batch, self.stack
         rng = np.random.default_rng(job.seed)
         seed_globals(job.seed)
@@ -56,7 +56,7 @@ class Slot:
         steps = job.amount * batch.size
         while batch.steps < steps if self._training else len(batch.episodes) < job.amount:
             stack.send()
-            if watcher:
+            for watcher in watchers:
                 watcher(job, batch, stack)
             stack.receive()
 

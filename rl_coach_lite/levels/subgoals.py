@@ -69,10 +69,11 @@ class RelativeRule(GoalRule):
         self.space = spaces.Box(-self.reach, self.reach)
 
     def accept(self, observation: np.ndarray, action: np.ndarray) -> np.ndarray:
-        return self.achieved(observation) + action
+        return self.achieved(observation) + self.turned(observation, action, 1)
 
     def propose(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
-        return self.offset(observation, directive).clip(-self.reach, self.reach)
+        way = self.turned(observation, self.offset(observation, directive), -1)
+        return way.clip(-self.reach, self.reach)
 
 
 class TableRule(GoalRule):

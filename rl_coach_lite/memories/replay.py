@@ -9,6 +9,7 @@ from rl_coach_lite.core.config import Config, Share
 from rl_coach_lite.core.protocols import Inputs, State, Task
 from rl_coach_lite.core.schedules import Schedule, value_at
 from rl_coach_lite.core.transitions import End, Transitions
+from rl_coach_lite.memories.frames import Frames
 from rl_coach_lite.memories.priorities import Priorities
 from rl_coach_lite.memories.returns import n_step
 from rl_coach_lite.memories.ring import Ring
@@ -49,7 +50,8 @@ class ReplayMemory:
 
     def __init__(self, config: Replay, task: Task, discount: float) -> None:
         self._config, self._task, self._discount = config, task, discount
-        self._ring = Ring(config.capacity)
+        self._frames = Frames(task.frames) if task.frames else None
+        self._ring = Ring(config.capacity, self._frames.bytes if self._frames else 0)
         self._held: Transitions | None = None
         self._priorities: Priorities | None = None
         self._highest = 1.0
@@ -82,7 +84,7 @@ class ReplayMemory:
         ahead = ring.columns["ahead"][positions]
 
         def later(decisions: np.ndarray) -> np.ndarray:
-            return ring.columns["next_observation"].take(ring.position(positions + decisions), 0)
+            return self._column("next_observation", ring.position(positions + decisions))
 
         first = last = task.sampled(self._at(positions), ahead, later, rng)
         reward, discount = task.pay(first, self._discount)
@@ -110,6 +112,7 @@ class ReplayMemory:
         used = min(self._ring.added, self._ring.length)
         return {
             "ring": self._ring.state(),
+            "frames": self._frames and self._frames.state(),
             "held": self._held,
             "priorities": self._priorities and self._priorities.leaves[:used].astype(np.float32),
             "highest": self._highest,
@@ -117,6 +120,8 @@ class ReplayMemory:
 
     def restore(self, state: State) -> None:
         self._ring.restore(state["ring"])
+        if self._frames:
+            self._frames.restore(state["frames"])
         self._held = state["held"] and Transitions(*state["held"])
         self._highest = state["highest"]
         if state["priorities"] is not None:
@@ -124,15 +129,24 @@ class ReplayMemory:
             self._priorities.set(np.arange(len(state["priorities"])), state["priorities"])
 
     def _at(self, positions: np.ndarray) -> Transitions:
-        columns = self._ring.columns
-        return Transitions(*(columns[name].take(positions, 0) for name in Transitions._fields))
+        return Transitions(*(self._column(name, positions) for name in Transitions._fields))
+
+    def _column(self, name: str, positions: np.ndarray) -> np.ndarray:
+        rows = self._ring.columns[name].take(positions, 0)
+        return self._frames.unpack(rows) if self._frames and "observation" in name else rows
 
     def _append(self, block: Transitions, ahead: np.ndarray) -> None:
         if not block.size:
             return
         ring = self._ring
         oldest, newest = ring.added - ring.size, ring.added
+        if self._frames:
+            before, after = self._frames.pack(block.observation, block.next_observation)
+            block = block._replace(observation=before, next_observation=after)
         ring.add({**block._asdict(), "ahead": ahead.astype(np.int32)})
+        if self._frames:
+            first = (ring.added - ring.size) % ring.length
+            self._frames.forget_before(ring.columns["observation"][first])
         if self._config.prioritized:
             self._priorities = self._priorities or Priorities(ring.length)
             kept = ring.added - ring.size

@@ -16,8 +16,9 @@ class Ring:
     The arrays hold a chunk more than `capacity`, so a chunk stays whole while any row of it counts.
     """
 
-    def __init__(self, capacity: int | None) -> None:
+    def __init__(self, capacity: int | None, bytes_elsewhere: int = 0) -> None:
         self.capacity = capacity or 0  # settled by the first rows, if it is not given
+        self._bytes_elsewhere = bytes_elsewhere  # for each row, at most
         self.added = 0
         self.columns: dict[str, np.ndarray] = {}
         self._chunk_rows = self.length = 0
@@ -74,7 +75,8 @@ class Ring:
 
     def _allocate(self, rows: dict[str, np.ndarray]) -> None:
         row_bytes = sum(column[:1].nbytes for column in rows.values())
-        self.capacity = self.capacity or min(DEFAULT_ROWS, DEFAULT_BYTES // row_bytes)
+        fitting = DEFAULT_BYTES // (row_bytes + self._bytes_elsewhere)
+        self.capacity = self.capacity or min(DEFAULT_ROWS, fitting)
         self._chunk_rows = min(max(CHUNK_BYTES // row_bytes, 32), self.capacity)
         self.length = (-(-self.capacity // self._chunk_rows) + 1) * self._chunk_rows
         try:

@@ -8,7 +8,8 @@ import numpy as np
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import State
-from rl_coach_lite.networks.network import CONVOLUTIONS, Network
+from rl_coach_lite.networks.network import Network
+from rl_coach_lite.networks.parts import Recurrence
 from rl_coach_lite.networks.runtime import keras, tf
 
 Tensor = Any
@@ -18,35 +19,49 @@ class Model:
     def __init__(self, network: Network, weights: Weights) -> None:
         self.network = network
         self.variables: dict[str, Any] = {}
-        self._layers = []
-        for index, (name, shape) in enumerate(network.kernels()):
-            if len(shape) == 4:
-                filters, size, stride = CONVOLUTIONS[index % len(CONVOLUTIONS)]
-                layer = keras.layers.Conv2D(
-                    filters, size, stride, activation="relu", kernel_initializer="zeros"
-                )
-                layer.build((None, None, None, shape[2]))
-            else:
-                activation = None if name == f"dense{len(network.hidden)}" else network.activation
-                layer = keras.layers.Dense(shape[1], activation, kernel_initializer="zeros")
-                layer.build((None, shape[0]))
-            self._layers.append(layer)
-            for part in ("kernel", "bias"):
-                key = f"{network.name}/{name}/{part}"
-                self.variables[key] = getattr(layer, part)
-                self.variables[key].assign(weights[key])
+        self._layers = {layer: layer.keras(keras) for layer in network.layers}
+        for layer, built in self._layers.items():
+            for part, variable in zip(layer.shapes, built.weights, strict=True):
+                self.variables[f"{layer.name}/{part}"] = variable
+                variable.assign(weights[f"{layer.name}/{part}"])
 
-    def __call__(self, inputs: Sequence[Tensor]) -> Tensor:
-        layers, features = iter(self._layers), [inputs[0]]
-        for image in inputs[1:]:
-            x = tf.cast(image, tf.float32) * (1 / 255)
-            for _ in CONVOLUTIONS:
-                x = next(layers).call(x)
-            features.append(tf.reshape(x, (x.shape[0], -1)))
-        x = tf.concat(features, 1)
+    def __call__(
+        self, inputs: Sequence[Tensor], states: Tensor = None, restart: Tensor = None
+    ) -> Tensor:
+        """A recurrent network takes the rows as sequences, one after the other. The first of each,
+        and any with `restart`, go on from their own row of `states`."""
+        x, layers = self._joined(inputs), self.network.trunk
+        if self.network.recurrence:
+            x, layers = self._unrolled(self.network.recurrence, x, states, restart), layers[1:]
         for layer in layers:
-            x = layer.call(x)
+            x = self._layers[layer].call(x)
         return x
+
+    def _joined(self, inputs: Sequence[Tensor]) -> Tensor:
+        vector, plain = tf.convert_to_tensor(inputs[0]), self.network.plain
+        scaled = [vector, *(tf.cast(image, tf.float32) * (1 / 255) for image in inputs[1:])]
+        if self.network.whole:
+            return scaled
+        features = [vector if plain is None else _columns(vector, plain)]
+        for source, columns, layers in self.network.branches:
+            x = scaled[source] if source else _columns(vector, columns)
+            for layer in layers:
+                x = self._layers[layer].call(_flat(x) if layer.flat else x)
+            features.append(_flat(x))
+        return tf.concat(features, 1)
+
+    def _unrolled(self, kind: Recurrence, x: Tensor, states: Tensor, restart: Tensor) -> Tensor:
+        x, states, restart = (
+            tf.unstack(tf.reshape(rows, (-1, kind.sequence, rows.shape[1])), axis=1)
+            for rows in (x, states, restart[:, None])
+        )
+        cell, outputs = self._layers[self.network.trunk[0]], []
+        state = tf.split(states[0], kind.vectors, 1)
+        for features, stored, fresh in zip(x, states, restart, strict=True):
+            pairs = zip(tf.split(stored, kind.vectors, 1), state, strict=True)
+            output, state = cell.call(features, [tf.where(fresh, *pair) for pair in pairs])
+            outputs.append(output)
+        return tf.reshape(tf.stack(outputs, 1), (-1, kind.units))
 
     def copy(self) -> "Model":
         return Model(self.network, Variables(self.variables).state())
@@ -55,6 +70,14 @@ class Model:
         """Moves a share `rate` of the way to `leader`."""
         for ours, theirs in zip(self.variables.values(), leader.variables.values(), strict=True):
             ours.assign((1 - rate) * ours.value + rate * theirs.value)
+
+
+def _flat(x: Tensor) -> Tensor:
+    return tf.reshape(x, (x.shape[0], -1))
+
+
+def _columns(vector: Tensor, columns: list[int]) -> Tensor:
+    return tf.gather(vector, np.array(columns, np.int32), axis=1)
 
 
 class Variables:
@@ -89,7 +112,7 @@ class Optimiser:
     def __init__(
         self, variables: Sequence[Any], max_norm: float | None = None, epsilon: float = 1e-8
     ) -> None:
-        self._variables = list(variables)
+        self._variables = [variable for variable in variables if variable.trainable]
         self._max_norm = max_norm
         self.adam = keras.optimizers.Adam(epsilon=epsilon)
         self.adam.build(self._variables)

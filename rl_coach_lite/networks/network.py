@@ -1,102 +1,127 @@
-"""A network's description, its first weights and its NumPy forward pass."""
+"""A network's description, from which come both its Keras model and its NumPy forward pass."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Weights
-from rl_coach_lite.core.protocols import Inputs
+from rl_coach_lite.networks.layers import (
+    Activation,
+    CellLayer,
+    ConvolutionLayer,
+    DenseLayer,
+    Layer,
+    OwnLayer,
+)
+from rl_coach_lite.networks.parts import Convolutions, Encoder, KerasModel, Recurrence
 
-Activation = Literal["relu", "tanh"]
-Forward = Callable[[Inputs], np.ndarray]
-CONVOLUTIONS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))  # filters, size, stride (Mnih et al. 2015)
+Shape = tuple[int, ...]
+
+
+class Encoded(NamedTuple):
+    """One key of the observation, with its encoder."""
+
+    key: str
+    source: int  # among the inputs, where 0 is the vector
+    columns: tuple[int, ...]  # of the vector
+    encoder: Encoder
+
+
+class Branch(NamedTuple):
+    source: int
+    columns: list[int]
+    layers: list[Layer]
 
 
 @dataclass(frozen=True)
 class Network:
-    """A convolutional encoder per image, joined with the vector, then dense layers."""
+    """The plain part of the vector and each encoder's features are joined, and go through the
+    recurrent cell, if there is one, and the dense layers."""
 
     name: str
-    inputs: tuple[tuple[int, ...], ...]
+    inputs: tuple[Shape, ...]
     hidden: tuple[int, ...]
     outputs: int
     activation: Activation
     output_gain: float | None = None
     """With a gain, weights start orthogonal; without, uniform within 1 / sqrt(inputs)."""
+    encoded: tuple[Encoded, ...] = ()
+    """An image that is not among these gets the default convolutions."""
+    recurrence: Recurrence | None = None
+    whole: KerasModel | None = None
 
-    def kernels(self) -> Iterator[tuple[str, tuple[int, ...]]]:
-        """Each layer's name and the shape of its kernel."""
-        width = self.inputs[0][0]
-        for image, (rows, columns, channels) in enumerate(self.inputs[1:]):
-            for depth, (filters, size, stride) in enumerate(CONVOLUTIONS):
-                yield f"image{image}_{depth}", (size, size, channels, filters)
-                rows, columns = (rows - size) // stride + 1, (columns - size) // stride + 1
-                channels = filters
-            width += rows * columns * channels
-        for depth, units in enumerate((*self.hidden, self.outputs)):
-            yield f"dense{depth}", (width, units)
-            width = units
+    @property
+    def state(self) -> int:
+        return self.recurrence.width if self.recurrence else 0
 
     @cached_property
-    def _layers(self) -> list[tuple[str, tuple[int, ...]]]:
-        return [(f"{self.name}/{layer}", shape) for layer, shape in self.kernels()]
+    def plain(self) -> list[int] | None:
+        """The vector's columns that have no encoder, or None if none has one."""
+        taken = {column for entry in self.encoded for column in entry.columns}
+        return [c for c in range(self.inputs[0][0]) if c not in taken] if taken else None
+
+    @cached_property
+    def branches(self) -> list[Branch]:
+        images = {i: Encoded("", i, (), Convolutions()) for i in range(1, len(self.inputs))}
+        images |= {entry.source: entry for entry in self.encoded if entry.source}
+        vectors = [entry for entry in self.encoded if not entry.source]
+        named = {f"vector{index}_": entry for index, entry in enumerate(vectors)}
+        named |= {f"image{source - 1}_": entry for source, entry in images.items()}
+        return [
+            Branch(entry.source, list(entry.columns), list(self._encoder(prefix, entry)))
+            for prefix, entry in ({} if self.whole else named).items()
+        ]
+
+    @cached_property
+    def trunk(self) -> list[Layer]:
+        if self.whole:
+            return [OwnLayer(f"{self.name}/model", self.whole, list(self.inputs), self.outputs)]
+        width = self.inputs[0][0] if self.plain is None else len(self.plain)
+        width += sum(math.prod(branch.layers[-1].output) for branch in self.branches)
+        layers: list[Layer] = []
+        if self.recurrence:
+            layers.append(CellLayer(f"{self.name}/cell", width, self.recurrence))
+            width = self.recurrence.units
+        layers += self._dense("dense", 0, width, self.hidden)
+        last = f"{self.name}/dense{len(self.hidden)}", (width, *self.hidden)[-1], self.outputs
+        return [*layers, DenseLayer(*last, None)]
+
+    @property
+    def layers(self) -> list[Layer]:
+        return [*(layer for branch in self.branches for layer in branch.layers), *self.trunk]
 
     def initial(self, rng: np.random.Generator) -> Weights:
         weights = {}
-        for layer, shape in self.kernels():
-            fan_in, units = int(np.prod(shape[:-1])), shape[-1]
-            if self.output_gain is None:
-                bound = fan_in**-0.5
-                kernel, bias = rng.uniform(-bound, bound, shape), rng.uniform(-bound, bound, units)
-            else:
-                gain = self.output_gain if layer == f"dense{len(self.hidden)}" else 2**0.5
-                kernel, bias = gain * _orthogonal(fan_in, units, rng), np.zeros(units)
-            weights[f"{self.name}/{layer}/kernel"] = kernel.reshape(shape).astype(np.float32)
-            weights[f"{self.name}/{layer}/bias"] = bias.astype(np.float32)
+        for layer in self.layers:
+            gain = self.output_gain and (self.output_gain if layer is self.trunk[-1] else 2**0.5)
+            for part, value in layer.initial(rng, gain).items():
+                weights[f"{layer.name}/{part}"] = value
         return weights
 
-    def bind(self, weights: Weights) -> Forward:
-        """The forward pass with these weights."""
-        layers = []
-        for name, shape in self._layers:
-            if (stored := np.shape(weights.get(f"{name}/kernel", ()))) != shape:
+    def _dense(self, prefix: str, first: int, width: int, units: Shape) -> Iterator[Layer]:
+        for depth, count in enumerate(units, first):
+            yield DenseLayer(f"{self.name}/{prefix}{depth}", width, count, self.activation)
+            width = count
+
+    def _encoder(self, prefix: str, entry: Encoded) -> Iterator[Layer]:
+        shape = self.inputs[entry.source] if entry.source else (len(entry.columns),)
+        if isinstance(entry.encoder, KerasModel):
+            yield OwnLayer(f"{self.name}/{prefix}model", entry.encoder, shape)
+            return
+        convolutions = entry.encoder.layers if isinstance(entry.encoder, Convolutions) else ()
+        if isinstance(entry.encoder, Convolutions) and not (entry.source and convolutions):
+            raise InputError(f"Convolutions need layers and an image, which {entry.key!r} lacks.")
+        for depth, sizes in enumerate(convolutions):
+            layer = ConvolutionLayer(f"{self.name}/{prefix}{depth}", shape, *sizes)
+            if min(shape := layer.output) < 1:
                 raise InputError(
-                    f"The stored networks do not fit this preset's: {name}/kernel has shape "
-                    f"{stored} there and {shape} here."
+                    f"The image {entry.key!r}, of shape {self.inputs[entry.source]}, is too small "
+                    f"for the convolutions {convolutions}."
                 )
-            layers.append((weights[f"{name}/kernel"], weights[f"{name}/bias"]))
-        encoders = len(CONVOLUTIONS) * (len(self.inputs) - 1)
-        *hidden, (last_kernel, last_bias) = layers[encoders:]
-        relu, zero = self.activation == "relu", np.float32(0)
-
-        def forward(inputs: Inputs) -> np.ndarray:
-            x = inputs[0]
-            if encoders:
-                remaining = iter(layers)
-                x = np.concatenate([x, *(_encode(image, remaining) for image in inputs[1:])], 1)
-            for kernel, bias in hidden:
-                x = x.dot(kernel)
-                x += bias
-                x = np.maximum(x, zero, out=x) if relu else np.tanh(x, out=x)
-            return x.dot(last_kernel) + last_bias
-
-        return forward
-
-
-def _orthogonal(rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
-    q, r = np.linalg.qr(rng.normal(size=(max(rows, columns), min(rows, columns))))
-    q = q * np.sign(np.diag(r))
-    return q if rows >= columns else q.T
-
-
-def _encode(image: np.ndarray, layers: Iterator[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-    x = image * np.float32(1 / 255)
-    for (_, size, stride), (kernel, bias) in zip(CONVOLUTIONS, layers, strict=False):
-        windows = sliding_window_view(x, (size, size), (1, 2))[:, ::stride, ::stride]
-        x = np.maximum(np.tensordot(windows, kernel, ((4, 5, 3), (0, 1, 2))) + bias, 0)
-    return x.reshape(len(x), -1)
+            yield layer
+        yield from self._dense(prefix, len(convolutions), math.prod(shape), entry.encoder.units)

@@ -1,4 +1,4 @@
-"""Starts TensorFlow quietly. Only learners import this module."""
+"""Starts TensorFlow quietly. Only learners, and users' own Keras models, import this module."""
 
 import contextlib
 import os
@@ -27,9 +27,12 @@ with _held_back_stderr():
     import keras
     import tensorflow as tf
 
-    tf.config.list_physical_devices()
+    # TensorFlow puts the learners on a GPU by itself, but would take all its memory at once.
+    with contextlib.suppress(RuntimeError):
+        for gpu in tf.config.list_physical_devices("GPU"):
+            tf.config.experimental.set_memory_growth(gpu, True)
 
-__all__ = ["keras", "tf", "use_threads"]
+__all__ = ["device", "keras", "tf", "use_threads"]
 
 
 def use_threads(count: int) -> int:
@@ -38,3 +41,16 @@ def use_threads(count: int) -> int:
         tf.config.threading.set_intra_op_parallelism_threads(count)
         tf.config.threading.set_inter_op_parallelism_threads(1)
     return int(tf.config.threading.get_intra_op_parallelism_threads())
+
+
+def device() -> str:
+    """Where the learners run."""
+    gpus = tf.config.get_visible_devices("GPU")
+    return (
+        tf.config.experimental.get_device_details(gpus[0]).get("device_name", "GPU")
+        if gpus
+        else "CPU"
+    )
+
+
+use_threads(1)  # for a worker, which acts with a user's model

@@ -2,7 +2,6 @@
 
 import importlib.util
 import logging
-import os
 import time
 from pathlib import Path
 from typing import Any
@@ -16,10 +15,12 @@ from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.drawing import Marker
 from rl_coach_lite.levels.goals import GoalRule
 from rl_coach_lite.levels.stack import Stack
+from rl_coach_lite.reporting.window import Window
 
 log = logging.getLogger(__name__)
 FPS = 30
 MOST_FRAMES = 1000
+NO_DISPLAY = "There is no display for -r. Record with -dg or -dm instead."
 
 
 class Viewer:
@@ -31,9 +32,9 @@ class Viewer:
     def __init__(self, folder: Path, window: bool, gifs: bool, mp4: bool) -> None:
         self._folder = folder / "videos"
         self._formats = ["gif"] * gifs + ["mp4"] * mp4
-        if mp4 and importlib.util.find_spec("imageio_ffmpeg") is None:
-            raise missing_extra("Recording MP4", "render")
-        self._window = _Window() if window else None
+        if mp4:
+            _need_ffmpeg()
+        self._window = Window(NO_DISPLAY) if window else None
         self._frames: list[np.ndarray] = []
         self._job: Job | None = None
         self._shown = 0.0
@@ -51,7 +52,7 @@ class Viewer:
         show = self._window and job.slot <= 0 and (featured or wait <= 0)
         if not (record or show):
             return
-        frame = batch.simulators[0].render(_markers(batch, stack))
+        frame = frame_of(batch, stack)
         if record:
             self._job = job
             self._frames.append(frame)
@@ -67,20 +68,36 @@ class Viewer:
             self._window.close()
 
     def _save(self) -> None:
-        import imageio.v2 as imageio
-
-        frames: Any = self._frames
-        self._frames = []
-        self._folder.mkdir(parents=True, exist_ok=True)
+        frames, self._frames = self._frames, []
         for kind in self._formats:
             path = self._folder / f"step-{self._job.steps if self._job else 0}.{kind}"
-            if kind == "gif":
-                imageio.mimwrite(path, frames, duration=1000 / FPS, loop=0)
-            else:
-                # H.264 needs even sides.
-                even = [frame[: len(frame) // 2 * 2, : frame.shape[1] // 2 * 2] for frame in frames]
-                imageio.mimwrite(path, even, fps=FPS, macro_block_size=2)
+            write_video(path, frames)
             log.info("Recorded %s", path)
+
+
+def write_video(path: Path, frames: Any) -> None:
+    import imageio.v2 as imageio
+
+    if (kind := path.suffix.lower()) not in (".gif", ".mp4"):
+        raise InputError(f"{path} must end in .gif or .mp4.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if kind == ".gif":
+        imageio.mimwrite(path, frames, duration=1000 / FPS, loop=0)
+    else:
+        _need_ffmpeg()
+        # H.264 needs even sides.
+        even = [frame[: len(frame) // 2 * 2, : frame.shape[1] // 2 * 2] for frame in frames]
+        imageio.mimwrite(path, even, fps=FPS, macro_block_size=2)
+
+
+def _need_ffmpeg() -> None:
+    if importlib.util.find_spec("imageio_ffmpeg") is None:
+        raise missing_extra("Recording MP4", "render")
+
+
+def frame_of(batch: Batch, stack: Stack) -> np.ndarray:
+    """Of the first environment."""
+    return batch.simulators[0].render(_markers(batch, stack))
 
 
 def _markers(batch: Batch, stack: Stack) -> list[Marker]:
@@ -96,39 +113,3 @@ def _markers(batch: Batch, stack: Stack) -> list[Marker]:
         for level in stack.levels
         if isinstance(level.rule, GoalRule)
     ]
-
-
-class _Window:
-    def __init__(self) -> None:
-        if importlib.util.find_spec("pygame") is None:
-            raise missing_extra("A window", "render")
-        os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-        os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
-        import pygame
-
-        self._pygame, self._open = pygame, True
-        try:
-            pygame.display.init()
-            unseen = pygame.display.get_driver() in ("dummy", "offscreen")
-        except pygame.error:
-            unseen = True
-        if unseen and not (pygame.display.get_init() and os.environ.get("SDL_VIDEODRIVER")):
-            raise InputError("There is no display for -r. Record with -dg or -dm instead.")
-
-    def show(self, frame: np.ndarray) -> None:
-        pygame, size = self._pygame, frame.shape[1::-1]
-        if not self._open:
-            return
-        pygame.display.init()  # Gymnasium's environments shut pygame down when they close
-        screen = pygame.display.get_surface()
-        if screen is None or screen.get_size() != size:
-            screen = pygame.display.set_mode(size)
-            pygame.display.set_caption("rl_coach_lite")
-        screen.blit(pygame.surfarray.make_surface(frame.swapaxes(0, 1)), (0, 0))
-        pygame.display.flip()
-        if any(event.type == pygame.QUIT for event in pygame.event.get()):
-            self.close()
-
-    def close(self) -> None:
-        self._open = False
-        self._pygame.display.quit()

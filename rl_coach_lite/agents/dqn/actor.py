@@ -4,6 +4,7 @@ from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import Decision, Inputs
 from rl_coach_lite.core.schedules import Schedule, value_at
 from rl_coach_lite.exploration.sampling import masked, segments
+from rl_coach_lite.networks.forward import Forward
 from rl_coach_lite.networks.network import Network
 
 
@@ -21,7 +22,7 @@ class DQNActor:
         self._actions, self._mask_columns = combinations(choices)
 
     def load(self, weights: Weights, steps: int) -> None:
-        self._forward = self._network.bind(weights)
+        self._forward = Forward(self._network, weights)
         self._epsilon = value_at(self._schedule, steps)
 
     def act(

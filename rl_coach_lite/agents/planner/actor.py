@@ -40,6 +40,8 @@ class PlannerActor:
         edges = np.full((len(points), self.extras), np.nan, np.float32)
         for row, (point, plan) in enumerate(zip(points, state, strict=True)):
             missed = plan[ASKED] and not _within_reach(plan[self._last], point)
+            # Going on from a reached waypoint, not from the nearest landmark, rules out circles.
+            start = plan[self._last].copy() if plan[ASKED] else point
             plan[ASKED] = not missed
             if missed:
                 # The level below may be caught on a corner, where asking again changes nothing.
@@ -47,7 +49,7 @@ class PlannerActor:
                 aside = np.random.default_rng(int(plan[MISSES])).normal(size=self._size)
                 action[row] = point + SIDESTEP * aside / np.linalg.norm(aside)
             else:
-                action[row] = self._waypoint(point, goals[row], plan, edges[row], rng)
+                action[row] = self._waypoint(point, start, goals[row], plan, edges[row], rng)
                 plan[self._last] = action[row]
         return Decision(action, edges, state)
 
@@ -60,6 +62,7 @@ class PlannerActor:
     def _waypoint(
         self,
         point: np.ndarray,
+        start: np.ndarray,
         target: np.ndarray,
         plan: np.ndarray,
         edge: np.ndarray,
@@ -68,7 +71,7 @@ class PlannerActor:
         if rng and plan[PURPOSE] == UNDECIDED:
             self._choose_purpose(plan, rng)
         exploring = rng and plan[PURPOSE] != TO_GOAL
-        path = self._routes.path(point, plan[self._frontier] if exploring else target)
+        path = self._routes.path(start, plan[self._frontier] if exploring else target)
         if rng and exploring and (plan[PURPOSE] == ROAMING or len(path) < 2):
             plan[PURPOSE], plan[ASKED] = ROAMING, False
             return point + rng.uniform(-ROAM, ROAM, self._size)

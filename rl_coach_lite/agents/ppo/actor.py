@@ -6,20 +6,20 @@ from rl_coach_lite.core.actions import ActionShape
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import Decision, Inputs
 from rl_coach_lite.exploration.sampling import masked, segments
+from rl_coach_lite.networks.forward import Forward
 from rl_coach_lite.networks.network import Network
 
 
 class PPOActor:
-    """Its one extra column is the action's log probability."""
-
-    extras, state = 1, 0
+    """Its extras are the action's log probability, then the recurrent state before it."""
 
     def __init__(self, network: Network, actions: ActionShape) -> None:
         self._network, self._shape = network, actions
+        self.extras, self.state = 1 + network.state, network.state
         self._segments = list(enumerate(segments(actions.choices), actions.continuous))
 
     def load(self, weights: Weights, steps: int) -> None:
-        self._forward = self._network.bind(weights)
+        self._forward = Forward(self._network, weights)
         log_std = weights["policy/log_std"]
         self._std = np.exp(log_std)
         self._peak = -float(log_std.sum()) - 0.5 * math.log(2 * math.pi) * len(log_std)
@@ -31,13 +31,23 @@ class PPOActor:
         state: np.ndarray,
         rng: np.random.Generator | None,
     ) -> Decision:
-        outputs, continuous = self._forward(inputs), self._shape.continuous
+        outputs, after = self._forward.step(inputs, state)
+        action, log_prob = self._choose(outputs, mask, rng)
+        if not self.state:
+            return Decision(action, log_prob)
+        log_prob = np.full_like(state[:, :1], np.nan) if log_prob is None else log_prob
+        return Decision(action, np.concatenate([log_prob, state], 1, dtype=np.float32), after)
+
+    def _choose(
+        self, outputs: np.ndarray, mask: np.ndarray | None, rng: np.random.Generator | None
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        continuous = self._shape.continuous
         action = outputs[:, : self._shape.width].copy()
         logits = masked(outputs[:, continuous:], mask)
         if rng is None:
             for column, part in self._segments:
                 action[:, column] = logits[:, part].argmax(1)
-            return Decision(action)
+            return action, None
 
         log_prob: np.ndarray | float = self._peak
         if continuous:
@@ -48,4 +58,4 @@ class PPOActor:
             scores = logits[:, part]
             action[:, column] = chosen = (scores + rng.gumbel(size=scores.shape)).argmax(1)
             log_prob += scores[np.arange(len(scores)), chosen] - np.logaddexp.reduce(scores, 1)
-        return Decision(action, np.asarray(log_prob)[:, None])
+        return action, np.asarray(log_prob)[:, None]

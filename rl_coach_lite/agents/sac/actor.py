@@ -2,6 +2,7 @@ import numpy as np
 
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import Decision, Inputs
+from rl_coach_lite.networks.forward import Forward
 from rl_coach_lite.networks.network import Network
 
 LOG_STD_RANGE = (-20.0, 2.0)
@@ -14,7 +15,7 @@ class SACActor:
         self._network, self._size = network, network.outputs // 2
 
     def load(self, weights: Weights, steps: int) -> None:
-        self._forward = self._network.bind(weights)
+        self._forward = Forward(self._network, weights)
 
     def act(
         self,

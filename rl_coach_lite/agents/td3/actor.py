@@ -4,6 +4,7 @@ from rl_coach_lite.agents.td3.config import TD3
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import Decision, Inputs, Task
 from rl_coach_lite.core.schedules import value_at
+from rl_coach_lite.networks.forward import Forward
 
 
 class TD3Actor:
@@ -15,7 +16,7 @@ class TD3Actor:
         self.state = task.actions.continuous if config.noise_correlation else 0
 
     def load(self, weights: Weights, steps: int) -> None:
-        self._forward = self._network.bind(weights)
+        self._forward = Forward(self._network, weights)
         self._noise = value_at(self._config.noise, steps)
         self._epsilon = value_at(self._config.epsilon, steps)
 

@@ -24,6 +24,9 @@ class TD3(ActorCriticAgent):
     """The share of uniformly random actions."""
     saturation_penalty: NonNegativeFloat = 0
     """The weight of the policy's squared outputs before tanh."""
+    imitation_weight: NonNegativeFloat = 0
+    """Pulls the policy towards stored actions, by as much as the critic prefers them. Unlike the
+    critic's gradient, that leads out of a local optimum."""
 
     def model_post_init(self, context: object) -> None:
         super().model_post_init(context)

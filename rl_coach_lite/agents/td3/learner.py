@@ -50,8 +50,14 @@ class TD3Learner(ReplayLearner):
 
         with tf.GradientTape() as tape:
             raw = self.policy(sample.inputs)
-            value = tf.reduce_mean(critics.merit(sample.inputs, tf.tanh(raw)))
-            loss = config.saturation_penalty * tf.reduce_mean(tf.square(raw)) - value
+            action = tf.tanh(raw)
+            merit = critics.merit(sample.inputs, action)
+            loss = config.saturation_penalty * tf.reduce_mean(tf.square(raw)) - tf.reduce_mean(
+                merit
+            )
+            if config.imitation_weight:
+                lead = tf.stop_gradient(critics.merit(sample.inputs, sample.action) - merit)
+                loss += config.imitation_weight * losses.imitation(action, sample.action, lead)
         self.optimiser.descend(tape, loss, rate)
 
         critics.follow(config.target_rate)

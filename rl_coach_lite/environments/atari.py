@@ -1,0 +1,39 @@
+"""The standard preprocessing of Atari games (Mnih et al. 2015)."""
+
+from typing import Annotated, Any
+
+import gymnasium
+from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from rl_coach_lite.core.config import Config
+from rl_coach_lite.core.errors import InputError
+from rl_coach_lite.core.observations import SMALLEST_IMAGE
+from rl_coach_lite.environments.making import build
+
+
+class Atari(Config):
+    """Grey, shrunk and stacked frames. Clip the rewards with the filter `ClipReward`."""
+
+    frame_skip: PositiveInt = 4
+    """Frames for which an action is held. The brighter of the last two is seen."""
+    stack: Annotated[int, Field(ge=1, lt=SMALLEST_IMAGE)] = 4
+    side: Annotated[int, Field(ge=SMALLEST_IMAGE)] = 84
+    noops: NonNegativeInt = 30
+    """An episode starts with up to this many idle frames."""
+
+    def build(
+        self, source: Any, args: dict[str, Any], max_episode_steps: int | None
+    ) -> gymnasium.Env[Any, Any]:
+        game = build(source, args)
+        if not hasattr(game.unwrapped, "ale"):
+            raise InputError(
+                f"{type(game.unwrapped).__name__} is not an Atari game. To run it without Atari's "
+                "preprocessing, add -cp env.preprocessing=None."
+            )
+        game.unwrapped._frameskip = 1  # type: ignore[attr-defined]  # v5 would skip as well
+        env: gymnasium.Env[Any, Any] = AtariPreprocessing(
+            game, self.noops, self.frame_skip, self.side
+        )
+        env = FrameStackObservation(env, self.stack)
+        return gymnasium.wrappers.TimeLimit(env, max_episode_steps) if max_episode_steps else env
