@@ -1,5 +1,6 @@
 PYTHON ?= python3
 CONDA ?= $(firstword $(shell command -v micromamba mamba conda))
+APT := $(if $(filter 0,$(shell id -u)),,sudo) apt-get -qq
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
@@ -30,11 +31,14 @@ install: .venv/all
 	$(PIP) install --quiet -c constraints.txt -e ".[all]" --group dev
 	touch $@
 
-# The tests start a real Redis and a real S3 server (SeaweedFS).
+# The tests start a real Redis and a real S3 server (SeaweedFS), and press keys in a real window.
 servers:
 	@if ! command -v redis-server >/dev/null || ! command -v weed >/dev/null; then \
 	  test -n "$(CONDA)" || { echo "Put redis-server and weed, or micromamba, on the PATH."; exit 1; }; \
 	  $(CONDA) create --quiet --yes -p $(CURDIR)/.tools -c conda-forge redis-server "seaweedfs>=4.18"; \
+	fi
+	@if ! command -v Xvfb >/dev/null || ! command -v xdotool >/dev/null; then \
+	  $(APT) update && $(APT) install xvfb xdotool || { echo "Install Xvfb and xdotool."; exit 1; }; \
 	fi
 
 lock:

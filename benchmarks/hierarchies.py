@@ -37,7 +37,7 @@ class Run(NamedTuple):
 
 MEDIUM, LARGE, DENSE = (f"PointMaze_{size}-v3" for size in ("Medium", "Large", "UMazeDense"))
 NO_GRAPH = Path(__file__).with_name("no_graph.py")
-NO_TEST = "levels.navigator.transforms.1.rate=0"
+NO_TEST = "levels.navigator.transforms.1=SubgoalTest(rate=0)"
 NO_CORRECTION = "levels.manager.transforms=()"
 RUNS = {
     "planner": Run("PointMaze_Planner", LARGE, (60_000,)),

@@ -36,11 +36,14 @@ preset = Preset(
             agent=agent.replace(imitation_weight=2),
             directive=TaskGoal(shown_as="both"),
             observes=("observation",),
-            transforms=(Hindsight(goals=3, anywhere=0.4, actions=True), SubgoalTest(rate=0.3)),
+            transforms=(
+                Hindsight(goals=3, anywhere=0.4, actions=True),
+                SubgoalTest(rate=0.3, idle=True),
+            ),
             filters=(NormalizeObservation(), FourierFeatures()),
         ),
         "driver": Level(
-            agent=agent.replace(discount=0.97, updates=32),
+            agent=agent.replace(discount=0.97),
             directive=RelativeGoal(reach=3),
             observes=("observation",),
             steps_limit=50,

@@ -1,4 +1,4 @@
-"""Real Redis and S3 servers on loopback, for the tests and the benchmarks."""
+"""Real Redis, S3 and X servers on this machine, for the tests and the benchmarks."""
 
 import os
 import random
@@ -131,3 +131,17 @@ class S3(Server):
         client = boto3.Session().client("s3")
         super().start()
         until(ready, what="the bucket")
+
+
+class Display:
+    """An X server that picks its own number, and takes no network connections."""
+
+    def __enter__(self):
+        command = [program("Xvfb"), "-displayfd", "1", "-nolisten", "tcp", "-noreset"]
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        self.name = f":{int(self.process.stdout.readline())}"
+        return self
+
+    def __exit__(self, *error):
+        self.process.terminate()
+        self.process.communicate()

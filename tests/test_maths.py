@@ -84,3 +84,17 @@ def test_filters():
     assert normalised.tolist() == [[1, 0], [3, 1]]
     assert coach.ScaleReward(factor=0.5).reward(f32([4])) == [2]
     assert coach.ClipReward().reward(f32([-4, 0.5])).tolist() == [-1, 0.5]
+
+
+def test_imitation_counts_only_the_better_actions():
+    stored, advantage = f32([[1, 2], [5, 5]]), f32([0.5, -1])
+    assert losses.imitation(f32([[0, 0], [0, 0]]), stored, advantage) == approx(0.5 * 5 / 2)
+
+
+@given(st.floats(-6, 6))
+def test_a_body_looks_the_same_whichever_way_it_faces(yaw):
+    turn, way = np.exp(0.5j * yaw), (3 + 1j) * np.exp(1j * yaw)
+    twist, swing = 0.8 * turn, (0.36 + 0.48j) * turn  # the quaternion turned about the vertical
+    row = f32([[7, twist.real, swing.real, swing.imag, twist.imag, way.real, way.imag]])
+    seen = coach.BodyFrame(quaternion=1, vectors=(-2,)).observation(row, None)
+    assert seen[0] == approx([7, 0.8, 0.36, 0.48, 0, 3, 1], abs=1e-5)

@@ -1,13 +1,18 @@
 """The planning level: its graph, its routes, and the two together on a task with walls."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import ImageColor
+from support import planned
 
 import rl_coach_lite as coach
 from rl_coach_lite.agents.planner.actor import PlannerActor
 from rl_coach_lite.agents.planner.graph import Graph, Routes
+from rl_coach_lite.environments.drawing import COLOURS, EDGE
 
 CORNER = np.array([[0, 0], [2, 0], [4, 0], [4, 2], [4, 4]], np.float32)
 
@@ -47,6 +52,29 @@ def test_the_actor_hands_down_waypoints_then_the_goal_and_steps_aside_after_a_mi
     assert actions == [[2, 0], [4, 0], [4, 2], [4, 4], goal]
 
 
+def test_it_goes_on_from_a_reached_waypoint_though_another_landmark_is_nearer():
+    # The cheapest way from the landmark (2, 1.1) is back through the first, which made a circle.
+    actor = PlannerActor(2, 0)
+    actor.load(walked(CORNER, np.float32([[0, 0], [2, 1.1]])).weights, 0)
+    state, actions = np.zeros((1, actor.state), np.float32), []
+    for point in ([0, 0], [2, 0.7]):
+        action, _, state = actor.act((np.float32([[*point, 4, 4]]),), None, state, None)
+        actions.append(action[0].tolist())
+    assert actions == [[2, 0], [4, 0]]
+
+
+def test_a_take_shows_the_graph_the_path_and_the_subgoal():
+    frame = coach.take(coach.train(planned(steps=300, eval_episodes=0)).run).frames[0]
+    for colour in (EDGE, *COLOURS[:2]):
+        assert (frame[40:] == ImageColor.getrgb(colour)).all(2).sum() > 20  # below the labels
+
+
+def test_the_guides_first_preset_learns(tmp_path):
+    guide = (Path(__file__).parent.parent / "docs/hierarchies.md").read_text("utf-8")
+    (tmp_path / "mine.py").write_text(guide.split("```python")[1].split("```")[0])
+    assert coach.train("mine.py").evaluation.success_rate >= 0.8
+
+
 @given(dimensions=st.integers(1, 4), most=st.integers(2, 30), seed=st.integers(0, 99))
 def test_the_graph_stays_bounded_and_connected_in_any_dimension(dimensions, most, seed):
     points = np.random.default_rng(seed).normal(size=(300, dimensions)).cumsum(0).astype("f")
@@ -57,12 +85,12 @@ def test_the_graph_stays_bounded_and_connected_in_any_dimension(dimensions, most
         assert (routes.path(points[0], landmark)[-1] == landmark).all()
 
 
-def test_it_finds_its_way_round_a_wall():
+def test_it_finds_its_way_round_a_wall_in_a_maze_that_ends_at_success():
     around = {"maze_map": [[1] * 5, [1, "r", 0, 0, 1], [1, 1, 1, 0, 1], [1, "g", 0, 0, 1], [1] * 5]}
     result = coach.train(
         "PointMaze_Planner",
         env="PointMaze_UMaze-v3",
-        env_args=around,
+        env_args={**around, "continuing_task": False},
         steps=12_000,
         eval_episodes=10,
     )

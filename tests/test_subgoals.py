@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
@@ -14,6 +15,7 @@ from rl_coach_lite.core import codec
 from rl_coach_lite.core.jobs import Job, Phase
 from rl_coach_lite.core.transitions import End
 from rl_coach_lite.environments.batch import describe
+from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.levels.slot import Slot
 from rl_coach_lite.memories.spans import Spans, unpack_spans
 
@@ -101,3 +103,27 @@ def test_the_correction_picks_the_goal_that_explains_the_actions_today():
     # Twice as eager, it would have done the same for about half the way.
     gain[0] = 0.2
     assert level.sampled(batch, None, None, RNG(0)).action == approx(0.53 * upper.action, abs=0.03)
+
+
+def test_a_bonus_is_added_to_the_pay():
+    block, plain = walk([47, 49], [0, 0]), task(pay="progress")
+    more = task(pay="progress", bonus=lambda before, after: before - 2 * after)
+    extra = more.pay(block, 0.9)[0] - plain.pay(block, 0.9)[0]
+    assert extra == approx((block.observation - 2 * block.next_observation)[:, 0])
+
+
+def test_with_a_heading_ways_are_ahead_and_to_the_left():
+    spec = Spec("", spaces.Box(-9, 9, (3,)), spaces.Discrete(2))
+    rule = coach.RelativeGoal(achieved=(0, 1), heading=2, tolerance=1).bind(spec)
+    facing_up, way = np.float32([[5, 0, np.pi / 2]]), np.float32([[2, 1]])
+    point = rule.accept(facing_up, way)
+    assert point[0] == approx([4, 2], abs=1e-6)
+    assert rule.show(facing_up, point) == approx(way) == rule.propose(facing_up, point)
+
+
+@pytest.mark.parametrize(("idle", "penalised"), [(False, []), (True, [77])])
+def test_a_subgoal_that_is_reached_already_can_be_penalised(idle, penalised):
+    _, *extra = task(coach.SubgoalTest(idle=idle)).stored(walk([76, 77], below=End.REACHED))
+    assert [
+        x for rows in extra for x in rows.observation[rows.end & End.PENALTY != 0, 0]
+    ] == penalised

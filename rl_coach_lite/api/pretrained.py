@@ -131,6 +131,11 @@ def _fetch(agent: Pretrained) -> tuple[_Stored, _Seen]:
 def _brought(level: Level, agent: Pretrained, stored: Data, seen: _Seen, obeys: bool) -> Data:
     given = {**to_data(level), "agent": agent.agent}
     brought: Data = {}
+    if isinstance(agent, Frozen) and "bonus" in (stored.get("directive") or {}):
+        stored = {
+            **stored,
+            "directive": {**stored["directive"], "bonus": None},
+        }  # only for learning
     for setting in Level.model_fields:
         absent = given[setting] in (None, to_data(()))
         needed = setting != "transforms" or isinstance(agent, FineTuned)

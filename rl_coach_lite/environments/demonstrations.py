@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import Space
+from gymnasium.spaces import Box
 
 from rl_coach_lite.core import codec
 from rl_coach_lite.core.errors import InputError, NewerFormatError
-from rl_coach_lite.core.spaces import assemble, leaves
+from rl_coach_lite.core.spaces import Leaf, assemble, choices, leaves
 from rl_coach_lite.environments.simulator import SUCCESS_KEYS
 from rl_coach_lite.environments.spec import Spec
 
@@ -45,7 +46,8 @@ class DemonstrationWriter:
     """Adds to the dataset in `folder`, which it makes with the first episode."""
 
     def __init__(self, folder: str | os.PathLike[str], spec: Spec, made_by: str) -> None:
-        self.folder, self._spec, self._made_by = Path(folder).expanduser(), spec, made_by
+        self.folder = Path(folder).expanduser().absolute()  # Minari cannot write to a relative path
+        self._spec, self._made_by = spec, made_by
         self._storage = None
         with _naming(folder):
             if (self.folder / "data").exists():
@@ -81,7 +83,7 @@ class DemonstrationWriter:
 
         spaces = self._spec.observation_space, self._spec.action_space
         storage = MinariStorage.new(self.folder / "data", *spaces, jpeg_encoding=False)
-        name = re.sub(r"[^\w-]", "_", self.folder.absolute().name)
+        name = re.sub(r"[^\w-]", "_", self.folder.name)
         storage.update_metadata(
             {
                 "dataset_id": name if re.search(r"-v\d+$", name) else f"{name}-v0",
@@ -125,13 +127,26 @@ def _open(folder: Path, spec: Spec) -> Any:
         raise InputError("they do not state their spaces. Save them again with a newer Minari.")
     codec.check_header("demonstrations", metadata.get(HEADER, codec.header("demonstrations")))
     dataset = MinariDataset(folder)
-    theirs = Spec("the dataset", dataset.observation_space, dataset.action_space, spec.mask_key)
-    if theirs.misfit(spec) or not (
-        np.allclose(theirs.actions.low, spec.actions.low)
-        and np.allclose(theirs.actions.high, spec.actions.high)
-    ):
+    theirs = Spec("the dataset", dataset.observation_space, dataset.action_space)
+    if _form(theirs) != _form(spec):
         raise InputError(f"{theirs} but {spec}.")
     return dataset
+
+
+def _form(spec: Spec) -> list[dict[Any, Any]]:
+    """What must match. That is not the order of keys, nor the bounds of an observed box."""
+
+    def shape(leaf: Leaf, bounds: bool) -> Any:
+        if not isinstance(leaf, Box):
+            return leaf.shape, np.ravel(choices(leaf)).tolist()
+        return (
+            np.array([leaf.low, leaf.high], np.float32).tolist()
+            if bounds
+            else (leaf.shape, leaf.dtype == np.uint8)
+        )
+
+    both = (spec.observation_space, False), (spec.action_space, True)
+    return [{path: shape(leaf, bounds) for path, leaf in leaves(space)} for space, bounds in both]
 
 
 def _leaves(space: Space[Any], value: Any) -> list[Any]:

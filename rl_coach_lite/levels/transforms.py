@@ -141,6 +141,9 @@ class SubgoalTest(Transform):
 
     rate: Share = 0.3
     """The share of subgoals that are tried without noise."""
+    idle: bool = False
+    """Also penalises a subgoal that is reached already. Otherwise standing still costs so little
+    that a small error of the critic makes it look best."""
 
     @property
     def test_rate(self) -> float:
@@ -152,7 +155,10 @@ class SubgoalTest(Transform):
         return "goals as the directives of its level and of the level below"
 
     def extra(self, block: Transitions, place: Place) -> Transitions | None:
-        failed = block.take(np.flatnonzero(failed_tests(block)))
+        bad, below = failed_tests(block), place.below
+        if self.idle and isinstance(below, GoalRule):
+            bad |= below.reached(block.observation, below.accept(block.observation, block.action))
+        failed = block.take(np.flatnonzero(bad))
         return failed._replace(end=failed.end | End.PENALTY)
 
 
