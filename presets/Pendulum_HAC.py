@@ -30,7 +30,7 @@ agent = TD3(
 )
 
 preset = Preset(
-    env=Env(source="GoalPendulum-v0", count=4),
+    env=Env(source="GoalPendulum-v0", count=4, training_limit=300),
     levels={
         "swinger": Level(
             agent=agent,

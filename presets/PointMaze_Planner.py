@@ -28,7 +28,7 @@ driver = TD3(
 )
 
 preset = Preset(
-    env=Env(source="PointMaze_Large-v3", reset_on_success=True),
+    env=Env(source="PointMaze_Large-v3", count=4, reset_on_success=True),
     levels={
         "planner": Level(agent=Planner(), directive=TaskGoal()),
         "driver": Level(

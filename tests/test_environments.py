@@ -129,6 +129,8 @@ def test_info_values_and_the_success_key_are_kept_per_episode(caplog):
     early = env.replace(reset_on_success=True)
     assert play(early, 2)[1][1][1] == [End.TRUNCATED | End.SUCCEEDED]
     assert not play(early, 6, training=False)[0].episodes
+    short = env.replace(training_limit=3)
+    assert [play(short, 7, training=t)[0].episodes[0].length for t in (True, False)] == [3, 7]
 
 
 def test_an_endless_evaluation_episode_is_cut_off(caplog):

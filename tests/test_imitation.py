@@ -80,7 +80,7 @@ def test_every_kind_of_space_survives_the_file(env):
         spec.observations.encode(*made.reset(seed=seed), row)
     actions = np.array([spec.actions.encode(made.action_space.sample()) for _ in range(3)])
     shown = Demonstration(seen, actions, np.float32([1, 2, 3]), True, True)
-    DemonstrationWriter("d", spec, "scripted").add(shown)
+    DemonstrationWriter("d", spec, "scripted", {}).add(shown)
     np.testing.assert_equal(read_demonstrations("d", spec), [shown])
 
 

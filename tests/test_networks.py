@@ -175,6 +175,7 @@ def test_a_users_network_serves_as_policy_and_critic():
         ({"encoders": {"dial": SMALL}}, "an image, which 'dial' lacks"),
         ({"encoders": {"camera": coach.Convolutions(layers=[(1, 37, 1)])}}, "too small"),
         ({"model": coach.KerasModel(build=lambda shapes, n: whole(shapes, 7))}, "of 2 units"),
+        ({"model": coach.KerasModel(build=pooled)}, r"must take \(shapes, outputs\)"),
         ({"model": coach.KerasModel(build=lambda shapes, n: None)}, "must be a keras.Model"),
     ],
 )
@@ -238,3 +239,10 @@ def test_pong_is_preprocessed_and_each_frame_is_stored_once():
     np.testing.assert_equal(*(s.run(job._replace(amount=20)).transitions for s in (slot, other)))
     with pytest.raises(coach.InputError, match="CartPoleEnv is not an Atari game"):
         coach.make_env(preset.env.replace(source="CartPole-v1"))
+
+
+def test_scaled_pixels_are_not_taken_for_bytes():
+    both = [Spec("", spaces.Box(0, 1, (36, 36), t), spaces.Discrete(2)) for t in (np.uint8, float)]
+    assert both[0].misfit(both[1])
+    with pytest.raises(coach.InputError, match="has fractions"):
+        both[0].observations.encode(np.full((36, 36), 0.9), {}, np.zeros(36 * 36, np.uint8))

@@ -87,6 +87,14 @@ REFUSED = {
         obeying(DQN, RELATIVE),
         obeying(TD3, TABLE),
     ),
+    "without memory": (
+        Level(agent=TD3, transforms=[CORRECTION]),
+        obeying(PPO.replace(recurrence=coach.GRU()), RELATIVE),
+    ),
+    "angles that wrap": (
+        Level(agent=coach.Planner(), directive=TASK),
+        obeying(TD3, ABSOLUTE.replace(angles=(0,))),
+    ),
     "level below that obeys a goal": (
         Level(agent=DQN, directive=TASK, transforms=[HINDSIGHT]),
         obeying(TWO, coach.Skill()),

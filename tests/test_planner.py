@@ -63,8 +63,10 @@ def test_it_goes_on_from_a_reached_waypoint_though_another_landmark_is_nearer():
     assert actions == [[2, 0], [4, 0]]
 
 
-def test_a_take_shows_the_graph_the_path_and_the_subgoal():
-    frame = coach.take(coach.train(planned(steps=300, eval_episodes=0)).run).frames[0]
+def test_a_take_shows_the_graph_and_the_path_which_are_tied_to_the_tolerance():
+    frame = coach.take(run := coach.train(planned(steps=300, eval_episodes=0)).run).frames[0]
+    with pytest.raises(coach.InputError, match="measured its graph in the tolerance"):
+        coach.train(planned(), restore=run, overrides="levels.driver.directive.tolerance=0.3")
     for colour in (EDGE, *COLOURS[:2]):
         assert (frame[40:] == ImageColor.getrgb(colour)).all(2).sum() > 20  # below the labels
 

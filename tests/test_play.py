@@ -37,6 +37,10 @@ def test_a_person_drives_the_robot(display, launch):
     keys(display, "key", "w", "sleep", 0.3, "key", "BackSpace", "sleep", 0.3)
     keys(display, "key", "--delay", 100, "Left", "sleep", 0.3, "key", "w", "sleep", 0.5, "key", "s")
     game.says("in 25 steps")
+    keys(display, "keydown", "w")
+    servers.until(lambda: game.err.count("in 25 steps") == 2)
+    # The held key starts nothing, so Backspace drops the finished episode.
+    keys(display, "sleep", 0.5, "key", "BackSpace", "keyup", "w", "sleep", 0.3)
     keys(display, "key", "d", "sleep", 0.5, "key", "Escape")
     assert game.ends_with(0).json["episodes"] == 1
     whole, cut = minari.MinariDataset("demos/data")

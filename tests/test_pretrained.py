@@ -116,3 +116,15 @@ def test_what_cannot_be_brought_is_refused(donor):
     coach.train(over(driver), steps=32, experiment_name="run")
     with pytest.raises(coach.InputError, match=r"cannot go on: levels.legs.agent.source"):
         coach.train(over(driver.replace(source=f"{donor}@best")), experiment_name="run")
+
+
+def test_weights_only_leaves_a_level_with_its_own_source(donor):
+    other = coach.train(over(coach.FineTuned(source=donor, level="driver"))).run
+    start = {"restore": other, "weights_only": True, "steps": 32}  # within the heat-up
+    frozen, tuned = (
+        coach.load(coach.train(over(kind(source=donor, level="driver")), **start).run)._weights
+        for kind in (coach.Frozen, coach.FineTuned)
+    )
+    kernel, (top, legs) = "policy/dense0/kernel", coach.load(other)._weights
+    assert (frozen[0][kernel] == top[kernel]).all() and (tuned[1][kernel] == legs[kernel]).all()
+    assert weights_sha256(frozen[1]) == hashes(donor)[1] != hashes(other)[1]

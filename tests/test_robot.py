@@ -149,7 +149,7 @@ SAVED = {
     "16-bit pgm": {"image": Image.fromarray(room().astype(np.uint16) * 257)},
     "negated": {
         "text": YAML.replace("gate: 0", "gate: true"),
-        "image": Image.fromarray(~room() | (room() == 205) * np.uint8(255)),
+        "image": Image.fromarray(~room()),
     },
     "windows": {"text": "\ufeff" + YAML.replace("{}", "C:\\maps\\{}").replace("\n", "\r\n")},
     "the robot's path": {"text": YAML.replace("{}", "/home/robot/{}")},
@@ -180,6 +180,8 @@ def test_a_pgm_may_be_text_with_comments(tmp_path):
         ("", {}, "must have the keys"),
         (YAML.replace("0.05", "0.005"), {}, "no space 0.9 m wide"),
         (YAML, {"start": (1.5, 2, 0)}, "start .* in an obstacle"),
+        (YAML, {"start": (1, 0)}, "too few entries"),
+        (YAML, {"pose": "off"}, "true or false"),
         (YAML, {"world": "aisle"}, "either world or map"),
         (YAML, {"pose_dealy": 1}, "Did you mean 'pose_delay'"),
     ],
@@ -207,3 +209,11 @@ def test_one_function_plugs_in_an_environment_that_takes_objects():
     agent = coach.TD3(hidden=(8,), batch_size=16, updates=64, learning_rate=0.01, discount=0)
     preset = flat(lambda: coach.ActionAdapter(Lever(), lambda a: Lever.Pull(a[0])), agent)
     assert coach.train(preset).evaluation.mean_return > -0.5
+
+
+def test_no_route_leads_through_a_wall(tmp_path):
+    pixels = np.full((200, 200), 254, np.uint8)
+    pixels[29:32] = 0  # seals off a strip in which the robot just fits
+    Image.fromarray(pixels).save("m.png")
+    with pytest.raises(coach.InputError, match="no route"):
+        coach.make_env(ROBOT, map="m.png", start=(1, 5.565, 0), goal=(3, 2, 0))

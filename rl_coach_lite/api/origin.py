@@ -71,6 +71,10 @@ class Origin:
         """That of the run whose whole state this one takes over."""
         return self._head.manifest.config if self._head and not self._weights_only else None
 
+    @property
+    def source_config(self) -> dict[str, Any] | None:
+        return self._head.manifest.config if self._head else None
+
     def adopt(self, preset: Preset, workers: int) -> Preset:
         """The preset with its seed and slots settled, once it is known to fit what is stored."""
         stored = self._stored or {}
@@ -144,9 +148,8 @@ class Origin:
         loaded, steps, weights = fetch_policy(self._source, networks=True)
         networks = stored_networks(self._source, loaded)
         for level, *stored in zip(graph.levels, weights, networks, strict=True):
-            level.take(*stored)
-            level.sync()
-            level.controller.load(level.weights, 0)  # a frozen level refuses other shapes only here
+            if not level.pinned:
+                level.take(*stored)
         graph.counters.random_heatup = False
         log.info("Starting from the networks and filters of step %d.", steps)
         return loaded

@@ -4,8 +4,8 @@ import itertools
 import logging
 import os
 import time
-from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from rl_coach_lite.core.jobs import EVALUATION, Episode, Job, Phase, Weights
 from rl_coach_lite.core.seeding import derive
 from rl_coach_lite.environments.batch import Batch, describe
 from rl_coach_lite.environments.config import Env
-from rl_coach_lite.environments.demonstrations import DemonstrationWriter
+from rl_coach_lite.environments.demonstrations import Demonstration, DemonstrationWriter
 from rl_coach_lite.environments.keys import AXES, AxisKeys, Keyboard, keys_for, keys_for_space
 from rl_coach_lite.environments.simulator import Simulator
 from rl_coach_lite.environments.spec import Spec
@@ -29,11 +29,12 @@ from rl_coach_lite.levels.goals import GoalRule
 from rl_coach_lite.levels.slot import FRESH, Slot
 from rl_coach_lite.levels.stack import Stack
 from rl_coach_lite.reporting.takes import Demonstrating
-from rl_coach_lite.reporting.viewer import FPS, Viewer, frame_of
+from rl_coach_lite.reporting.viewer import Viewer, frame_of
 from rl_coach_lite.reporting.window import Window
 
 log = logging.getLogger(__name__)
 LEAD = 3  # tolerances from the agent to a subgoal that the keys give
+RULES = "Any key starts. Backspace drops this episode, or the one just ended. Escape quits."
 NO_DISPLAY = "There is no display, and coach play needs a window for the picture and the keys."
 
 
@@ -57,22 +58,27 @@ class _Person:
         simulator = slot.batch.simulators[0]
         assert isinstance(simulator, Simulator)
         self._slot, self._env, self._seat = slot, simulator.env, slot.stack.top.controller.seat
-        self._period = 1 / (fps or self._env.metadata.get("render_fps") or FPS)
+        self._period = 1 / (fps or slot.batch.fps)
         below = self._seat.place.below
         pointing = isinstance(below, GoalRule) and isinstance(below.space, spaces.Box)
         self._goal = below if pointing and isinstance(below, GoalRule) else None
         self.begin()
 
-    def begin(self) -> None:
-        self._waiting, self.keys = True, self._fresh_keys()
+    def begin(self, started: Callable[[], None] = lambda: None) -> None:
+        self._window.pressed()
+        self._started = started
+        self.waiting, self.keys = True, self._fresh_keys()
 
     def decide(self, observation: Any, directive: Any = None) -> Any:
         while True:
+            # A key that is still held from the last episode does not start this one.
+            if self.waiting and self._window.any_struck():
+                self.waiting = False
+                self._started()
             pressed = self._window.pressed()
-            self._waiting &= not pressed
-            if not self._waiting and (action := self.keys(pressed)) is not None:
+            if not self.waiting and (action := self.keys(pressed)) is not None:
                 break
-            self._show(self._slot.batch, self._slot.stack, goals=not self._waiting)
+            self._show(self._slot.batch, self._slot.stack, goals=not self.waiting)
         if goal := self._goal:
             seen = self._slot.batch.observation
             way = goal.turned(seen, LEAD * goal.tolerance * action[None], 1)
@@ -124,7 +130,7 @@ def play(
         raise InputError("Say what to play: -lvl ENV, -p PRESET, or a trained hierarchy's SOURCE.")
     if not (fps is None or 0 < fps < 1e6) or episodes == 0:
         raise InputError("--fps and --episodes must be above 0.")
-    stop, played = StopRequest(), list[Episode]()
+    stop = StopRequest()
     with stop.listening(), ExitStack() as cleanup:
         window = Window(NO_DISPLAY, "coach play")
         cleanup.callback(window.close)
@@ -138,25 +144,49 @@ def play(
         person.sit(slot, fps)
         own = Spec(spec.name, spec.observation_space, slot.stack.top.controller.seat.actions.space)
         spec = own if len(levels) > 1 else spec
-        save = DemonstrationWriter(record, spec, "keyboard").add if record else lambda _: None
-        log.info("%s Any key starts, Backspace drops the episode, Escape ends.", person.keys.help)
-        for number in itertools.count():
-            recording = Demonstrating(save, person.decided)
+        writer = DemonstrationWriter(record, spec, "keyboard", world.args) if record else None
+        log.info("%s %s", person.keys.help, RULES)
+        played = _games(person, slot, weights, writer, episodes, seed)
+    return played, stop.signal or 0
+
+
+def _games(
+    person: _Person,
+    slot: Slot,
+    weights: list[Weights],
+    writer: DemonstrationWriter | None,
+    episodes: int | None,
+    seed: int,
+) -> list[Episode]:
+    """A finished episode can be dropped until the next one starts."""
+    played, unsaved = list[Episode](), list[Demonstration]()
+
+    def save() -> None:
+        while unsaved:
+            shown = unsaved.pop(0)
+            if writer:
+                writer.add(shown)
+
+    try:
+        for number in itertools.takewhile(lambda _: len(played) != episodes, itertools.count()):
+            recording = Demonstrating(unsaved.append, person.decided)
             job = Job(EVALUATION, number, Phase.TEST, 1, derive(seed, "play", number), 0, weights)
             slot.resume(FRESH)
-            person.begin()
+            person.begin(started=save)
             try:
-                with suppress(_Again):
-                    (episode,) = slot.run(job, [recording, person.watch]).episodes
-                    recording.close()
-                    played.append(episode)
-                    log.info("Return %g in %d steps.", episode.total_reward, episode.length)
-            except _Quit:
-                recording.finish(None)
-                break
-            if len(played) == episodes:
-                break
-    return played, stop.signal or 0
+                (episode,) = slot.run(job, [recording, person.watch]).episodes
+            except _Again:
+                if unsaved:
+                    del unsaved[-1], played[-1]
+                continue
+            recording.close()
+            played.append(episode)
+            log.info("Return %g in %d steps.", episode.total_reward, episode.length)
+    except _Quit:
+        recording.finish(None)
+    finally:
+        save()
+    return played
 
 
 def _setting(

@@ -31,6 +31,7 @@ class Imports:
 
     def __init__(self, preset: Preset, continued: dict[str, Any] | None) -> None:
         self._fetched: dict[str, _Stored] = {}
+        self._sources: dict[str, Any] = {}
         self._before = continued and _by_name(_levels(continued))
         top = next(iter(preset.stack))
         levels = {name: self._filled(name, lv, name != top) for name, lv in preset.stack.items()}
@@ -38,14 +39,21 @@ class Imports:
             **{"agent": levels[FLAT_LEVEL].agent} if preset.agent else {"levels": levels}
         )
 
-    def hand_over(self, trainers: list[LevelTrainer]) -> None:
+    def hand_over(self, trainers: list[LevelTrainer], started_from: dict[str, Any] | None) -> None:
+        """The run whose weights this one is `started_from` replaces only what it has tuned."""
+        tuned = _by_name(_levels(started_from)) if started_from else {}
         for trainer in trainers:
             if stored := self._fetched.get(trainer.name):
                 with naming(f"Level {trainer.name!r}"):
                     trainer.take(stored.weights, stored.networks)
                     trainer.controller.load(stored.weights, 0)  # refuses other shapes
+                theirs = tuned.get(trainer.name, {}).get("agent", {})
+                trainer.pinned = trainer.controller.seat.frozen or not (
+                    _kind(theirs) == FineTuned.__name__
+                    and theirs["source"] == self._sources[trainer.name]
+                )
             elif isinstance(trainer, TeamTrainer):
-                self.hand_over(list(trainer.members.values()))
+                self.hand_over(list(trainer.members.values()), started_from)
 
     def _filled(self, name: str, level: Level, obeys: bool) -> Level:
         agent = level.agent
@@ -62,6 +70,7 @@ class Imports:
                 brought = from_data(self._before.get(name, {}).get("agent", {}).get("brought"), {})
             else:
                 self._fetched[name], seen = _fetch(agent)
+                self._sources[name] = to_data(agent.source)
                 brought = _brought(level, agent, self._fetched[name].level, seen, obeys)
             return level.replace(agent=agent.replace(brought=brought))
 

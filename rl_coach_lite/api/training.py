@@ -139,7 +139,7 @@ def train(
         graph = GraphManager(
             controllers, config, runner, evaluator, config.env.count, apply_stop_condition
         )
-        imports.hand_over(graph.levels)
+        imports.hand_over(graph.levels, origin.source_config)
         checkpointer, logs = _start(graph, found, spec, origin, machine, stop)
         # The checkpointer hears of a round last, when every other listener has its rows.
         graph.listeners = [logs, *listeners, checkpointer]

@@ -69,7 +69,7 @@ class Trained:
         spec = describe(world, EVALUATION)
         if misfit := self.spec.misfit(spec):
             raise InputError(f"The policy does not fit: {misfit}.")
-        return replace(self.spec, action_space=spec.action_space)
+        return replace(self.spec, action_space=spec.action_space, fps=spec.fps)
 
     def run(
         self,
@@ -126,7 +126,8 @@ def evaluate(
     world = Viewer.prepare(world) if watchers else world
     spec = trained.spec_in(world)
     if record:
-        watchers.append(Demonstrating(DemonstrationWriter(record, spec, "trained policy").add))
+        writer = DemonstrationWriter(record, spec, "trained policy", world.args)
+        watchers.append(Demonstrating(writer.add))
     return trained.run(world, spec, watchers, episodes, seed, deterministic)
 
 

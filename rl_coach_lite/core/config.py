@@ -70,6 +70,8 @@ def explain(kind: str, error: ValidationError) -> str:
     reason = ", or ".join(reasons)
     if not first["loc"]:
         return f"{kind}: {reason}"
+    if first["type"] == "missing" and len(first["loc"]) > 1:
+        return f"{kind}.{first['loc'][0]} cannot be {first['input']!r}: it has too few entries."
     if first["type"] == "missing":
         return f"{kind} needs the setting {first['loc'][0]!r}."
     return f"{kind}.{first['loc'][0]} cannot be {first['input']!r}: {reason}."

@@ -112,7 +112,10 @@ class ObservationLayout:
         for field in self.fields:
             numbers[field.span] = field.read(observation)
         for field in self.images:
-            row[4 * self._floats :][field.span] = field.read(observation)
+            pixels = field.read(observation)
+            if pixels.dtype.kind == "f" and (pixels % 1).any():
+                raise InputError(f"The {field.label} has fractions, but its space holds bytes.")
+            row[4 * self._floats :][field.span] = pixels
         if self._mask:
             numbers[self._mask] = self._read_mask(observation, info)
 
@@ -185,7 +188,7 @@ class ObservationLayout:
             fields = self.under(key, self.fields) if key else self.fields
             chosen = [column for field in fields for column in everything[field.span]]
             chosen = chosen[slice(*(int(end) if end else None for end in ends))]
-            if sliced and ends[1] and not chosen:  # "the rest" may be nothing
+            if sliced and (ends[1] or not fields) and not chosen:  # "the rest" may be nothing
                 raise InputError(f"{selector!r} selects nothing of the observation {self.space}.")
             found += chosen
         return np.array(found, int)

@@ -35,5 +35,6 @@ class Atari(Config):
         env: gymnasium.Env[Any, Any] = AtariPreprocessing(
             game, self.noops, self.frame_skip, self.side
         )
+        env.metadata = {**env.metadata, "render_fps": 60 / self.frame_skip}
         env = FrameStackObservation(env, self.stack)
         return gymnasium.wrappers.TimeLimit(env, max_episode_steps) if max_episode_steps else env

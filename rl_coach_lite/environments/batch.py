@@ -17,6 +17,7 @@ from rl_coach_lite.environments.simulator import Simulator, Step
 from rl_coach_lite.environments.spec import Spec
 
 log = logging.getLogger(__name__)
+FPS = 30  # where an environment does not give its own
 
 
 def open_simulator(config: Env, instance: int, spec: Spec | None) -> Simulator | ExternalSimulator:
@@ -44,7 +45,7 @@ class Batch:
     """
 
     def __init__(self, config: Env, spec: Spec, instances: range, training: bool) -> None:
-        self.world = self
+        self.world, self.fps = self, spec.fps or FPS
         self.size = len(instances)
         self.simulators = [open_simulator(config, instance, spec) for instance in instances]
         self.episodes: list[Episode] = []
@@ -123,7 +124,8 @@ class Batch:
     def _cut_short(self, tally: _Tally) -> bool:
         config = self._config
         if self._training:
-            return config.reset_on_success and bool(tally.success)
+            long = config.training_limit is not None and tally.length >= config.training_limit
+            return long or (config.reset_on_success and bool(tally.success))
         endless = tally.length >= max(config.evaluation_limit, config.max_episode_steps or 0)
         if endless and not self._warned:
             self._warned = True

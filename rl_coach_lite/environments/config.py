@@ -58,6 +58,8 @@ class Env(Config):
     """The `info` key that means success. By default `is_success` or `success`."""
     reset_on_success: bool = False
     """Truncate training episodes at their first success. Evaluations always run to the end."""
+    training_limit: PositiveInt | None = None
+    """Truncate training episodes after this many steps, to see more starts."""
     log_info: tuple[str, ...] = ()
     """`info` keys whose last value in each episode goes into episodes.csv."""
     mask_key: str = "action_mask"

@@ -1,6 +1,7 @@
 """Demonstrations, as Minari datasets."""
 
 import functools
+import logging
 import operator
 import os
 import re
@@ -17,8 +18,10 @@ from rl_coach_lite.core import codec
 from rl_coach_lite.core.errors import InputError, NewerFormatError
 from rl_coach_lite.core.spaces import Leaf, assemble, choices, leaves
 from rl_coach_lite.environments.simulator import SUCCESS_KEYS
+from rl_coach_lite.environments.snapshots.identity import describe_args
 from rl_coach_lite.environments.spec import Spec
 
+log = logging.getLogger(__name__)
 HEADER = "rl_coach_lite"  # the key of our own format's version in Minari's metadata
 
 
@@ -45,13 +48,18 @@ def read_demonstrations(source: str | os.PathLike[str], spec: Spec) -> list[Demo
 class DemonstrationWriter:
     """Adds to the dataset in `folder`, which it makes with the first episode."""
 
-    def __init__(self, folder: str | os.PathLike[str], spec: Spec, made_by: str) -> None:
+    def __init__(
+        self, folder: str | os.PathLike[str], spec: Spec, made_by: str, args: Mapping[str, Any]
+    ) -> None:
         self.folder = Path(folder).expanduser().absolute()  # Minari cannot write to a relative path
         self._spec, self._made_by = spec, made_by
         self._storage = None
+        self._args = describe_args(args)
         with _naming(folder):
             if (self.folder / "data").exists():
                 self._storage = _open(self.folder / "data", spec).storage
+                if (before := self._storage.metadata.get("env_args", self._args)) != self._args:
+                    log.warning("%s was recorded with (%s), not (%s).", folder, before, self._args)
             elif self.folder.exists() and any(self.folder.iterdir()):
                 raise InputError("the folder holds other files. Name a new one.")
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -90,6 +98,7 @@ class DemonstrationWriter:
                 "minari_version": minari.__version__,
                 "algorithm_name": self._made_by,
                 "description": f"Episodes of {self._spec.name.rpartition(':')[2]}.",
+                "env_args": self._args,
                 HEADER: codec.header("demonstrations"),
             }
         )

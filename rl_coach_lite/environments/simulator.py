@@ -120,6 +120,7 @@ class Simulator:
             env.action_space,
             key if masked and shape.choices else "",
             _goal_radius(env, observation, info),
+            float(env.metadata.get("render_fps") or 0) or None,
         )
         rows = np.zeros((2, spec.observations.width), spec.observations.dtype)
         self._write(observation, info, rows[0], "reset")

@@ -19,6 +19,7 @@ class Spec:
     action_space: Space[Any]
     mask_key: str = ""  # empty if there is no action mask
     goal_radius: float | None = None  # where a goal task's sparse reward changes
+    fps: float | None = None  # steps in a second of real time
 
     @cached_property
     def actions(self) -> ActionLayout:
@@ -37,7 +38,7 @@ class Spec:
             seen = [
                 (f.path, f.space.shape if isinstance(f.space, Box) else f.space) for f in fields
             ]
-            return [seen, spec.actions.shape, spec.mask_key]
+            return [seen, len(spec.observations.images), spec.actions.shape, spec.mask_key]
 
         return None if form(self) == form(other) else f"{self} but {other}"
 
@@ -54,6 +55,7 @@ class Spec:
             "action_space": space_to_data(self.action_space),
             "mask_key": self.mask_key,
             "goal_radius": self.goal_radius,
+            "fps": self.fps,
         }
 
     @staticmethod

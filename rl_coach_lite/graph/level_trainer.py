@@ -22,6 +22,7 @@ class LevelTrainer:
     def __init__(self, controller: Controller) -> None:
         self.controller, self.name = controller, controller.name
         self.weights: Weights = {}
+        self.pinned = False  # it has a source of its own, which --weights-only does not replace
         self._fixed = Value()
         self.networks: Saver = self._fixed
         self._counts: Counter[str] = Counter()

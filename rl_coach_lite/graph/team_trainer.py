@@ -56,7 +56,8 @@ class TeamTrainer(LevelTrainer):
         if networks.keys() != self.members.keys():
             raise InputError(f"The stored level is not made of the agents {list(self.members)}.")
         for name, member in self.members.items():
-            member.take(member_weights(weights, name), networks[name])
+            if not member.pinned:
+                member.take(member_weights(weights, name), networks[name])
 
     def load_filters(self, weights: Weights) -> None:
         for name, member in self.members.items():

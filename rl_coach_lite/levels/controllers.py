@@ -21,6 +21,7 @@ class Controller(ABC):
     """Works on raw observations, and gives actions in the units of the space below."""
 
     extras = state = 0  # as for an `Actor`
+    remembers = False  # even its greedy actions depend on its state
 
     def __init__(self, seat: Seat) -> None:
         self.seat, self.name, self.level = seat, seat.name, seat.level
@@ -64,6 +65,7 @@ class AgentController(Controller):
         self.agent, self.task = agent, LevelTask(seat, agent)
         self.actor = agent.actor(self.task)
         self.extras, self.state = self.actor.extras, self.actor.state
+        self.remembers = agent.in_goal_space or bool(getattr(agent, "recurrence", None))
 
     def learners(self) -> Iterator[Agent]:
         return iter(() if self.seat.frozen else [self.agent])
@@ -81,7 +83,7 @@ class AgentController(Controller):
         heatup: bool = False,
     ) -> Decision:
         task, mask = self.task, self.task.mask(observation)
-        if heatup and rng and not self.seat.pretrained:
+        if heatup and rng and not (self.seat.pretrained or task.goal_space):
             return Decision(task.from_agent(uniform(task.actions, len(observation), mask, rng)))
         inputs, rng = task.encode(observation, directive), None if self.seat.frozen else rng
         action, extras, after = self.actor.act(inputs, mask, state, rng)

@@ -28,6 +28,8 @@ class OffPolicyCorrection(Transform):
     def misfit(self, place: Place) -> str | None:
         if not (isinstance(place.below, RelativeRule) and place.lower):
             return "a level below that obeys a RelativeGoal"
+        if place.lower.remembers:
+            return "a level below without memory, whose actions it can repeat one by one"
         return "continuous actions at the level below" if place.lower.actions.choices else None
 
     def sampled(

@@ -19,7 +19,7 @@ from rl_coach_lite.levels.inputs import Selection
 from rl_coach_lite.levels.transforms import Place
 
 UNBOUNDED = 1e9  # many environments write "no bound" as a huge number
-INPUTS, REACH = "filter/inputs", "filter/reach"
+INPUTS, REACH, UNIT = "filter/inputs", "filter/reach", "filter/unit"
 
 
 class Seat(NamedTuple):
@@ -74,9 +74,19 @@ class LevelTask:
         self._fit_range()
 
     def statistics(self) -> Weights:
-        return {name: self._seen[name].table for name in self._gathered}
+        unit = {UNIT: self.goal_space.tolerance} if self.goal_space else {}
+        return {name: self._seen[name].table for name in self._gathered} | unit
 
     def load(self, weights: Weights) -> None:
+        if (
+            (below := self.goal_space)
+            and UNIT in weights
+            and not np.array_equal(weights[UNIT], below.tolerance)
+        ):
+            raise InputError(
+                f"Level {self.name!r} measured its graph in the tolerance {weights[UNIT]}, and the "
+                f"level below now has {below.tolerance}. Start a new run, with FineTuned for that."
+            )
         for name in self._gathered:
             if name not in weights or weights[name].shape != self._seen[name].table.shape:
                 raise InputError(
@@ -187,6 +197,11 @@ class LevelTask:
             raise InputError(
                 f"{type(self.agent).__name__} needs goals with the same `achieved` as the "
                 "directives of its level and of the level below, and no filters."
+            )
+        if below.goal.angles:
+            raise InputError(
+                f"{type(self.agent).__name__} cannot plan over angles that wrap around. Let "
+                "`achieved` give their sine and cosine instead."
             )
         return below
 

@@ -28,6 +28,7 @@ class Team(Controller):
     def __init__(self, seat: Seat, members: dict[str, Controller]) -> None:
         super().__init__(seat)
         self.members = members
+        self.remembers = any(member.remembers for member in members.values())
         self._columns: dict[str, tuple[slice, slice]] = {}
         for name, member in members.items():
             extras, state = self.extras + member.extras, self.state + member.state

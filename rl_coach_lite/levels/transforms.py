@@ -22,6 +22,7 @@ class Lower(Protocol):
     actions: ActionShape
     steps_limit: int | None
     state: int
+    remembers: bool
 
     def decide(
         self, observation: np.ndarray, directive: np.ndarray, state: np.ndarray, rng: None

@@ -164,7 +164,10 @@ class OwnLayer(Layer):
 
     @cached_property
     def _acting(self) -> Any:
-        return self._build(0)
+        from rl_coach_lite.networks.runtime import tf
+
+        with tf.device("CPU"):
+            return self._build(0)
 
     @cached_property
     def shapes(self) -> Shapes:  # type: ignore[override]

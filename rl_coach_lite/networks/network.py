@@ -10,6 +10,7 @@ import numpy as np
 
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Weights
+from rl_coach_lite.core.observations import SMALLEST_IMAGE
 from rl_coach_lite.networks.layers import (
     Activation,
     CellLayer,
@@ -115,7 +116,10 @@ class Network:
             return
         convolutions = entry.encoder.layers if isinstance(entry.encoder, Convolutions) else ()
         if isinstance(entry.encoder, Convolutions) and not (entry.source and convolutions):
-            raise InputError(f"Convolutions need layers and an image, which {entry.key!r} lacks.")
+            raise InputError(
+                f"Convolutions need layers and an image, which {entry.key!r} lacks. An image is a "
+                f"uint8 Box with two sides of {SMALLEST_IMAGE} or more."
+            )
         for depth, sizes in enumerate(convolutions):
             layer = ConvolutionLayer(f"{self.name}/{prefix}{depth}", shape, *sizes)
             if min(shape := layer.output) < 1:

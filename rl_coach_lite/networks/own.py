@@ -1,5 +1,6 @@
 """Builds and checks a user's Keras model."""
 
+import inspect
 import random
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -16,9 +17,14 @@ class OwnModel:
 
     def __init__(self, build: Callable[..., Any], shape: Any, outputs: int, seed: int) -> None:
         name, before = f"The KerasModel of {code_name(build)}", random.getstate()
+        arguments = {"shapes": shape, "outputs": outputs} if outputs else {"shape": shape}
+        try:
+            inspect.signature(build).bind(*arguments)
+        except TypeError:
+            raise InputError(f"{name} must take ({', '.join(arguments)}) here.") from None
         random.seed(seed)  # from which Keras seeds its initialisers
         try:
-            self._model = build(shape, outputs) if outputs else build(shape)
+            self._model = build(*arguments.values())
             if not isinstance(self._model, keras.Layer):
                 raise InputError(f"{name} must be a keras.Model, not {self._model!r:.80}.")
             blank = [tf.zeros((2, *s)) for s in shape] if outputs else tf.zeros((2, *shape))
@@ -41,6 +47,7 @@ class OwnModel:
             if self._loaded is not weights:
                 self._model.set_weights(weights)
                 self._loaded = weights
-            return np.array(self._traced(inputs))
+            with tf.device("CPU"):
+                return np.array(self._traced(inputs))
 
         return forward

@@ -28,10 +28,11 @@ class Take(NamedTuple):
     length: int
     success: bool | None
     frames: Sequence[np.ndarray]
+    fps: float
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """As a GIF or an MP4, by the file's name."""
-        write_video(Path(path).expanduser(), self.frames)
+        write_video(Path(path).expanduser(), self.frames, self.fps)
 
 
 class EpisodeWatcher(ABC):
@@ -67,10 +68,11 @@ class Filming(EpisodeWatcher):
 
     def see(self, batch: Batch, stack: Stack) -> None:
         self._frames.append(frame_of(batch, stack))
+        self._fps = batch.fps
 
     def finish(self, episode: Episode) -> None:
         frames, self._frames = self._frames, []
-        self._sink(Take(episode.total_reward, episode.length, episode.success, frames))
+        self._sink(Take(episode.total_reward, episode.length, episode.success, frames, self._fps))
 
 
 class Demonstrating(EpisodeWatcher):

@@ -10,7 +10,7 @@ import numpy as np
 
 from rl_coach_lite.core.errors import InputError, missing_extra
 from rl_coach_lite.core.jobs import EVALUATION, Job
-from rl_coach_lite.environments.batch import Batch
+from rl_coach_lite.environments.batch import FPS, Batch
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.drawing import Marker
 from rl_coach_lite.levels.goals import GoalRule
@@ -18,7 +18,7 @@ from rl_coach_lite.levels.stack import Stack
 from rl_coach_lite.reporting.window import Window
 
 log = logging.getLogger(__name__)
-FPS = 30
+FASTEST_GIF = 50  # browsers slow down any faster one
 MOST_FRAMES = 1000
 NO_DISPLAY = "There is no display for -r. Record with -dg or -dm instead."
 
@@ -37,7 +37,7 @@ class Viewer:
         self._window = Window(NO_DISPLAY) if window else None
         self._frames: list[np.ndarray] = []
         self._job: Job | None = None
-        self._shown = 0.0
+        self._shown = self._fps = 0.0
 
     @staticmethod
     def prepare(env: Env) -> Env:
@@ -54,7 +54,7 @@ class Viewer:
             return
         frame = frame_of(batch, stack)
         if record:
-            self._job = job
+            self._job, self._fps = job, batch.fps
             self._frames.append(frame)
         if self._window and show:
             time.sleep(max(wait, 0))
@@ -71,23 +71,23 @@ class Viewer:
         frames, self._frames = self._frames, []
         for kind in self._formats:
             path = self._folder / f"step-{self._job.steps if self._job else 0}.{kind}"
-            write_video(path, frames)
+            write_video(path, frames, self._fps)
             log.info("Recorded %s", path)
 
 
-def write_video(path: Path, frames: Any) -> None:
+def write_video(path: Path, frames: Any, fps: float) -> None:
     import imageio.v2 as imageio
 
     if (kind := path.suffix.lower()) not in (".gif", ".mp4"):
         raise InputError(f"{path} must end in .gif or .mp4.")
     path.parent.mkdir(parents=True, exist_ok=True)
     if kind == ".gif":
-        imageio.mimwrite(path, frames, duration=1000 / FPS, loop=0)
+        imageio.mimwrite(path, frames, duration=1000 / min(fps, FASTEST_GIF), loop=0)
     else:
         _need_ffmpeg()
         # H.264 needs even sides.
         even = [frame[: len(frame) // 2 * 2, : frame.shape[1] // 2 * 2] for frame in frames]
-        imageio.mimwrite(path, even, fps=FPS, macro_block_size=2)
+        imageio.mimwrite(path, even, fps=fps, macro_block_size=2)
 
 
 def _need_ffmpeg() -> None:

@@ -56,6 +56,9 @@ class Window:
         self._struck.discard(key)
         return struck
 
+    def any_struck(self) -> bool:
+        return bool(self._struck)
+
     def pressed(self) -> set[str]:
         """The keys that are down, or were at any time since the last call."""
         struck, self._struck = self._struck, set()

@@ -63,5 +63,8 @@ class EgocentricCostmap(gymnasium.ObservationWrapper[Any, Any, Any], RecordConst
 def make(
     pixels: int = FULL_RESOLUTION, pose: bool = False, arrays: bool = True, **settings: Any
 ) -> gymnasium.Env[Any, Any]:
+    for name, value in {"pose": pose, "arrays": arrays}.items():
+        if value not in (True, False):
+            raise InputError(f"{name} must be true or false, not {value!r}.")
     env = EgocentricCostmap(PlanningRobot(**settings), pixels, pose)
     return ActionAdapter(env, Action) if arrays else env

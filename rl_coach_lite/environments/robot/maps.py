@@ -30,6 +30,8 @@ class _Description(BaseModel, coerce_numbers_to_str=True):
 def load_map(path: str | Path, resolution: float | None = None) -> Costmap:
     """Whatever is not known to be free is blocked."""
     path = Path(path).expanduser()
+    if path.is_dir():
+        raise InputError(f"The map {path} is a folder. Name its YAML, PNG or PGM file.")
     if path.suffix.lower() in (".yaml", ".yml"):
         if resolution is not None:
             raise InputError(f"{path} gives the map's resolution: leave out the argument.")
@@ -48,8 +50,8 @@ def load_map(path: str | Path, resolution: float | None = None) -> Costmap:
     else:
         occupancy = grey / 255 if about.negate else 1 - grey / 255
     free = opaque & (occupancy < about.free_thresh)
-    if about.mode == "trinary":
-        free &= grey != UNKNOWN_GREY
+    if about.mode != "raw":
+        free &= grey != (255 - UNKNOWN_GREY if about.negate else UNKNOWN_GREY)
     x, y, yaw = about.origin
     cells = np.ascontiguousarray(~free[::-1] * np.uint8(BLOCKED))
     return Costmap(cells, complex(x, y), about.resolution, yaw if math.isfinite(yaw) else 0)

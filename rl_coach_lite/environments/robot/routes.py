@@ -39,8 +39,13 @@ class Routes:
                 "Check its resolution, and that free space is white."
             )
         self._ends = [self._checked("start", start), self._checked("goal", goal)]
+        self._only: World | None = None
+        if start and goal:
+            self._only = self.draw(np.random.default_rng(0))
 
     def draw(self, rng: np.random.Generator) -> World:
+        if self._only:
+            return self._only
         start, goal = self._ends
         for _ in range(1 if start and goal else ATTEMPTS):
             path = self._path(rng)
@@ -69,10 +74,12 @@ class Routes:
         given = start or goal
         root = self._nearest(given[0]) if given else tuple(rng.choice(self._nodes).tolist())
         spacing = self._stride * self._costmap.cell
-        found = self._search(root, math.inf if start and goal else LONGEST / spacing)
         if start and goal:
-            ends = list({self._nearest(goal[0])} & found.keys())
+            target = self._nearest(goal[0])
+            found = self._search(root, math.inf, target)
+            ends = list({target} & found.keys())
         else:
+            found = self._search(root, LONGEST / spacing, None)
             ends = [node for node, (_, moves) in found.items() if moves * spacing >= SHORTEST]
         if not ends:
             return np.zeros(0, complex)
@@ -82,10 +89,10 @@ class Routes:
         points = self._points(np.array(nodes if goal and not start else nodes[::-1]))
         return np.array([*(start or ())[:1], *points, *(goal or ())[:1]])
 
-    def _search(self, root: Node, most: float) -> dict[Node, tuple[Node, int]]:
+    def _search(self, root: Node, most: float, target: Node | None) -> dict[Node, tuple[Node, int]]:
         """Breadth first: the node before each one, and its number of moves."""
         found, queue = {root: (root, 0)}, deque([root])
-        while queue and (moves := found[queue[0]][1]) < most:
+        while queue and target not in found and (moves := found[queue[0]][1]) < most:
             row, column = node = queue.popleft()
             for down, right in _MOVES:
                 if (other := (row + down, column + right)) in self._open and other not in found:
@@ -97,4 +104,10 @@ class Routes:
         return self._costmap.to_points(self._stride * (nodes[:, 1] + 1j * nodes[:, 0]))
 
     def _nearest(self, point: complex) -> Node:
-        return tuple(self._nodes[np.abs(self._points(self._nodes) - point).argmin()].tolist())
+        points = self._points(self._nodes)
+        for index in np.abs(points - point).argsort()[:ATTEMPTS]:
+            if not self._costmap.blocks(np.array([point, points[index]])):  # a wall between
+                return tuple(self._nodes[index].tolist())
+        raise InputError(
+            f"The map has no route from ({point.real:g}, {point.imag:g}) that is wide enough."
+        )

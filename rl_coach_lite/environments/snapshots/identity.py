@@ -29,11 +29,17 @@ def _layer(env: Any) -> str:
     return type(env).__name__ + ("" if limit is None else f"({limit})")
 
 
+def describe_args(args: Mapping[str, Any]) -> str:
+    return ", ".join(
+        f"{key}={_describe(args[key])}" for key in sorted(args) if key != "render_mode"
+    )
+
+
 def identify(env: Any, name: str, args: Mapping[str, Any]) -> dict[str, str]:
-    shown = [f"{key}={_describe(args[key])}" for key in sorted(args) if key != "render_mode"]
+    shown = describe_args(args)
     name = re.sub(r"^.*[/\\](?=[^/\\]*\.py:)", "", name)
     identity = {
-        "name": f"{name}({', '.join(shown)})" if shown else name,
+        "name": f"{name}({shown})" if shown else name,
         "observation space": str(env.observation_space),
         "action space": str(env.action_space),
     }
