@@ -95,7 +95,7 @@ def table(folder, names):
             scores = [score[measure_of(run)[0]] for score in found]
             each = ", ".join(f"{score:.2f}" for score in scores)
             training = np.mean([curve(run, path, steps)[1] for path in runs])
-            seconds = np.mean([score["seconds"] for score in found])
+            seconds = np.median([score["seconds"] for score in found])
             yield (
                 f"| {run.env} | {run.label} | {steps // 1000}k | {each} | {np.mean(scores):.3f} "
                 f"| {training:.2f} | {seconds:.0f} |"

@@ -12,7 +12,8 @@ from support import planned
 import rl_coach_lite as coach
 from rl_coach_lite.agents.planner.actor import PlannerActor
 from rl_coach_lite.agents.planner.graph import Graph, Routes
-from rl_coach_lite.environments.drawing import COLOURS, EDGE
+from rl_coach_lite.core.protocols import Sketch
+from rl_coach_lite.environments.drawing import COLOURS, EDGE, Marker, draw
 
 CORNER = np.array([[0, 0], [2, 0], [4, 0], [4, 2], [4, 4]], np.float32)
 
@@ -102,3 +103,15 @@ def test_it_finds_its_way_round_a_wall_in_a_maze_that_ends_at_success():
 def test_a_planner_without_goals_is_refused():
     with pytest.raises(coach.InputError, match="Planner needs goals"):
         coach.train(coach.Preset(env="Pendulum-v1", agent=coach.Planner(), steps=1))
+
+
+def test_a_plan_that_leaves_the_view_is_drawn_without_its_far_parts():
+    env = coach.make_env("FourRooms-v0", render_mode="rgb_array")
+    env.reset(seed=0)
+    here, path = np.ones(2), np.array([[1, 1], [4, 1], [1e7, 1e7]])
+
+    def drawn(points):
+        return draw(env, [Marker("x", path[2], here, here, Sketch(points[None, -2:], points))])
+
+    far, near = drawn(path), drawn(path[:2])
+    assert (far == near).all() and (far != draw(env, [])).any()

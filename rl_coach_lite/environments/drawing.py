@@ -1,5 +1,6 @@
 """Rendered frames, with each level's goal and any plan drawn in."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 from rl_coach_lite.core.errors import InputError, missing_extra
 from rl_coach_lite.core.protocols import Sketch
 
+FURTHEST = 20_000  # pixels
 EDGE = "#74c0fc"
 COLOURS = ("#e8590c", "#9c36b5", "#0c8599", "#c2255c")
 Projection = Callable[[np.ndarray], tuple[float, float]]
@@ -27,12 +29,18 @@ def draw(env: gymnasium.Env[Any, Any], markers: list[Marker]) -> np.ndarray:
 
     image = Image.fromarray(_frame(env)).convert("RGB")
     pen, project = ImageDraw.Draw(image), _projection(env, image.size)
+
+    def line(ends: Any, colour: str, width: int) -> None:
+        if project and _drawable(*(pixels := [project(point) for point in ends])):
+            pen.line(pixels, colour, width)
+
     for index, marker in enumerate(markers):
         colour, top = COLOURS[index % len(COLOURS)], 4 + 14 * index
         if project and marker.sketch:
             for ends in marker.sketch.edges:
-                pen.line([project(point) for point in ends], EDGE)
-            pen.line([project(point) for point in marker.sketch.path], colour, 3, "curve")
+                line(ends, EDGE, 1)
+            for ends in itertools.pairwise(marker.sketch.path):
+                line(ends, colour, 3)
         if project:
             edge = marker.goal + np.eye(len(marker.goal))[0] * marker.tolerance[0]
             centre = project(marker.goal)
@@ -46,12 +54,37 @@ def draw(env: gymnasium.Env[Any, Any], markers: list[Marker]) -> np.ndarray:
             offset = np.append((marker.goal - marker.achieved) / marker.tolerance, 0)[:2]
             radius = side / 20
             centre = tuple(middle + (offset * (radius, -radius)).clip(-side / 2.3, side / 2.3))
-        pen.circle(centre, radius, outline=colour, width=2)
+        if _drawable(centre, (radius, radius)):
+            pen.circle(centre, radius, outline=colour, width=2)
         pen.text((4, top), marker.level, colour, stroke_width=2, stroke_fill="white")
     return np.asarray(image)
 
 
+def release_renderer(env: gymnasium.Env[Any, Any]) -> None:
+    """MuJoCo's fails noisily if it lives until Python exits, and gymnasium-robotics keeps the
+    frames that imported it, with the first environment in them."""
+    if renderer := _mujoco_renderer(env):
+        renderer.viewer = None
+        renderer._viewers.clear()
+
+
+def _drawable(*pixels: tuple[float, float]) -> bool:
+    """A point behind the camera lies so far out that Pillow would draw towards it for minutes."""
+    return all(abs(x) + abs(y) < FURTHEST for x, y in pixels)
+
+
+def _look_down(env: gymnasium.Env[Any, Any]) -> None:
+    """Gymnasium-Robotics' own camera shows only a part of a maze."""
+    maze: Any = getattr(env.unwrapped, "maze", None)
+    renderer = _mujoco_renderer(env)
+    if renderer and renderer.viewer is None and hasattr(maze, "map_width"):
+        side = max(maze.map_width, maze.map_length) * maze.maze_size_scaling
+        camera = {"lookat": np.zeros(3), "azimuth": 90, "elevation": -90, "distance": 1.25 * side}
+        renderer.default_cam_config = camera
+
+
 def _frame(env: gymnasium.Env[Any, Any]) -> np.ndarray:
+    _look_down(env)
     name = type(env.unwrapped).__name__
     try:
         frame = env.render()

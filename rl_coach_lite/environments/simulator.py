@@ -12,7 +12,7 @@ from rl_coach_lite.core.errors import CoachError, InputError
 from rl_coach_lite.core.seeding import derive, seed_globals
 from rl_coach_lite.core.transitions import End
 from rl_coach_lite.environments.config import Env
-from rl_coach_lite.environments.drawing import Marker, draw
+from rl_coach_lite.environments.drawing import Marker, draw, release_renderer
 from rl_coach_lite.environments.snapshots import Snapshotting
 from rl_coach_lite.environments.spec import Spec
 
@@ -78,9 +78,7 @@ class Simulator:
 
     def close(self) -> None:
         self.env.close()
-        # gymnasium-robotics keeps the frames that imported it, and with them this object. MuJoCo's
-        # renderer fails noisily if it lives until Python exits.
-        del self.env
+        release_renderer(self.env)
 
     def _write(self, observation: Any, info: Any, row: np.ndarray, call: str) -> None:
         layout = self.spec.observations
