@@ -56,7 +56,7 @@ RUNS = {
     "pendulum": Run("Pendulum_HAC", "GoalPendulum-v0", (100_000,)),
     "chain": Run("Chain_HDQN", "StochasticChain-v0", (60_000,), episodes=10_000),
     "fetch-reach": Run("Fetch_HER", "FetchReach-v4", (20_000,)),
-    "fetch-push": Run("Fetch_HER", "FetchPush-v4", (100_000,)),
+    "fetch-push": Run("Fetch_HER", "FetchPush-v4", (100_000,), seeds=2),
 }
 
 

@@ -1,6 +1,7 @@
 import logging
 import os
 import secrets
+import tempfile
 
 import pytest
 import servers
@@ -8,6 +9,9 @@ from hypothesis import settings
 
 servers.isolate_aws()
 os.environ.pop("COACH_REDIS_URL", None)
+# Most of a tiny run is XLA's compilation, and many tests compile the same learner.
+COMPILED = tempfile.TemporaryDirectory()
+os.environ["TF_XLA_FLAGS"] = f"--tf_xla_persistent_cache_directory={COMPILED.name}"
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 

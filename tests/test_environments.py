@@ -100,7 +100,7 @@ def test_every_way_to_name_an_environment_obeys_a_time_limit(source):
 def test_the_goal_radius_comes_from_the_sparse_reward():
     names = ("FourRooms-v0", "PointMaze_UMaze-v3", "FetchReach-v4", "PointMaze_UMazeDense-v3")
     radii = [describe(coach.Env(source=name)).goal_radius for name in names]
-    assert radii == [0.5, 0.45, 0.05, None]
+    assert radii == [0.5, 0.45, 0.05, 0.45]  # a dense task has its sparse twin's
 
 
 @pytest.mark.parametrize(("action", "end"), [(0, End.TERMINATED), (1, End.TRUNCATED)])

@@ -88,7 +88,7 @@ def test_filters():
 
 def test_imitation_counts_only_the_better_actions():
     stored, advantage = f32([[1, 2], [5, 5]]), f32([0.5, -1])
-    assert losses.imitation(f32([[0, 0], [0, 0]]), stored, advantage) == approx(0.5 * 5 / 2)
+    assert losses.imitation(f32([[0, 0], [0, 0]]), stored, advantage).numpy() == approx(0.5 * 5 / 2)
 
 
 @given(st.floats(-6, 6))

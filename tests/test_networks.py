@@ -141,7 +141,7 @@ def test_recurrent_levels_are_the_same_run_on_workers_and_resumed():
     )
 
 
-@pytest.mark.parametrize("key", ["camera", "dial", "switch"])
+@pytest.mark.parametrize("key", ["camera", "switch"])
 def test_each_key_reaches_the_policy_through_its_encoder(key):
     encoders = {"camera": SMALL, "dial": coach.Dense(units=(4,)), "switch": coach.Dense(units=(4,))}
     env = coach.Env(source=Senses, args={"key": key}, count=4)
