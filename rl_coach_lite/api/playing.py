@@ -52,6 +52,7 @@ class _Person:
     def __init__(self, window: Window, stop: StopRequest) -> None:
         self._window, self._stop = window, stop
         self._due = 0.0
+        self._goal: GoalRule | None = None  # of the level below, if the keys point the way
         self._decided: np.ndarray | None = None
 
     def sit(self, slot: Slot, fps: float | None) -> None:
@@ -60,8 +61,8 @@ class _Person:
         self._slot, self._env, self._seat = slot, simulator.env, slot.stack.top.controller.seat
         self._period = 1 / (fps or slot.batch.fps)
         below = self._seat.place.below
-        pointing = isinstance(below, GoalRule) and isinstance(below.space, spaces.Box)
-        self._goal = below if pointing and isinstance(below, GoalRule) else None
+        if isinstance(below, GoalRule) and isinstance(below.space, spaces.Box):
+            self._goal = below
         self.begin()
 
     def begin(self, started: Callable[[], None] = lambda: None) -> None:
