@@ -31,7 +31,8 @@ install: .venv/all
 	$(PIP) install --quiet -c constraints.txt -e ".[all]" --group dev
 	touch $@
 
-# The tests start a real Redis and a real S3 server (SeaweedFS), and press keys in a real window.
+# The tests start a real Redis and a real S3 server (SeaweedFS), press keys in a real window,
+# and open a report in a real browser.
 servers:
 	@if ! command -v redis-server >/dev/null || ! command -v weed >/dev/null; then \
 	  test -n "$(CONDA)" || { echo "Put redis-server and weed, or micromamba, on the PATH."; exit 1; }; \
@@ -39,6 +40,10 @@ servers:
 	fi
 	@if ! command -v Xvfb >/dev/null || ! command -v xdotool >/dev/null; then \
 	  $(APT) update && $(APT) install xvfb xdotool || { echo "Install Xvfb and xdotool."; exit 1; }; \
+	fi
+	@if ! command -v chromium >/dev/null || ! command -v chromedriver >/dev/null; then \
+	  $(APT) update && $(APT) install --no-install-recommends chromium chromium-driver \
+	    || { echo "Install chromium and chromedriver."; exit 1; }; \
 	fi
 
 lock:

@@ -13,6 +13,6 @@ EXTRAS = {
 setup(
     packages=[*find_packages(include=["rl_coach_lite*"]), "rl_coach_lite.presets"],
     package_dir={"rl_coach_lite.presets": "presets"},
-    package_data={"rl_coach_lite": ["py.typed"]},
+    package_data={"rl_coach_lite": ["py.typed"], "rl_coach_lite.reporting": ["*.html"]},
     extras_require={**EXTRAS, "all": sorted({need for needs in EXTRAS.values() for need in needs})},
 )

@@ -8,7 +8,8 @@ import sys
 from importlib.metadata import distributions
 from pathlib import Path
 
-LEARNING = re.compile(r"(tensorflow|keras)\b", re.IGNORECASE)
+# For learning, reports and export. Acting needs none of them.
+HEAVY = re.compile(r"(tensorflow|keras|tensorboard|matplotlib|jinja2|onnx)\b", re.IGNORECASE)
 
 
 def write(folder: Path, extras: set[str]) -> None:
@@ -22,7 +23,7 @@ def write(folder: Path, extras: set[str]) -> None:
         if extra is None or extra[2] in extras:
             needs.append(f"{line[: extra.start()] if extra else line}\n")
     (folder / "full.txt").write_text("".join(needs))
-    (folder / "worker.txt").write_text("".join(n for n in needs if not LEARNING.match(n)))
+    (folder / "worker.txt").write_text("".join(n for n in needs if not HEAVY.match(n)))
 
 
 if __name__ == "__main__":

@@ -26,6 +26,7 @@ from rl_coach_lite.filters.filters import (
     RescaleAction,
     ScaleReward,
 )
+from rl_coach_lite.graph.events import Listener
 from rl_coach_lite.graph.timetable import Mark
 from rl_coach_lite.levels.config import CompositeAgent, FineTuned, Frozen, Level, Scripted
 from rl_coach_lite.levels.correction import OffPolicyCorrection
@@ -68,6 +69,7 @@ __all__ = [
     "KerasModel",
     "Level",
     "Linear",
+    "Listener",
     "Mark",
     "NormalizeObservation",
     "OffPolicyCorrection",

@@ -31,13 +31,14 @@ from rl_coach_lite.config.lookup import (
     with_environment,
 )
 from rl_coach_lite.config.provenance import provenance
+from rl_coach_lite.config.settings import flatten
 from rl_coach_lite.core.config import to_data
 from rl_coach_lite.core.errors import AbandonedError, InputError
 from rl_coach_lite.core.interrupts import Interrupted, StopRequest
 from rl_coach_lite.core.jobs import Evaluation
 from rl_coach_lite.distributed.launch import Placement
 from rl_coach_lite.environments.spec import Spec
-from rl_coach_lite.graph.events import Listener, Start
+from rl_coach_lite.graph.events import Counters, Listener, Start
 from rl_coach_lite.graph.manager import GraphManager
 from rl_coach_lite.levels.binding import bind_levels
 from rl_coach_lite.reporting.logs import Logs
@@ -61,6 +62,15 @@ class Stopped(KeyboardInterrupt):
     def __init__(self, signal: int, result: TrainResult | None) -> None:
         super().__init__()
         self.signal, self.result = signal, result
+
+
+class _EarlyStop(Listener):
+    def __init__(self, listeners: Sequence[Listener]) -> None:
+        self._listeners = listeners
+
+    def on_round(self, counters: Counters) -> None:
+        if any(listener.should_stop() for listener in self._listeners):
+            raise Interrupted
 
 
 def train(
@@ -89,9 +99,12 @@ def train(
     render: bool = False,
     dump_gifs: bool = False,
     dump_mp4: bool = False,
+    tensorboard: bool = False,
     listeners: Sequence[Listener] = (),
 ) -> TrainResult:
     """Trains a preset, or resumes the run that is named. The arguments mirror the flags."""
+    if strangers := [listener for listener in listeners if not isinstance(listener, Listener)]:
+        raise InputError(f"A listener is an instance of a Listener subclass, not {strangers[0]!r}.")
     found = find_preset(preset)
     config = resolve(
         found.preset,
@@ -141,11 +154,17 @@ def train(
         )
         imports.hand_over(graph.levels, origin.source_config)
         checkpointer, logs = _start(graph, found, spec, origin, machine, stop)
-        # The checkpointer hears of a round last, when every other listener has its rows.
-        graph.listeners = [logs, *listeners, checkpointer]
+        if tensorboard:
+            from rl_coach_lite.reporting.board import TensorBoard
+
+            listeners = [TensorBoard(), *listeners]
+        # The checkpointer hears of a round only when the listeners before it have their rows.
+        graph.listeners = [logs, *listeners, checkpointer, _EarlyStop(listeners)]
+        steps, seconds = graph.counters.steps, graph.counters.seconds
+        start = Start(folder, found.name, steps, config.steps, seconds, flatten(to_data(config)))
         for listener in graph.listeners:
             cleanup.callback(listener.close)
-            listener.on_start(Start(folder, found.name, graph.counters.steps, config.steps))
+            listener.on_start(start)
         return _improve(graph, checkpointer, folder, stop)
 
 

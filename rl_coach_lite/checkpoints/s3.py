@@ -75,17 +75,24 @@ class S3Store:
                 return body.read()
 
     def names(self, folder: str) -> list[str]:
-        prefix = f"{self._prefix}{folder}/"
-        with self._errors():
-            pages = self._client.get_paginator("list_objects_v2").paginate(
-                Bucket=self._bucket, Prefix=prefix, Delimiter="/"
-            )
-            keys = [item["Key"] for page in pages for item in page.get("Contents", [])]
-        return sorted(key.removeprefix(prefix) for key in keys if key != prefix)
+        return self._list(folder, "Contents", "Key")
+
+    def folders(self) -> list[str]:
+        """The names of those directly in the store, sorted."""
+        return [name.removesuffix("/") for name in self._list("", "CommonPrefixes", "Prefix")]
 
     def delete(self, key: str) -> None:
         with self._errors():
             self._client.delete_object(Bucket=self._bucket, Key=self._prefix + key)
+
+    def _list(self, folder: str, section: str, field: str) -> list[str]:
+        prefix = f"{self._prefix}{folder}/" if folder else self._prefix
+        with self._errors():
+            pages = self._client.get_paginator("list_objects_v2").paginate(
+                Bucket=self._bucket, Prefix=prefix, Delimiter="/"
+            )
+            keys = [item[field] for page in pages for item in page.get(section, [])]
+        return sorted(key.removeprefix(prefix) for key in keys if key != prefix)
 
     @contextmanager
     def _errors(self) -> Iterator[None]:

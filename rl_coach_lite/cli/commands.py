@@ -5,9 +5,11 @@ import shlex
 import tempfile
 from argparse import Namespace
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from rl_coach_lite.api import playing, training, using
+from rl_coach_lite.cli import comparing
+from rl_coach_lite.cli.outcome import Outcome, table
 from rl_coach_lite.config.lookup import find_preset, preset_names
 from rl_coach_lite.core.errors import InputError, without_secrets
 from rl_coach_lite.core.jobs import Evaluation
@@ -15,12 +17,6 @@ from rl_coach_lite.graph.events import Listener, Start
 from rl_coach_lite.graph.timetable import MARK_EPISODES
 
 log = logging.getLogger(__name__)
-
-
-class Outcome(NamedTuple):
-    data: dict[str, Any]
-    text: str
-    status: int = 0
 
 
 class _Announcer(Listener):
@@ -32,11 +28,6 @@ class _Announcer(Listener):
         if not self._args.experiment_name:
             words += ["-e", run.folder.name]
         log.info("Run: %s\nTo resume: %s", run.folder, shlex.join(words))
-
-
-def _table(rows: list[list[Any]]) -> str:
-    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, map(str, row), widths)).rstrip() for row in rows)
 
 
 def _shared(args: Namespace) -> dict[str, Any]:
@@ -72,7 +63,7 @@ def _train(args: Namespace, **placement: Any) -> Outcome:
     names = (
         *("steps", "seed", "eval_episodes", "apply_stop_condition", "experiment_path"),
         *("experiment_name", "store", "checkpoint_save_secs", "checkpoint_steps", "weights_only"),
-        *("num_workers", "redis", "worker_timeout"),
+        *("num_workers", "redis", "worker_timeout", "tensorboard"),
     )
     status = 0
     try:
@@ -143,7 +134,7 @@ def inspect(args: Namespace) -> Outcome:
         f"{found['preset']} at step {found['steps']} ({found['bytes'] / 1e6:.2f} MB)",
         f"Checkpoints: {', '.join(map(str, found['checkpoints']))}",
         *([f"Best evaluation: step {found['best']}"] if found["best"] is not None else []),
-        _table([["level", "updates", "MB", "weights sha256"], *levels]),
+        table([["level", "updates", "MB", "weights sha256"], *levels]),
     ]
     for damage in found["damaged"]:
         log.warning("The checkpoint at step %(steps)d is damaged: %(problem)s", damage)
@@ -164,7 +155,7 @@ def list_presets(args: Namespace) -> Outcome:
         for name, preset, summary, _ in map(find_preset, preset_names())
     ]
     rows = [[preset["name"], preset["env"], preset["summary"]] for preset in presets]
-    return Outcome({"presets": presets}, _table(rows))
+    return Outcome({"presets": presets}, table(rows))
 
 
 def validate(args: Namespace) -> Outcome:
@@ -201,7 +192,7 @@ def validate(args: Namespace) -> Outcome:
                 )
     passed = all(result["passed"] for result in results)
     header = ["preset", "seed", "steps", "seconds", "score", "mark", ""]
-    return Outcome({"passed": passed, "results": results}, _table([header, *rows]), int(not passed))
+    return Outcome({"passed": passed, "results": results}, table([header, *rows]), int(not passed))
 
 
 def rollout_worker(args: Namespace) -> Outcome:
@@ -227,6 +218,7 @@ COMMANDS: dict[str, Callable[[Namespace], Outcome]] = {
     "evaluate": evaluate,
     "play": play,
     "inspect": inspect,
+    "report": comparing.report,
     "list": list_presets,
     "validate": validate,
     "trainer": trainer,

@@ -14,6 +14,7 @@ COMMANDS = {
     "evaluate": "score a checkpoint",
     "play": "drive an environment from the keyboard, and record demonstrations",
     "inspect": "list a run's checkpoints and levels, and verify their hashes",
+    "report": "compare runs in one page, picture or table",
     "list": "list the presets",
     "validate": "train presets against their own pass marks",
     "trainer": "learn from rollout workers over Redis",
@@ -51,7 +52,7 @@ class Parser(argparse.ArgumentParser):
                 glued = name[:2] in known and name[2:].isdigit()
                 if not glued and " " not in name:
                     raise unknown("flag", name, known)
-        return self.parse_args(spelled)
+        return self.parse_intermixed_args(spelled)
 
 
 def _reader(parse: Callable[[str], Any]) -> Callable[[str], Any]:
@@ -124,6 +125,10 @@ def _viewing(parser: Parser) -> None:
     parser.switch("-r", "--render", help="show episodes in a window")
     parser.switch("-dg", "--dump-gifs", help="record each evaluation's first episode as a GIF")
     parser.switch("-dm", "--dump-mp4", help="the same, as an MP4")
+
+
+def _board(parser: Parser) -> None:
+    parser.switch("-tb", "--tensorboard", help="write TensorBoard events in the run's folder")
 
 
 def _folder(parser: Parser) -> None:
@@ -218,6 +223,23 @@ def _validate(parser: Parser) -> None:
     parser.flag("-ep", "--experiment-path", metavar="DIR", help="keep the runs here")
 
 
+def _report(parser: Parser) -> None:
+    parser.flag(
+        "runs", nargs="+", metavar="[LABEL=]RUN", help="a run, a folder of runs, a store or a glob"
+    )
+    parser.flag(
+        "-o", "--output", default="report.html", metavar="FILE", help=".html .png .svg .pdf or .csv"
+    )
+    parser.flag(
+        "-p", "--preset", action="append", default=[], help="your own, for rollouts; repeatable"
+    )
+    parser.flag("-lvl", "--level", "--env", dest="env", help="your own, for rollouts")
+
+
+def _rollouts(parser: Parser) -> None:
+    parser.flag("--rollouts", **COUNT, default=4, help="groups to film for the page (default 4)")
+
+
 def _worker(parser: Parser) -> None:
     parser.flag("--worker-id", **COUNT, help="its slot, from 0 (default: any free one)")
 
@@ -230,12 +252,13 @@ def _deploy(parser: Parser) -> None:
     parser.flag("-o", "--output", metavar="FILE", help="default: standard output")
 
 
-_TRAINING = (_preset, _environment, _run, _folder, _name, _workers, _waiting, _viewing)
+_TRAINING = (_preset, _environment, _run, _folder, _name, _workers, _waiting, _viewing, _board)
 _FLAGS: dict[str, Sequence[Callable[[Parser], None]]] = {
     "train": (*_TRAINING, _train, _scoring),
     "evaluate": (_source, _scoring, _preset, _environment, _viewing),
     "play": (_play, _preset, _environment, _record),
     "inspect": (_source,),
+    "report": (_report, _rollouts),
     "list": (),
     "validate": (_validate, _workers),
     "trainer": (*_TRAINING, _redis),

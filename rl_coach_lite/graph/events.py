@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rl_coach_lite.core.jobs import Episode, Evaluation
 
@@ -25,6 +25,8 @@ class Start(NamedTuple):
     preset: str
     steps: int  # above 0 when a run is continued
     budget: int
+    seconds: float  # of training so far
+    settings: dict[str, Any]  # by the paths that -cp takes
 
 
 class Finished(NamedTuple):
@@ -49,7 +51,7 @@ class Health(NamedTuple):
 
 
 class Listener:
-    """Each method is called between rounds, and does nothing unless it is overridden."""
+    """Hears of a run in the trainer's process. Override any methods; change nothing they get."""
 
     def on_start(self, run: Start) -> None:
         pass
@@ -65,6 +67,10 @@ class Listener:
 
     def on_round(self, counters: Counters) -> None:
         pass
+
+    def should_stop(self) -> bool:
+        """Asked after each round. True ends the run as if its budget were spent."""
+        return False
 
     def close(self) -> None:
         """The run is over, for whatever reason."""

@@ -2,14 +2,19 @@
 
 import time
 from collections import deque
+from datetime import timedelta
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
 
 from rl_coach_lite.core.jobs import Episode, Evaluation
 from rl_coach_lite.graph.events import Counters, Finished, Health, Listener, Start
 
 RECENT_EPISODES = 50
+LIVE_PERIOD, PLAIN_PERIOD, RATE_PERIOD = 0.25, 10, 30  # seconds
 
 
 def describe(evaluation: Evaluation) -> str:
@@ -17,57 +22,68 @@ def describe(evaluation: Evaluation) -> str:
     return f"return {evaluation.mean_return:.4g}{success}"
 
 
+def _describe_level(health: Health) -> str:
+    parts = [
+        template.format(value)
+        for template, value in (
+            ("reached {:.0%}", health.reached),
+            ("{:.3g} steps a try", health.duration),
+            ("failed tests {:.0%}", health.failed_tests),
+            ("value loss {:.3g}", health.losses.get("value_loss")),
+            ("{:,} updates", health.updates),
+        )
+        if value is not None
+    ]
+    return f"  {health.level}: {', '.join(parts)}"
+
+
 class ProgressDisplay(Listener):
     def __init__(self) -> None:
-        self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
-        self._bar = Progress(
-            BarColumn(bar_width=20),
-            TextColumn("{task.description}", markup=False),
-            TimeRemainingColumn(),
-            console=self._console,
-            auto_refresh=False,
-            transient=True,
-            redirect_stdout=False,
+        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+        self._live = Live(
+            console=self._console, auto_refresh=False, transient=True, redirect_stdout=False
         )
-        self._period = 0.25 if self._console.is_terminal else 10
+        self._period = LIVE_PERIOD if self._console.is_interactive else PLAIN_PERIOD
         self._recent: deque[Episode] = deque(maxlen=RECENT_EPISODES)
-        self._levels = ""
+        self._marks: deque[tuple[float, int]] = deque(maxlen=int(RATE_PERIOD / self._period))
+        self._levels: list[str] = []
 
     def on_start(self, run: Start) -> None:
-        self._budget, self._shown = run.budget, (time.monotonic(), run.steps)
-        self._task = self._bar.add_task("starting", total=run.budget, completed=run.steps)
-        if self._console.is_terminal:
-            self._bar.start()
+        self._budget = run.budget
+        self._marks.append((time.monotonic(), run.steps))
+        if self._console.is_interactive:
+            self._live.start()
 
     def on_episodes(self, counters: Counters, episodes: list[Finished]) -> None:
         self._recent.extend(finished.episode for finished in episodes)
 
     def on_health(self, counters: Counters, levels: list[Health]) -> None:
-        self._levels = "".join(
-            f"; {level.level} reached {level.reached:.0%}"
-            for level in levels[1:]
-            if level.reached is not None
-        )
+        self._levels = [_describe_level(level) for level in levels]
+        if not self._live.is_started:
+            self._print(f"Levels at step {counters.steps:,}:", *self._levels)
 
     def on_evaluation(self, counters: Counters, evaluation: Evaluation) -> None:
-        self._console.print(
-            f"Evaluation at step {counters.steps:,}: {describe(evaluation)}{self._levels}"
-        )
+        self._print(f"Evaluation at step {counters.steps:,}: {describe(evaluation)}")
 
     def on_round(self, counters: Counters) -> None:
-        now, (then, steps) = time.monotonic(), self._shown
-        if now - then < self._period:
+        now, (then, steps) = time.monotonic(), self._marks[0]
+        if now - self._marks[-1][0] < self._period:
             return
-        self._shown = now, counters.steps
+        self._marks.append((now, counters.steps))
         rate = (counters.steps - steps) / (now - then)
-        text = f"{counters.steps:,}/{self._budget:,} steps, {rate:,.0f}/s"
+        left = timedelta(seconds=round(max(self._budget - counters.steps, 0) / rate))
+        text = f"{counters.steps:,}/{self._budget:,} steps, {rate:,.0f}/s, {left} left"
         if self._recent:
             text += f", {describe(Evaluation.of(list(self._recent)))}"
-        if self._console.is_terminal:
-            self._bar.update(self._task, completed=counters.steps, description=text, refresh=True)
-        else:
-            self._console.print(text)
+        if not self._live.is_started:
+            self._print(text)
+            return
+        line = Table.grid(padding=(0, 1))
+        line.add_row(ProgressBar(self._budget, counters.steps, width=10), Text(text))
+        self._live.update(Group(line, *map(Text, self._levels)), refresh=True)
 
     def close(self) -> None:
-        if self._bar.live.is_started:
-            self._bar.stop()
+        self._live.stop()
+
+    def _print(self, *lines: str) -> None:
+        self._console.print(*lines, sep="\n", soft_wrap=True)

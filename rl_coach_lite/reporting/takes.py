@@ -2,6 +2,7 @@
 
 import csv
 import logging
+import math
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -61,17 +62,23 @@ class EpisodeWatcher(ABC):
 
 
 class Filming(EpisodeWatcher):
-    def __init__(self, sink: Callable[[Take], None]) -> None:
+    """An episode that would have more than `most` frames is filmed as a time lapse."""
+
+    def __init__(self, sink: Callable[[Take], None], most: float = math.inf) -> None:
         super().__init__()
-        self._sink = sink
+        self._sink, self._most = sink, most
         self._frames: list[np.ndarray] = []
+        self._steps, self._stride = 0, 1
 
     def see(self, batch: Batch, stack: Stack) -> None:
-        self._frames.append(frame_of(batch, stack))
-        self._fps = batch.fps
+        if self._steps % self._stride == 0:
+            self._frames.append(frame_of(batch, stack))
+        if len(self._frames) > self._most:
+            self._frames, self._stride = self._frames[::2], 2 * self._stride
+        self._steps, self._fps = self._steps + 1, batch.fps / self._stride
 
     def finish(self, episode: Episode) -> None:
-        frames, self._frames = self._frames, []
+        frames, self._frames, self._steps, self._stride = self._frames, [], 0, 1
         self._sink(Take(episode.total_reward, episode.length, episode.success, frames, self._fps))
 
 
