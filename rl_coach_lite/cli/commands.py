@@ -143,6 +143,13 @@ def inspect(args: Namespace) -> Outcome:
     return Outcome(found, "\n".join(lines), int(bool(found["damaged"])))
 
 
+def export(args: Namespace) -> Outcome:
+    from rl_coach_lite.api.exporting import export_policy
+
+    folder, files = export_policy(args.source, args.output, args.preset, args.only)
+    return Outcome({"folder": folder, "files": files}, f"Wrote {', '.join(files)} in {folder}")
+
+
 def list_presets(args: Namespace) -> Outcome:
     presets = [
         {
@@ -219,6 +226,7 @@ COMMANDS: dict[str, Callable[[Namespace], Outcome]] = {
     "play": play,
     "inspect": inspect,
     "report": comparing.report,
+    "export": export,
     "list": list_presets,
     "validate": validate,
     "trainer": trainer,

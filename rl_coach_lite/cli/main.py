@@ -9,8 +9,10 @@ from contextlib import contextmanager, nullcontext
 
 from rl_coach_lite.cli.commands import COMMANDS
 from rl_coach_lite.cli.parser import parse
-from rl_coach_lite.core.errors import CoachError, without_secrets
+from rl_coach_lite.core.errors import CoachError, InputError, without_secrets
 from rl_coach_lite.core.processes import log_to_stderr
+
+NOT_IN_LIGHT_INSTALL = ("tensorflow", "keras", "tensorboard", "matplotlib", "jinja2", "onnx")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -25,6 +27,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except CoachError as error:
         print(f"coach: error: {without_secrets(str(error))}", file=sys.stderr)
         return error.exit_status
+    except ModuleNotFoundError as error:
+        if error.name not in NOT_IN_LIGHT_INSTALL:
+            raise
+        problem = f"This needs the full install, as {error.name} is missing"
+        print(f"coach: error: {problem}. In the checkout, run: pip install .", file=sys.stderr)
+        return InputError.exit_status
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     if args.json:

@@ -15,6 +15,7 @@ COMMANDS = {
     "play": "drive an environment from the keyboard, and record demonstrations",
     "inspect": "list a run's checkpoints and levels, and verify their hashes",
     "report": "compare runs in one page, picture or table",
+    "export": "write a policy as ONNX files",
     "list": "list the presets",
     "validate": "train presets against their own pass marks",
     "trainer": "learn from rollout workers over Redis",
@@ -240,6 +241,13 @@ def _rollouts(parser: Parser) -> None:
     parser.flag("--rollouts", **COUNT, default=4, help="groups to film for the page (default 4)")
 
 
+def _export(parser: Parser) -> None:
+    parser.flag("--format", default="onnx", type=str.lower, choices=["onnx"], help="the default")
+    parser.flag("-o", "--output", required=True, metavar="DIR", help="a folder for the files")
+    parser.flag("--only", action="append", default=[], metavar="LEVEL", help="repeatable")
+    parser.flag("-p", "--preset", metavar="FILE.py", help="if the levels use your own code")
+
+
 def _worker(parser: Parser) -> None:
     parser.flag("--worker-id", **COUNT, help="its slot, from 0 (default: any free one)")
 
@@ -259,6 +267,7 @@ _FLAGS: dict[str, Sequence[Callable[[Parser], None]]] = {
     "play": (_play, _preset, _environment, _record),
     "inspect": (_source,),
     "report": (_report, _rollouts),
+    "export": (_source, _export),
     "list": (),
     "validate": (_validate, _workers),
     "trainer": (*_TRAINING, _redis),

@@ -25,12 +25,12 @@ class ActionShape(NamedTuple):
 class ActionLayout:
     def __init__(self, space: Space[Any]) -> None:
         self.space = space
-        self._paths, found = zip(*leaves(space), strict=True)
+        self.paths, found = zip(*leaves(space), strict=True)
         boxes = [leaf for leaf in found if isinstance(leaf, spaces.Box)]
         self.low = np.concatenate([[], *(box.low.ravel() for box in boxes)])
         self.high = np.concatenate([[], *(box.high.ravel() for box in boxes)])
         counts: list[int] = []
-        self._leaves: list[tuple[Leaf, slice, np.ndarray]] = []
+        self.leaves: list[tuple[Leaf, slice, np.ndarray]] = []
         continuous = 0
         for leaf in found:
             if isinstance(leaf, spaces.Box):
@@ -40,7 +40,7 @@ class ActionLayout:
                 start = len(self.low) + len(counts)
                 first, count = choices(leaf)
                 counts += count.tolist()
-            self._leaves.append((leaf, slice(start, start + first.size), first))
+            self.leaves.append((leaf, slice(start, start + first.size), first))
         self.shape = ActionShape(continuous, tuple(counts))
         # Where a `part` lies in the row and in the mask of the layout that it was taken from.
         self.columns: np.ndarray | slice = slice(None)
@@ -50,7 +50,7 @@ class ActionLayout:
         """The layout of one key of a Dict."""
         assert isinstance(self.space, spaces.Dict)
         part, owned = ActionLayout(self.space[key]), np.zeros(self.shape.width, bool)
-        for path, (_, span, _) in zip(self._paths, self._leaves, strict=True):
+        for path, (_, span, _) in zip(self.paths, self.leaves, strict=True):
             owned[span] = path[0] == key
         part.columns = np.flatnonzero(owned)
         choices = np.flatnonzero(np.repeat(owned[self.shape.continuous :], self.shape.choices))
@@ -62,7 +62,7 @@ class ActionLayout:
         """The row of an action that a user gave. Continuous entries are clipped."""
         row, size = np.empty(self.shape.width, np.float32), self.shape.continuous
         try:
-            for path, (_, span, first) in zip(self._paths, self._leaves, strict=True):
+            for path, (_, span, first) in zip(self.paths, self.leaves, strict=True):
                 leaf = np.asarray(functools.reduce(operator.getitem, path, action), float)
                 row[span] = leaf.reshape(first.shape) - first
             picked = row[size:]
@@ -78,7 +78,7 @@ class ActionLayout:
         """A fresh value that the space contains, which the environment may change in place."""
         if isinstance(self.space, spaces.Discrete):
             return int(row[0]) + int(self.space.start)
-        values = (_decode(leaf, row[span], first) for leaf, span, first in self._leaves)
+        values = (_decode(leaf, row[span], first) for leaf, span, first in self.leaves)
         return assemble(self.space, values.__next__)
 
 

@@ -19,6 +19,8 @@ VERSIONS = {
     "message": 1,
     "config": 1,
     "demonstrations": 1,
+    "export": 1,
+    "sweep": 1,
 }
 
 

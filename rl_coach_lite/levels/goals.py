@@ -65,10 +65,10 @@ class GoalRule(Rule):
     def __init__(self, goal: Goal, spec: Spec) -> None:
         self.goal, self._layout = goal, spec.observations
         if callable(goal.achieved):
-            self._columns = None
+            self.columns = None
         else:
             keys = (goal.achieved,) if isinstance(goal.achieved, str) else goal.achieved
-            self._columns = self._layout.columns(keys)
+            self.columns = self._layout.columns(keys)
         probe = self.achieved(np.zeros((3, self._layout.width), self._layout.dtype))
         if probe.ndim != 2 or len(probe) != 3 or not probe.shape[1]:
             raise InputError(f"achieved must give a row of numbers per observation in {spec.name}.")
@@ -76,8 +76,8 @@ class GoalRule(Rule):
         if max(goal.angles, default=0) >= self.width:
             raise InputError(f"angles is {goal.angles}, but a goal has {self.width} dimensions.")
         self._angles = list(goal.angles)
-        self._heading = None if goal.heading is None else self._layout.columns([goal.heading])
-        if self._heading is not None and (len(self._heading) != 1 or self.width < 2):
+        self.heading = None if goal.heading is None else self._layout.columns([goal.heading])
+        if self.heading is not None and (len(self.heading) != 1 or self.width < 2):
             raise InputError("heading must name one angle, for goals that start with x and y.")
         if goal.tolerance is None and spec.goal_radius is None:
             raise InputError(
@@ -88,8 +88,8 @@ class GoalRule(Rule):
 
     def achieved(self, observation: np.ndarray) -> np.ndarray:
         """The directive that `observation` fulfils exactly."""
-        if self._columns is not None:
-            return self._layout.numbers(observation).take(self._columns, 1)
+        if self.columns is not None:
+            return self._layout.numbers(observation).take(self.columns, 1)
         points = self.goal.achieved(self._layout.decode(observation))  # type: ignore[operator]
         return np.asarray(points, np.float32)
 
@@ -112,9 +112,9 @@ class GoalRule(Rule):
 
     def turned(self, observation: np.ndarray, offset: np.ndarray, way: int) -> np.ndarray:
         """Into the agent's frame (`way` -1), or out of it (1)."""
-        if self._heading is None:
+        if self.heading is None:
             return offset
-        angle = way * self._layout.numbers(observation)[:, self._heading[0]]
+        angle = way * self._layout.numbers(observation)[:, self.heading[0]]
         plane = (offset[:, 0] + 1j * offset[:, 1]) * np.exp(1j * angle)
         return np.column_stack([plane.real, plane.imag, offset[:, 2:]]).astype(np.float32)
 
@@ -183,21 +183,21 @@ class GoalRule(Rule):
 class TaskGoalRule(GoalRule):
     def __init__(self, goal: TaskGoal, spec: Spec) -> None:
         super().__init__(goal, spec)
-        self._desired = None
+        self.desired = None
         if isinstance(goal.desired, str):
-            self._desired, self.hidden = self._layout.columns([goal.desired]), (goal.desired,)
-            if len(self._desired) != self.width:
+            self.desired, self.hidden = self._layout.columns([goal.desired]), (goal.desired,)
+            if len(self.desired) != self.width:
                 raise InputError(
-                    f"{goal.desired!r} has {len(self._desired)} entries, but the achieved goal "
+                    f"{goal.desired!r} has {len(self.desired)} entries, but the achieved goal "
                     f"has {self.width}."
                 )
         else:
-            self._fixed = self._per_dimension("desired", goal.desired)
+            self.fixed = self._per_dimension("desired", goal.desired)
 
     def accept(self, observation: np.ndarray, action: np.ndarray) -> np.ndarray:
-        if self._desired is None:
-            return np.tile(self._fixed, (len(observation), 1))
-        return self._layout.numbers(observation).take(self._desired, 1)
+        if self.desired is None:
+            return np.tile(self.fixed, (len(observation), 1))
+        return self._layout.numbers(observation).take(self.desired, 1)
 
     def check(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray | None:
         reached = self.reached(observation, directive)

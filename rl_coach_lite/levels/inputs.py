@@ -18,11 +18,11 @@ class Selection:
         self._layout = layout
         if observes is None:
             columns = np.setdiff1d(layout.columns([""]), layout.columns(hidden))
-            self._images = layout.images
+            self.image_fields = layout.images
         else:
             columns = layout.columns(observes)
             keys = [key for key in observes if isinstance(key, str)]
-            self._images = [f for f in layout.images if any(f.is_under(key) for key in keys)]
+            self.image_fields = [f for f in layout.images if any(f.is_under(key) for key in keys)]
         plain, scales, hot = [], [], []
         values: list[int] = []
         for column in columns.tolist():
@@ -34,28 +34,28 @@ class Selection:
             else:
                 plain.append(column)
                 scales.append(1 / max(field.bounds()[1].max(), 1) if _is_bytes(field.space) else 1)
-        self._plain = None if plain == list(range(layout.width)) else np.array(plain, int)
-        self._scales = np.array(scales, np.float32) if set(scales) - {1} else None
+        self.plain = None if plain == list(range(layout.width)) else np.array(plain, int)
+        self.scales = np.array(scales, np.float32) if set(scales) - {1} else None
         self._origins = plain + hot
-        self._hot, self._values = np.array(hot, int), np.array(values, np.float32)
+        self.hot, self.values = np.array(hot, int), np.array(values, np.float32)
 
     def vector(self, observation: np.ndarray) -> np.ndarray:
         numbers = self._layout.numbers(observation)
-        vector = numbers if self._plain is None else numbers.take(self._plain, 1)
-        if self._scales is not None:
-            vector = vector * self._scales
-        if self._hot.size:
-            return np.concatenate([vector, numbers.take(self._hot, 1) == self._values], 1)
+        vector = numbers if self.plain is None else numbers.take(self.plain, 1)
+        if self.scales is not None:
+            vector = vector * self.scales
+        if self.hot.size:
+            return np.concatenate([vector, numbers.take(self.hot, 1) == self.values], 1)
         return vector
 
     def locate(self, key: str) -> list[tuple[int, tuple[int, ...]]]:
         """See `Task.locate`."""
         columns = np.flatnonzero(np.isin(self._origins, self._layout.columns([key]))).tolist()
-        images = [(i, ()) for i, f in enumerate(self._images, 1) if not key or f.is_under(key)]
+        images = [(i, ()) for i, f in enumerate(self.image_fields, 1) if not key or f.is_under(key)]
         return [(0, tuple(columns)), *images] if columns else list(images)
 
     def images(self, observation: np.ndarray) -> list[np.ndarray]:
-        return [self._layout.image(observation, field) for field in self._images]
+        return [self._layout.image(observation, field) for field in self.image_fields]
 
 
 def _is_bytes(space: spaces.Space[np.ndarray]) -> bool:

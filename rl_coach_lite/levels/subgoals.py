@@ -52,8 +52,8 @@ class AbsoluteRule(GoalRule):
     def __init__(self, goal: AbsoluteGoal, spec: Spec) -> None:
         super().__init__(goal, spec)
         low, high = np.full(self.width, -np.inf), np.full(self.width, np.inf)
-        if self._columns is not None:
-            low, high = (bound[self._columns] for bound in self._layout.bounds())
+        if self.columns is not None:
+            low, high = (bound[self.columns] for bound in self._layout.bounds())
         low = low if goal.low is None else self._per_dimension("low", goal.low)
         high = high if goal.high is None else self._per_dimension("high", goal.high)
         if (low > high).any():
@@ -84,24 +84,24 @@ class TableRule(GoalRule):
                 f"GoalTable has a goal of {sizes.pop()} numbers, but the achieved goal has "
                 f"{self.width}."
             )
-        self._table = np.array(goal.goals, np.float32).reshape(-1, self.width)
-        self._one_hot = goal.shown_as == "one_hot"
-        self.space = spaces.Discrete(len(self._table))
+        self.table = np.array(goal.goals, np.float32).reshape(-1, self.width)
+        self.one_hot = goal.shown_as == "one_hot"
+        self.space = spaces.Discrete(len(self.table))
 
     def accept(self, observation: np.ndarray, action: np.ndarray) -> np.ndarray:
-        return self._table[action[:, 0].astype(int)]
+        return self.table[action[:, 0].astype(int)]
 
     def propose(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
         return self._rows(directive)[:, None].astype(np.float32)
 
     def nearest(self, points: np.ndarray) -> np.ndarray:
-        return self._table[self._rows(points)]
+        return self.table[self._rows(points)]
 
     def show(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
-        if not self._one_hot:
+        if not self.one_hot:
             return super().show(observation, directive)
-        return (self._rows(directive)[:, None] == np.arange(len(self._table))).astype(np.float32)
+        return (self._rows(directive)[:, None] == np.arange(len(self.table))).astype(np.float32)
 
     def _rows(self, points: np.ndarray) -> np.ndarray:
-        gaps = self.wrapped(points[:, None] - self._table) / self.tolerance
+        gaps = self.wrapped(points[:, None] - self.table) / self.tolerance
         return np.square(gaps).sum(2).argmin(1)

@@ -47,14 +47,14 @@ class LevelTask:
         self.span_length = (place.lower and reads_span and place.lower.steps_limit) or 0
         self._layout = layout = seat.spec.observations
         self.frames: Sequence[slice] = layout.frames()
-        self._selection = Selection(layout, level.observes, seat.hidden)
+        self.selection = Selection(layout, level.observes, seat.hidden)
         self.goal_space = self._goal_space_below() if agent.in_goal_space else None
         blank = (
             np.zeros((1, layout.width), layout.dtype),
             np.zeros((1, self.rule.width), np.float32),
         )
-        self._seen = {INPUTS: Statistics.empty(self._vector(*blank).shape[1])}
-        self._has_images = bool(self._selection.images(blank[0]))
+        self.seen = {INPUTS: Statistics.empty(self._vector(*blank).shape[1])}
+        self._has_images = bool(self.selection.images(blank[0]))
         self.inputs = tuple(part.shape[1:] for part in self.encode(*blank))
 
         self.actions = below.shape
@@ -64,10 +64,10 @@ class LevelTask:
         self._bounds = low, high
         self._open = np.abs(self._bounds) >= UNBOUNDED
         # A real environment clips to its own space, which leaves nothing to clip here.
-        self._clips = bool(place.below) or low is not below.low
+        self.clips = bool(place.below) or low is not below.low
         self._check_fit(below, seat.spec)
 
-        self._seen[REACH] = Statistics.empty(len(low))
+        self.seen[REACH] = Statistics.empty(len(low))
         self._gathered = [INPUTS] if any(f.uses_statistics for f in level.filters) else []
         if self._open.any() and isinstance(place.below, GoalRule) and not self.goal_space:
             self._gathered.append(REACH)
@@ -75,7 +75,7 @@ class LevelTask:
 
     def statistics(self) -> Weights:
         unit = {UNIT: self.goal_space.tolerance} if self.goal_space else {}
-        return {name: self._seen[name].table for name in self._gathered} | unit
+        return {name: self.seen[name].table for name in self._gathered} | unit
 
     def load(self, weights: Weights) -> None:
         if (
@@ -88,11 +88,11 @@ class LevelTask:
                 f"level below now has {below.tolerance}. Start a new run, with FineTuned for that."
             )
         for name in self._gathered:
-            if name not in weights or weights[name].shape != self._seen[name].table.shape:
+            if name not in weights or weights[name].shape != self.seen[name].table.shape:
                 raise InputError(
                     f"The stored filters of level {self.name!r} do not fit this one's."
                 )
-            self._seen[name] = Statistics(weights[name])
+            self.seen[name] = Statistics(weights[name])
         if REACH in self._gathered:
             self._fit_range()
 
@@ -109,16 +109,16 @@ class LevelTask:
         return deltas
 
     def merge(self, deltas: Mapping[str, Statistics]) -> None:
-        self.load({name: self._seen[name].merged(delta).table for name, delta in deltas.items()})
+        self.load({name: self.seen[name].merged(delta).table for name, delta in deltas.items()})
 
     def encode(self, observation: np.ndarray, directive: np.ndarray) -> Inputs:
         vector = self._vector(observation, directive)
         for filter_ in self.level.filters:
-            vector = filter_.observation(vector, self._seen[INPUTS])
-        return (vector, *self._selection.images(observation)) if self._has_images else (vector,)
+            vector = filter_.observation(vector, self.seen[INPUTS])
+        return (vector, *self.selection.images(observation)) if self._has_images else (vector,)
 
     def locate(self, key: str) -> list[tuple[int, tuple[int, ...]]]:
-        if not (places := self._selection.locate(key)):
+        if not (places := self.selection.locate(key)):
             raise InputError(f"There is an encoder for {key!r}, which the level does not observe.")
         return places
 
@@ -127,13 +127,13 @@ class LevelTask:
         return None if mask is None or not self.actions.choices else mask[:, self._choices]
 
     def from_agent(self, action: np.ndarray) -> np.ndarray:
-        return action * self._scale + self._centre if self.actions.continuous else action
+        return action * self.scale + self.centre if self.actions.continuous else action
 
     def to_agent(self, action: np.ndarray) -> np.ndarray:
-        return (action - self._centre) / self._scale if self.actions.continuous else action
+        return (action - self.centre) / self.scale if self.actions.continuous else action
 
     def clipped(self, action: np.ndarray) -> np.ndarray:
-        return np.minimum(np.maximum(action, self._low), self._high) if self._clips else action
+        return np.minimum(np.maximum(action, self.low), self.high) if self.clips else action
 
     def stored(self, block: Transitions) -> Sequence[Transitions]:
         extra = [transform.extra(block, self.place) for transform in self.level.transforms]
@@ -164,13 +164,13 @@ class LevelTask:
     def _vector(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
         if below := self.goal_space:
             return np.hstack([below.achieved(observation), directive]) / np.tile(below.tolerance, 2)
-        vector = self._selection.vector(observation)
+        vector = self.selection.vector(observation)
         if not self.rule.width:
             return vector
         return np.concatenate([vector, self.rule.show(observation, directive)], 1)
 
     def _fit_range(self) -> None:
-        (low, high), reach = self._bounds, self._seen[REACH]
+        (low, high), reach = self._bounds, self.seen[REACH]
         if reach.count:
             low, high = np.where(self._open, (reach.low, reach.high), self._bounds)
         closed = np.maximum(np.abs(low), np.abs(high)) < UNBOUNDED
@@ -182,10 +182,10 @@ class LevelTask:
         def padded(values: np.ndarray, discrete: float) -> np.ndarray:
             return np.append(values, [discrete] * len(self.actions.choices)).astype(np.float32)
 
-        self._centre = padded((start + stop) / 2, 0)
-        self._scale = padded(np.where(stop > start, (stop - start) / 2, 1), 1)
-        self._low = padded(np.maximum(low, -UNBOUNDED), -np.inf)
-        self._high = padded(np.minimum(high, UNBOUNDED), np.inf)
+        self.centre = padded((start + stop) / 2, 0)
+        self.scale = padded(np.where(stop > start, (stop - start) / 2, 1), 1)
+        self.low = padded(np.maximum(low, -UNBOUNDED), -np.inf)
+        self.high = padded(np.minimum(high, UNBOUNDED), np.inf)
 
     def _goal_space_below(self) -> GoalRule:
         own, below = self.rule, self.place.below

@@ -54,11 +54,11 @@ class Layer(ABC):
 
 class DenseLayer(Layer):
     def __init__(self, name: str, width: int, units: int, activation: Activation | None) -> None:
-        self.name, self.output, self._activation = name, (units,), activation
+        self.name, self.output, self.activation = name, (units,), activation
         self.shapes = {"kernel": (width, units), "bias": (units,)}
 
     def numpy(self, *weights: np.ndarray) -> Callable[..., Any]:
-        (kernel, bias), activation = weights, self._activation
+        (kernel, bias), activation = weights, self.activation
 
         def forward(x: np.ndarray) -> np.ndarray:
             x = x.dot(kernel)
@@ -70,7 +70,7 @@ class DenseLayer(Layer):
         return forward
 
     def keras(self, keras: Any) -> Any:
-        layer = keras.layers.Dense(*self.output, self._activation, kernel_initializer="zeros")
+        layer = keras.layers.Dense(*self.output, self.activation, kernel_initializer="zeros")
         layer.build((None, self.shapes["kernel"][0]))
         return layer
 
@@ -81,12 +81,12 @@ class ConvolutionLayer(Layer):
     def __init__(
         self, name: str, image: tuple[int, ...], filters: int, size: int, stride: int
     ) -> None:
-        self.name, self._image, self._size, self._stride = name, image, size, stride
+        self.name, self._image, self._size, self.stride = name, image, size, stride
         self.shapes = {"kernel": (size, size, image[2], filters), "bias": (filters,)}
         self.output = (*((side - size) // stride + 1 for side in image[:2]), filters)
 
     def numpy(self, *weights: np.ndarray) -> Callable[..., Any]:
-        (kernel, bias), size, stride = weights, self._size, self._stride
+        (kernel, bias), size, stride = weights, self._size, self.stride
 
         def forward(x: np.ndarray) -> np.ndarray:
             windows = sliding_window_view(x, (size, size), (1, 2))[:, ::stride, ::stride]
@@ -95,7 +95,7 @@ class ConvolutionLayer(Layer):
         return forward
 
     def keras(self, keras: Any) -> Any:
-        sizes = self.output[2], self._size, self._stride
+        sizes = self.output[2], self._size, self.stride
         layer = keras.layers.Conv2D(*sizes, activation="relu", kernel_initializer="zeros")
         layer.build((None, *self._image))
         return layer
@@ -105,13 +105,13 @@ class CellLayer(Layer):
     """Takes the state too, and gives the next one, which starts with the output."""
 
     def __init__(self, name: str, width: int, recurrence: Recurrence) -> None:
-        units, self._is_lstm = recurrence.units, isinstance(recurrence, LSTM)
+        units, self.is_lstm = recurrence.units, isinstance(recurrence, LSTM)
         columns = recurrence.gates * units
         self.name, self.output = name, (units,)
         self.shapes = {
             "kernel": (width, columns),
             "recurrent": (units, columns),
-            "bias": (columns,) if self._is_lstm else (2, columns),
+            "bias": (columns,) if self.is_lstm else (2, columns),
         }
 
     def initial(self, rng: np.random.Generator, gain: float | None) -> Weights:
@@ -121,7 +121,7 @@ class CellLayer(Layer):
             for rows in (width, units)
         )
         bias = np.zeros(self.shapes["bias"])
-        bias[units : 2 * units] = self._is_lstm  # the forget gate starts open
+        bias[units : 2 * units] = self.is_lstm  # the forget gate starts open
         values = zip(self.shapes, (kernel, recurrent, bias), strict=True)
         return {part: np.ascontiguousarray(value, np.float32) for part, value in values}
 
@@ -140,10 +140,10 @@ class CellLayer(Layer):
             candidate = np.tanh(new[:, 2 * n :] + gate[:, n:] * old[:, 2 * n :])
             return candidate + gate[:, :n] * (state - candidate)
 
-        return lstm if self._is_lstm else gru
+        return lstm if self.is_lstm else gru
 
     def keras(self, keras: Any) -> Any:
-        kind = keras.layers.LSTMCell if self._is_lstm else keras.layers.GRUCell
+        kind = keras.layers.LSTMCell if self.is_lstm else keras.layers.GRUCell
         cell = kind(*self.output, kernel_initializer="zeros", recurrent_initializer="zeros", seed=0)
         cell.build((None, self.shapes["kernel"][0]))
         return cell
