@@ -8,7 +8,7 @@ from pathlib import Path
 from rl_coach_lite.api.sources import first_contact
 from rl_coach_lite.api.using import Trained
 from rl_coach_lite.checkpoints.stores import FolderStore
-from rl_coach_lite.config.lookup import find_preset
+from rl_coach_lite.config.lookup import PresetSource, find_preset
 from rl_coach_lite.core.errors import CoachError, InputError
 from rl_coach_lite.reporting.report import FORMATS, render
 from rl_coach_lite.reporting.runs import Group, Run
@@ -33,7 +33,7 @@ def write_report(
     groups: Sequence[Group],
     path: Path,
     rollouts: int,
-    presets: Sequence[str] = (),
+    presets: Sequence[PresetSource] = (),
     env: str | None = None,
 ) -> None:
     """`presets` and `env` name the user's code again, for the rollouts of runs that used it."""
@@ -48,7 +48,7 @@ def write_report(
         FolderStore(path.parent).put(path.name, data)
 
 
-def _rollout(run: Run, preset: str | None, env: str | None) -> Take | str:
+def _rollout(run: Run, preset: PresetSource | None, env: str | None) -> Take | str:
     taken: list[Take] = []
     try:
         trained = Trained(run.url, preset)

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from rl_coach_lite.api.checkpointing import Checkpointer
 from rl_coach_lite.api.folder import Record, run_folder, write_record
 from rl_coach_lite.api.imitation import demonstrate
+from rl_coach_lite.api.limits import check_learners, check_processes
 from rl_coach_lite.api.origin import Origin
 from rl_coach_lite.api.pretrained import Imports
 from rl_coach_lite.api.runners import open_runners
@@ -133,6 +134,7 @@ def train(
         origin = Origin(folder, store, restore, weights_only)
         imports = Imports(config, origin.continued_config)
         found = found._replace(preset=origin.adopt(imports.preset, num_workers))
+        check_processes(found.preset, placement)
         viewer = None
         if render or dump_gifs or dump_mp4:
             viewer = Viewer(folder, render, dump_gifs, dump_mp4)
@@ -144,6 +146,7 @@ def train(
         config = found.preset
         controllers = bind_levels(config.stack, spec)
         origin.check_fit(spec, len(controllers))
+        check_learners(controllers, spec, config.steps)
 
         from rl_coach_lite.networks.runtime import device, use_threads
 

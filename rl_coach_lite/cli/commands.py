@@ -226,6 +226,8 @@ COMMANDS: dict[str, Callable[[Namespace], Outcome]] = {
     "play": play,
     "inspect": inspect,
     "report": comparing.report,
+    "sweep": comparing.sweep,
+    "show": comparing.show,
     "export": export,
     "list": list_presets,
     "validate": validate,

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
+from rl_coach_lite.cli.retired import RETIRED
 from rl_coach_lite.config.values import parse_assignment, parse_count
 from rl_coach_lite.core.errors import InputError, unknown
 from rl_coach_lite.core.version import VERSION
@@ -15,6 +16,8 @@ COMMANDS = {
     "play": "drive an environment from the keyboard, and record demonstrations",
     "inspect": "list a run's checkpoints and levels, and verify their hashes",
     "report": "compare runs in one page, picture or table",
+    "sweep": "train presets over seeds and a grid of settings, and compare them",
+    "show": "print every setting of a preset, with its meaning",
     "export": "write a policy as ONNX files",
     "list": "list the presets",
     "validate": "train presets against their own pass marks",
@@ -23,6 +26,7 @@ COMMANDS = {
     "deploy": "write Kubernetes manifests for a trainer, its workers and Redis",
 }
 SOURCE = "a run's folder or a store URL, with @STEP or @best for another than the newest"
+MOST_SEEDS = 1000
 REDIS_VARIABLE = "COACH_REDIS_URL"
 
 
@@ -51,6 +55,8 @@ class Parser(argparse.ArgumentParser):
             # argparse would read an unknown "-lvx" as "-l vx".
             if name[:1] == "-" and dashed not in known and name.strip("-")[:1].isalpha():
                 glued = name[:2] in known and name[2:].isdigit()
+                if dashed in RETIRED:
+                    raise InputError(f"RL Coach's {name} is not supported. {RETIRED[dashed]}")
                 if not glued and " " not in name:
                     raise unknown("flag", name, known)
         return self.parse_intermixed_args(spelled)
@@ -70,6 +76,8 @@ def _seeds(text: str) -> list[int]:
     ranges = [[parse_count(end) for end in part.split("-", 1)] for part in text.split(",")]
     if any(ends[0] > ends[-1] for ends in ranges):
         raise InputError(f"{text!r} is not a list of seeds such as 0-2 or 0,5.")
+    if sum(ends[-1] - ends[0] + 1 for ends in ranges) > MOST_SEEDS:
+        raise InputError(f"{text!r} is more than {MOST_SEEDS:,} seeds.")
     return [seed for ends in ranges for seed in range(ends[0], ends[-1] + 1)]
 
 
@@ -99,6 +107,10 @@ def parse(words: Sequence[str]) -> tuple[str, argparse.Namespace]:
 
 def _preset(parser: Parser) -> None:
     parser.flag("-p", "--preset", metavar="NAME|FILE.py", help="a preset's name, or its file")
+    _level(parser)
+
+
+def _level(parser: Parser) -> None:
     parser.flag(
         "-lvl",
         "--level",
@@ -119,6 +131,9 @@ def _environment(parser: Parser) -> None:
         help="a keyword argument of the environment; repeatable",
     )
     parser.flag("--max-episode-steps", **COUNT, help="a time limit for any environment")
+
+
+def _seed(parser: Parser) -> None:
     parser.flag("--seed", **COUNT, help="the seed (default 0)")
 
 
@@ -148,7 +163,7 @@ def _workers(parser: Parser) -> None:
     parser.flag("-n", "--num-workers", **COUNT, default=0, help="rollout workers, a slot each")
 
 
-def _run(parser: Parser) -> None:
+def _changes(parser: Parser) -> None:
     parser.flag("--steps", **COUNT, help="the total budget in environment steps")
     parser.flag(
         "-cp",
@@ -158,8 +173,16 @@ def _run(parser: Parser) -> None:
         metavar="'a.b=1; c=2'",
         help="override settings of the preset; repeatable",
     )
-    parser.flag("--eval-episodes", **COUNT, help="of the closing evaluation; 0 turns off all")
+
+
+def _target(parser: Parser) -> None:
     parser.switch("-asc", "--apply-stop-condition", help="stop once the preset's mark is confirmed")
+
+
+def _run(parser: Parser) -> None:
+    _changes(parser)
+    parser.flag("--eval-episodes", **COUNT, help="of the closing evaluation; 0 turns off all")
+    _target(parser)
     parser.flag("--store", metavar="URL", help="where checkpoints live: a folder or s3://...")
     parser.flag("-s", "--checkpoint-save-secs", type=float, metavar="T", help="checkpoint period")
     parser.flag("--checkpoint-steps", **COUNT, help="the same, in steps")
@@ -218,10 +241,28 @@ def _play(parser: Parser) -> None:
 
 def _validate(parser: Parser) -> None:
     parser.flag("presets", nargs="*", metavar="PRESET", help="default: all that have a mark")
+    parser.flag("-ep", "--experiment-path", metavar="DIR", help="keep the runs here")
+
+
+def _several_seeds(parser: Parser) -> None:
     parser.flag(
         "--seeds", "--seed", type=_reader(_seeds), default=[0], help="such as 0-2 (default 0)"
     )
-    parser.flag("-ep", "--experiment-path", metavar="DIR", help="keep the runs here")
+
+
+def _sweep(parser: Parser) -> None:
+    parser.flag("-p", "--preset", action="append", required=True, help="repeatable")
+    parser.flag(
+        "--grid", action="append", default=[], metavar="'a.b=1,2'", help="values to try; repeatable"
+    )
+    parser.flag("-j", "--jobs", **COUNT, help="runs at a time (default: one for each core)")
+    parser.flag(
+        "--episodes", "--eval-episodes", **COUNT, default=100, help="to score each run on (100)"
+    )
+
+
+def _show(parser: Parser) -> None:
+    parser.flag("preset", metavar="PRESET", help="a preset's name, or its file")
 
 
 def _report(parser: Parser) -> None:
@@ -260,17 +301,33 @@ def _deploy(parser: Parser) -> None:
     parser.flag("-o", "--output", metavar="FILE", help="default: standard output")
 
 
-_TRAINING = (_preset, _environment, _run, _folder, _name, _workers, _waiting, _viewing, _board)
+_TRAINING = (
+    _preset,
+    _environment,
+    _seed,
+    _run,
+    _folder,
+    _name,
+    _workers,
+    _waiting,
+    _viewing,
+    _board,
+)
 _FLAGS: dict[str, Sequence[Callable[[Parser], None]]] = {
     "train": (*_TRAINING, _train, _scoring),
-    "evaluate": (_source, _scoring, _preset, _environment, _viewing),
-    "play": (_play, _preset, _environment, _record),
+    "evaluate": (_source, _scoring, _preset, _environment, _seed, _viewing),
+    "play": (_play, _preset, _environment, _seed, _record),
     "inspect": (_source,),
     "report": (_report, _rollouts),
+    "sweep": (
+        *(_sweep, _several_seeds, _level, _environment, _changes, _target),
+        *(_folder, _name, _board, _rollouts),
+    ),
+    "show": (_show, _level, _environment, _changes),
     "export": (_source, _export),
     "list": (),
-    "validate": (_validate, _workers),
+    "validate": (_validate, _several_seeds, _workers),
     "trainer": (*_TRAINING, _redis),
     "rollout-worker": (_redis, _name, _worker, _waiting, _preset),
-    "deploy": (_preset, _environment, _run, _name, _workers, _waiting, _deploy),
+    "deploy": (_preset, _environment, _seed, _run, _name, _workers, _waiting, _deploy),
 }

@@ -16,7 +16,6 @@ from rl_coach_lite.core.loading import attribute, load_file
 from rl_coach_lite.environments.config import Env
 
 PACKAGE = "rl_coach_lite.presets"
-PresetSource = str | os.PathLike[str] | Preset
 EnvSource = str | Callable[..., Any]
 Overrides = str | Sequence[str] | Mapping[str, Any]
 
@@ -28,17 +27,22 @@ class Found(NamedTuple):
     file: Path | None = None  # a user's
 
 
+PresetSource = str | os.PathLike[str] | Preset | Found
+
+
 def preset_names() -> list[str]:
     folders = importlib.import_module(PACKAGE).__path__
     return sorted(module.name for module in pkgutil.iter_modules(folders))
 
 
 def find_preset(source: PresetSource) -> Found:
+    if isinstance(source, Found):
+        return source
     if isinstance(source, Preset):
         return Found("preset", source)
     text, file = os.fspath(source).strip(), None
     path, _, variable = text.rpartition(":") if ".py:" in text else (text, "", "preset")
-    if path.endswith(".py") or os.sep in path:
+    if path.lower().endswith(".py") or os.sep in path:
         module, name = load_file(path), Path(path).stem
         file = Path(str(module.__file__))
     else:

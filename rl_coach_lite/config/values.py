@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -9,6 +10,7 @@ from rl_coach_lite.core.config import Config
 from rl_coach_lite.core.errors import InputError, unknown
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
+_QUOTED = r"""(?:"[^"]*"|'[^']*')"""
 _COUNT = re.compile(r"(\d[\d_]*\.?\d*(?:e\+?\d{1,2})?)([km]?)", re.IGNORECASE)
 
 
@@ -68,6 +70,31 @@ def parse_assignment(text: str) -> tuple[str, Any]:
 
 
 def parse_assignments(text: str) -> list[tuple[str, Any]]:
-    """'a.b=1; c=2'. A semicolon inside quotes is text."""
-    pieces = re.findall(r"""(?:"[^"]*"|'[^']*'|[^;])+""", text)
-    return [parse_assignment(piece) for piece in pieces if piece.strip()]
+    """'a.b=1; c=2  # a comment'. Inside quotes, both marks are text."""
+    return [parse_assignment(piece) for piece in _pieces(text)]
+
+
+def parse_grid(texts: Sequence[str]) -> dict[str, list[str]]:
+    """'a.b=1,2; c=(8,),(8,8)' gives each path its values, as they were typed."""
+    grid: dict[str, list[str]] = {}
+    for piece in (piece for text in texts for piece in _pieces(text)):
+        path, _, listed = (part.strip() for part in piece.partition("="))
+        values, depth = [""], 0
+        for token in re.findall(f"{_QUOTED}|.", listed, re.DOTALL):
+            depth += (token in ("(", "[", "{")) - (token in (")", "]", "}"))
+            if token == "," and not depth:
+                values.append("")
+            else:
+                values[-1] += token
+        values = [value.strip() for value in values]
+        if not (path and all(values)):
+            raise InputError(f"{piece.strip()!r} is not of the form name=value,value.")
+        if path in grid:
+            raise InputError(f"The grid has {path} twice. List all its values in one place.")
+        grid[path] = values
+    return grid
+
+
+def _pieces(text: str) -> list[str]:
+    text = re.sub(rf"({_QUOTED})|(?<![^\s;])# .*", r"\1", text)
+    return [piece for piece in re.findall(f"(?:{_QUOTED}|[^;])+", text) if piece.strip()]

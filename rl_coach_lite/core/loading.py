@@ -4,6 +4,7 @@ import hashlib
 import importlib
 import os
 import sys
+from importlib.util import decode_source
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -17,7 +18,12 @@ def load_file(name: str) -> ModuleType:
     path = Path(name).expanduser().resolve()
     if not path.is_file():
         raise InputError(f"There is no file {name!r}.")
-    return run_source(path, path.read_bytes())
+    source = path.read_bytes()
+    try:
+        decode_source(source)
+    except (SyntaxError, UnicodeError):
+        raise InputError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
+    return run_source(path, source)
 
 
 def run_source(path: Path, source: bytes) -> ModuleType:

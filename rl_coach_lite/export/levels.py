@@ -55,7 +55,7 @@ def decide(
 def _together(
     team: Team, weights: Weights, seen: Observed, directive: Value, state: Value, mask: Value | None
 ) -> tuple[Value, Value]:
-    actions, states, start = [], [], 0
+    actions, states, start = list[Value](), [], 0
     for index, (name, member) in enumerate(team.members.items()):
         before, told = state[start : (start := start + state_width(member))], directive
         if isinstance(team, Skills):
@@ -70,7 +70,8 @@ def _together(
         states.append(after)
     if isinstance(team, Skills):
         return actions[0], join(*states)
-    columns = np.hstack([member.seat.actions.columns for member in team.members.values()])  # type: ignore[list-item]
+    row = np.arange(team.actions.width)
+    columns = np.hstack([row[member.seat.actions.columns] for member in team.members.values()])
     return join(*actions)[np.argsort(columns)], join(*states)
 
 

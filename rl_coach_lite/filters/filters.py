@@ -45,6 +45,7 @@ class FourierFeatures(Filter):
     """
 
     octaves: Annotated[int, Field(ge=1, le=10)] = 3
+    """How many frequencies."""
 
     def observation(self, vector: np.ndarray, seen: Statistics) -> np.ndarray:
         phases = np.concatenate([vector * 2**octave for octave in range(self.octaves)], 1)
@@ -81,6 +82,7 @@ class BodyFrame(Filter):
 
 class ScaleReward(Filter):
     factor: PositiveFloat
+    """Multiplies each reward."""
 
     def reward(self, reward: np.ndarray) -> np.ndarray:
         return reward * self.factor
@@ -88,7 +90,9 @@ class ScaleReward(Filter):
 
 class ClipReward(Filter):
     low: float = -1
+    """The lowest reward."""
     high: float = 1
+    """The highest reward."""
 
     def model_post_init(self, context: object) -> None:
         if self.low >= self.high:
@@ -102,7 +106,9 @@ class RescaleAction(Filter):
     """Acts within this range, not within the space's own. Needed for unbounded actions."""
 
     low: float | tuple[float, ...]
+    """What the agent's -1 stands for."""
     high: float | tuple[float, ...]
+    """What its 1 stands for."""
 
     def action_range(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if not {np.size(self.low), np.size(self.high)} <= {1, low.size}:

@@ -15,7 +15,9 @@ class Mark(Config):
     """What a preset must reach, as the mean over fresh episodes."""
 
     success_rate: Share | None = None
+    """The least share of episodes that succeed."""
     mean_return: float | None = None
+    """The least mean return."""
     episodes: PositiveInt = MARK_EPISODES
 
     def model_post_init(self, context: object) -> None:
@@ -42,6 +44,7 @@ class Timetable(Config):
     seed: NonNegativeInt | None = None
     """By default 0, or that of the run that is continued."""
     mark: Mark | None = None
+    """The pass mark, for `validate` and `-asc`."""
     heatup: Steps | Episodes | None = None
     """Random actions before learning. By default 1,000 steps if an agent is off-policy."""
     round_steps: PositiveInt | None = None
@@ -51,13 +54,17 @@ class Timetable(Config):
     lag: Annotated[int, Field(ge=0, le=16)] = 0
     """Round r acts with the weights of round r - lag, so that workers need not wait."""
     evaluate_every: Steps | Episodes = Steps(10_000)
+    """The period of evaluations, and of reports on the levels' health."""
     periodic_episodes: NonNegativeInt = 10
     """Episodes of each periodic evaluation."""
     eval_episodes: NonNegativeInt = 20
     """Episodes of the closing evaluation. 0 turns off the periodic ones too."""
     checkpoint_seconds: PositiveFloat = 60
+    """The period of checkpoints."""
     checkpoint_steps: PositiveInt | None = None
+    """A second period of checkpoints, in steps."""
     keep_checkpoints: PositiveInt = 5
+    """How many of the newest are kept."""
     threads: Annotated[int, Field(ge=1, le=256)] = 1
     """TensorFlow's. One is fastest for small networks."""
 

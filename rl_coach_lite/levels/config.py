@@ -39,6 +39,7 @@ class CompositeAgent(StandIn):
     of a `Dict` action that has its name. A dict of agents means the same."""
 
     agents: Annotated[dict[str, AnyAgent], Field(min_length=1)]
+    """By name."""
 
     def model_post_init(self, context: object) -> None:
         for name in self.agents:
@@ -68,6 +69,7 @@ class FineTuned(Pretrained):
 
 class Level(Config):
     agent: AnyAgent
+    """What decides."""
     directive: Directive | None = None
     """What this level obeys. Without one it earns the environment's reward."""
     steps_limit: PositiveInt | None = None
@@ -75,7 +77,9 @@ class Level(Config):
     observes: tuple[str | int, ...] | None = None
     """The observation keys, slices ("observation[2:]") or columns that its agent sees."""
     transforms: tuple[Transform, ...] = ()
+    """How its transitions are relabelled."""
     filters: tuple[Filter, ...] = ()
+    """They change what its agent sees, earns and emits."""
 
     def model_post_init(self, context: object) -> None:
         agent, kind = self.agent, type(self.agent).__name__

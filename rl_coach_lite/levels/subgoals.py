@@ -16,8 +16,9 @@ class AbsoluteGoal(Goal):
     """The level above names the point (Levy et al. 2019)."""
 
     low: float | tuple[float, ...] | None = None
+    """The lowest subgoal. By default the observation space's, or else what has been seen."""
     high: float | tuple[float, ...] | None = None
-    """The range of subgoals. By default the observation space's, or else what has been seen."""
+    """The highest subgoal, with the same default."""
 
     def bind(self, spec: Spec) -> Rule:
         return AbsoluteRule(self, spec)
@@ -41,6 +42,7 @@ class GoalTable(Goal):
     """The level above picks one of some fixed points (Kulkarni et al. 2016)."""
 
     goals: Annotated[tuple[float, ...] | tuple[tuple[float, ...], ...], Field(min_length=2)]
+    """The points."""
     shown_as: Shown | Literal["one_hot"] = "one_hot"  # type: ignore[assignment]
     pay: Pay = "arrival"
 

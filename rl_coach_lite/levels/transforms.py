@@ -84,9 +84,9 @@ class Hindsight(Transform):
     actions: bool = False
     """Store what the level below reached as the action, if it missed its subgoal."""
     nearby: Share = 0
+    """The share of sampled transitions that instead get a random goal near the agent."""
     anywhere: Share = 0
-    """The shares of all sampled transitions that instead get a random goal near the agent, or one
-    that was reached in any episode."""
+    """The share that get a goal that was reached in any episode."""
 
     def model_post_init(self, context: object) -> None:
         if self.nearby + self.anywhere > 1:

@@ -30,6 +30,7 @@ class Replay(Config):
     n_step: Annotated[int, Field(ge=1, le=100)] = 1
     """Decisions summed before a target bootstraps."""
     prioritized: Prioritized | None = None
+    """`Prioritized()` draws transitions by their TD error."""
 
 
 class Sample(NamedTuple):

@@ -14,6 +14,7 @@ class Dense(Config):
     """Encodes a key with dense layers. An image is flattened first."""
 
     units: Annotated[tuple[PositiveInt, ...], Field(min_length=1)]
+    """In each layer."""
 
 
 class Convolutions(Config):
@@ -41,6 +42,7 @@ class Recurrence(Config):
     vectors: ClassVar[int]  # in its state
 
     units: PositiveInt = 64
+    """Of the cell."""
     sequence: PositiveInt = 16
     """Decisions through which gradients flow. The memory itself lasts for a whole attempt."""
 
