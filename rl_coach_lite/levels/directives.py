@@ -9,6 +9,7 @@ from gymnasium import Space, spaces
 
 from rl_coach_lite.core.config import Config
 from rl_coach_lite.core.errors import InputError
+from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.observations import ObservationLayout
 from rl_coach_lite.core.transitions import End, Transitions
 from rl_coach_lite.environments.spec import Spec
@@ -28,6 +29,12 @@ class Rule:
     """Observation keys that no level sees by default, since the directive stands for them."""
     reachable = False
     """`check` or `verdict` can say that a directive is reached."""
+    weights: Weights = {}  # noqa: RUF012  (it is replaced, never changed)
+    """What it has learned, if it learns. They travel and are saved with its level's weights."""
+
+    def learn(self, block: Transitions) -> Weights:
+        """The next `weights`, after one job's decisions of its level."""
+        return self.weights
 
     def accept(self, observation: np.ndarray, action: np.ndarray) -> np.ndarray:
         """The directive that an action of the level above stands for."""

@@ -1,7 +1,7 @@
 """A level as its agent sees it: raw transitions on one side, inputs and pay on the other."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from rl_coach_lite.levels.transforms import Place
 
 UNBOUNDED = 1e9  # many environments write "no bound" as a huge number
 INPUTS, REACH, UNIT = "filter/inputs", "filter/reach", "filter/unit"
+LEARNED = "directive/"  # before the names of what the rule has learned
 
 
 class Seat(NamedTuple):
@@ -75,7 +76,8 @@ class LevelTask:
 
     def statistics(self) -> Weights:
         unit = {UNIT: self.goal_space.tolerance} if self.goal_space else {}
-        return {name: self.seen[name].table for name in self._gathered} | unit
+        learned = {LEARNED + name: value for name, value in self.rule.weights.items()}
+        return {name: self.seen[name].table for name in self._gathered} | unit | learned
 
     def load(self, weights: Weights) -> None:
         if (
@@ -95,10 +97,16 @@ class LevelTask:
             self.seen[name] = Statistics(weights[name])
         if REACH in self._gathered:
             self._fit_range()
+        if learned := self.rule.weights:
+            shapes = {LEARNED + name: value.shape for name, value in learned.items()}
+            if shapes != {name: weights[name].shape for name in shapes.keys() & weights.keys()}:
+                raise InputError(f"The stored directive of level {self.name!r} does not fit.")
+            self.rule.weights = {name: weights[LEARNED + name] for name in learned}
 
-    def measure(self, block: Transitions) -> dict[str, Statistics]:
-        """What a block adds to the statistics."""
-        deltas, below = {}, self.place.below
+    def measure(self, block: Transitions) -> dict[str, Any]:
+        """What a block adds to the statistics, and to what the rule learns from."""
+        deltas: dict[str, Any] = {LEARNED: block} if self.rule.weights else {}
+        below = self.place.below
         if INPUTS in self._gathered:
             deltas[INPUTS] = Statistics.of(self._vector(block.observation, block.directive))
         if REACH in self._gathered and isinstance(below, GoalRule):
@@ -108,8 +116,13 @@ class LevelTask:
             deltas[REACH] = Statistics.of(np.concatenate(points))
         return deltas
 
-    def merge(self, deltas: Mapping[str, Statistics]) -> None:
-        self.load({name: self.seen[name].merged(delta).table for name, delta in deltas.items()})
+    def merge(self, deltas: Mapping[str, Any]) -> None:
+        if LEARNED in deltas:
+            self.rule.weights = self.rule.learn(deltas[LEARNED])
+        tables = {
+            name: self.seen[name].merged(deltas[name]).table for name in deltas.keys() - {LEARNED}
+        }
+        self.load(self.statistics() | tables)
 
     def encode(self, observation: np.ndarray, directive: np.ndarray) -> Inputs:
         vector = self._vector(observation, directive)
