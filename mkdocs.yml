@@ -1,0 +1,35 @@
+site_name: rl_coach_lite
+site_dir: build/manual
+use_directory_urls: false
+strict: true
+theme:
+  name: readthedocs
+  highlightjs: false # it would come from the network
+hooks: [docs/hooks.py]
+exclude_docs: "*.py*"
+validation:
+  anchors: warn
+nav:
+  - Home: index.md
+  - Guides:
+      - hierarchies.md
+      - environments.md
+      - robots.md
+      - reports.md
+      - sweeps.md
+      - shipping.md
+      - distributed.md
+      - containers.md
+      - extending.md
+      - from-rl-coach.md
+      - from-sb3.md
+  - Reference:
+      - command.md
+      - presets.md
+      - networks.md
+      - checkpoints.md
+      - snapshots.md
+      - results.md
+  - Development:
+      - architecture.md
+      - CONTRIBUTING.md
