@@ -30,10 +30,18 @@ def test_a_preset_from_windows_in_a_folder_with_spaces_and_accents(tmp_path, mon
     )
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
-def test_a_preset_in_another_encoding_is_named(encoding, capfd):
-    Path("p.py").write_bytes(SOURCE.encode(encoding))
-    assert main(["show", "p.py"]) == 2 and "is not UTF-8 text" in capfd.readouterr().err
+@pytest.mark.parametrize(
+    ("data", "said"),
+    [
+        (SOURCE.encode("utf-16"), "is not UTF-8 text"),
+        (SOURCE.encode("cp1252"), "is not UTF-8 text"),
+        (SOURCE.replace(" = ", "\xa0= ").encode(), "p.py, line 4: invalid non-printable character"),
+    ],
+    ids=["utf-16", "cp1252", "pasted from a page"],
+)
+def test_a_preset_that_python_cannot_read_is_bad_input(data, said, capfd):
+    Path("p.py").write_bytes(data)
+    assert main(["show", "p.py"]) == 2 and said in capfd.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -149,6 +149,7 @@ def test_a_csv_that_a_spreadsheet_saved_again(text):
     [
         (b"steps;mean_return\n10.000;1\n", "line 2: steps is '10.000'"),
         (b"steps;mean_return\n1;0,5\n2;1.234\n", "line 3: mean_return is '1.234'"),
+        (b"steps\tmean_return\n1\t-1,200\n", "mean_return is '-1,200'"),
         (b"steps,mean_return\n1,0,5\n", "line 2: 3 cells"),
         (b"steps,success_rate\n1,95%\n", "'95%'"),
         (b"steps,success_rate\n1,95\n", "from 0 to 1"),

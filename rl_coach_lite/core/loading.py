@@ -1,5 +1,6 @@
 """Imports the files and modules that the user names."""
 
+import ast
 import hashlib
 import importlib
 import os
@@ -20,9 +21,13 @@ def load_file(name: str) -> ModuleType:
         raise InputError(f"There is no file {name!r}.")
     source = path.read_bytes()
     try:
-        decode_source(source)
+        text = decode_source(source)
     except (SyntaxError, UnicodeError):
         raise InputError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
+    try:
+        ast.parse(text)
+    except SyntaxError as error:
+        raise InputError(f"{name}, line {error.lineno or '?'}: {error.msg}.") from None
     return run_source(path, source)
 
 

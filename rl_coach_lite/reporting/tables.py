@@ -19,7 +19,7 @@ MEASURES = {"episodes.csv": EPISODES, "evaluations.csv": EVALUATIONS, "levels.cs
 
 SHARES = ("success", "success_rate", "reached", "failed_tests")
 _HEADER = re.compile(r'(?im)^(?:.*([,;\t]))? *"?steps"? *(?:([,;\t])|$)')
-_GROUPED = re.compile(r"(?m)^ *[1-9]\d{0,2}([.,]\d{3})+ *$")
+_GROUPED = re.compile(r"(?m)^ *-?[1-9]\d{0,2}([.,]\d{3})+ *$")
 
 
 def read_table(data: bytes, file: str, place: str = "") -> Columns:
@@ -34,10 +34,12 @@ def read_table(data: bytes, file: str, place: str = "") -> Columns:
     first = text.count("\n", 0, found.start()) + 2
     delimiter = found[1] or found[2] or ","
     try:
-        header, *rows = csv.reader(io.StringIO(text[found.start() :]), delimiter=delimiter)
+        reader = csv.reader(io.StringIO(text[found.start() :]), delimiter=delimiter)
+        # The garbage collector would visit so many lists again and again, and skips tuples.
+        names, *rows = map(tuple, reader)
     except csv.Error as error:
         raise InputError(f"{where} is not a CSV file: {error}.") from None
-    header = [name.strip().lower() for name in header]
+    header = [name.strip().lower() for name in names]
     if not set(MEASURES[file]) & set(header):
         raise InputError(f"{where} has none of the columns {', '.join(MEASURES[file])}.")
     if rows and len(rows[-1]) < len(header) and not text.endswith("\n"):
@@ -52,7 +54,9 @@ def read_table(data: bytes, file: str, place: str = "") -> Columns:
 
     numeric = {name: cells(name) for name in ("steps", "seconds", *MEASURES[file])}
     # Where a comma does not part the cells, it is the decimal mark, and a point cannot be.
-    comma = delimiter != "," and any("," in cell for cell in itertools.chain(*numeric.values()))
+    marked = [c for c in itertools.chain(*numeric.values()) if "," in c] if delimiter != "," else []
+    # Between tabs, 1,200 may as well be thousands.
+    comma = bool(marked) and (delimiter == ";" or not all(map(_GROUPED.match, marked)))
     columns = {
         name: _numbers(column, name, comma, where, first) if column else np.full(len(rows), np.nan)
         for name, column in numeric.items()
@@ -67,10 +71,10 @@ def read_table(data: bytes, file: str, place: str = "") -> Columns:
     return {name: column[order] for name, column in columns.items()}
 
 
-def _fitted(row: list[str], width: int, where: str, line: int) -> list[str]:
+def _fitted(row: tuple[str, ...], width: int, where: str, line: int) -> tuple[str, ...]:
     if any(row[width:]):
         raise InputError(f"{where}, line {line}: {len(row)} cells under a header of {width}.")
-    return (row + [""] * width)[:width]
+    return (row + ("",) * width)[:width]
 
 
 def _numbers(cells: Sequence[str], name: str, comma: bool, where: str, first: int) -> np.ndarray:
@@ -80,15 +84,12 @@ def _numbers(cells: Sequence[str], name: str, comma: bool, where: str, first: in
     plain = "Save plain numbers, with one decimal mark and no thousands separator or unit."
     if name == "steps" and (grouped := _GROUPED.search(text := "\n".join(cells))):
         raise refusal(text.count("\n", 0, grouped.start()), plain)
-    values = []
-    for cell in cells:
-        try:
-            if comma:
-                cell = cell.replace(".", "?").replace(",", ".")
-            values.append(float(cell) if cell.strip() else np.nan)
-        except ValueError:
-            raise refusal(len(values), plain) from None
-    numbers = np.array(values)
+    texts = [cell.replace(".", "?").replace(",", ".") for cell in cells] if comma else cells
+    unread = iter([text.strip() or "nan" for text in texts])
+    try:
+        numbers = np.fromiter(map(float, unread), float, len(cells))
+    except ValueError:
+        raise refusal(len(cells) - len(list(unread)) - 1, plain) from None
     if name in SHARES and (outside := (numbers < 0) | (numbers > 1)).any():
         raise refusal(int(outside.argmax()), "It must be a share from 0 to 1.")
     return np.where(np.isfinite(numbers), numbers, np.nan)
