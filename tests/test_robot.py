@@ -15,7 +15,7 @@ from toys import Lever
 import rl_coach_lite as coach
 from rl_coach_lite.environments.robot.costmap import BLOCKED, FREE, Costmap
 from rl_coach_lite.environments.robot.maps import load_map
-from rl_coach_lite.environments.robot.tricycle import Tricycle, footprint
+from rl_coach_lite.environments.robot.tricycle import Chassis, Tricycle, footprint
 
 ROBOT = "PlanningRobot-v0"
 AHEAD = np.float32([0.524, 0])
@@ -23,7 +23,7 @@ AHEAD = np.float32([0.524, 0])
 
 def after(robot, ticks, speed, steering):
     for _ in range(ticks):
-        robot = robot.moved(speed, steering, 0)
+        robot = robot.moved(speed, steering, 0, Chassis())
     return robot
 
 
@@ -41,7 +41,7 @@ def test_a_steady_wheel_drives_an_exact_circle():
     robot = after(Tricycle(0, 0, 0, speed, rate, 0.6), 100, 0.5, 0.6)
     radius = 0.964 / math.tan(0.6)
     assert robot.point == approx(radius * 1j * (1 - cmath.rect(1, 5 * rate)), abs=1e-9)
-    slipped = Tricycle(0, 0, 0, speed, rate, 0.6).moved(0.5, 0.6, 1)
+    slipped = Tricycle(0, 0, 0, speed, rate, 0.6).moved(0.5, 0.6, 1, Chassis())
     assert slipped.heading == approx(0.05 * (rate + 0.1 * math.hypot(speed, rate)))
 
 

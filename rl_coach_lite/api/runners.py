@@ -7,8 +7,8 @@ from rl_coach_lite.core.interrupts import StopRequest
 from rl_coach_lite.core.jobs import EVALUATION
 from rl_coach_lite.core.protocols import Runner
 from rl_coach_lite.distributed.launch import Placement, open_remote
-from rl_coach_lite.environments.batch import describe
 from rl_coach_lite.environments.spec import Spec
+from rl_coach_lite.levels.bench import survey
 from rl_coach_lite.levels.runner import LocalRunner
 from rl_coach_lite.reporting.viewer import Viewer
 
@@ -26,7 +26,7 @@ def open_runners(
             return remote, remote, spec
     # Only what runs in this process can be watched, so with a viewer the evaluations stay here.
     with stop.interruptible(0):
-        spec = describe(env, EVALUATION if remote else 0)
+        spec = survey(env, preset.stack, EVALUATION if remote else 0)
     local = LocalRunner(env, preset.stack, spec, stop, [viewer] if viewer else [])
     cleanup.callback(local.close)
     return remote or local, local, spec

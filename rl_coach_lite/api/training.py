@@ -53,6 +53,7 @@ class TrainResult:
     episodes: int
     steps_per_second: float
     evaluation: Evaluation | None
+    simulated_steps: int
 
 
 class Stopped(KeyboardInterrupt):
@@ -175,7 +176,7 @@ def _start(
     stored_steps = None
     if origin.resumes and (loaded := origin.restore(graph, savers, machine)):
         writer.continue_from(loaded)
-        if loaded.checkpoint.store is store and not loaded.damaged:
+        if loaded.checkpoint.store is store and not (loaded.damaged or graph.mid_update):
             stored_steps = loaded.manifest.steps
     graph.sync()
     about = Summary(
@@ -207,7 +208,8 @@ def _improve(
     if episodes := graph.timetable.eval_episodes:
         with suppress(Interrupted):
             evaluation = graph.evaluate(episodes, graph.seed)
-    result = TrainResult(folder, graph.counters.steps, graph.counters.episodes, rate, evaluation)
+    done = graph.counters
+    result = TrainResult(folder, done.steps, done.episodes, rate, evaluation, done.simulated_steps)
     if stop.signal:
         raise Stopped(stop.signal, result)
     return result

@@ -18,7 +18,10 @@ class Phase(StrEnum):
 
 
 class Job(NamedTuple):
-    """Training jobs carry on from their slot's state; evaluation jobs start with a reset."""
+    """Training jobs carry on from their slot's state; evaluation jobs start with a reset.
+
+    A job with a `question` is the top learner's own, and its agent says what is played.
+    """
 
     slot: int
     number: int  # the round, or for an evaluation the run's steps
@@ -27,6 +30,7 @@ class Job(NamedTuple):
     seed: int
     steps: int  # the run's steps before this round, which schedules read
     weights: list[Weights]  # per level, top first
+    question: dict[str, Any] | None = None
 
     def to_data(self) -> dict[str, Any]:
         return self._asdict()
@@ -48,14 +52,18 @@ class Result(NamedTuple):
     steps: int
     transitions: list[Transitions | None]  # per level; None if it finished no decision
     episodes: list[Episode]
+    findings: dict[str, Any] | None = None  # for a learner that asks questions
+    simulated_steps: int = 0
 
     @staticmethod
     def from_data(data: list[Any]) -> "Result":
-        steps, blocks, episodes = data
+        steps, blocks, episodes, findings, simulated_steps = data
         return Result(
             steps,
             [None if block is None else Transitions(*block) for block in blocks],
             [Episode(*episode) for episode in episodes],
+            None if findings is None else dict(findings),
+            int(simulated_steps),
         )
 
 

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from rl_coach_lite.core.actions import ActionShape
+from rl_coach_lite.core.actions import ActionLayout, ActionShape
 from rl_coach_lite.core.jobs import Job, Result, Weights
+from rl_coach_lite.core.observations import ObservationLayout
 from rl_coach_lite.core.transitions import Handback, Transitions
 
 Inputs = tuple[np.ndarray, ...]  # a float32 vector per row, then any images
@@ -41,8 +42,12 @@ class Task(Protocol):
     actions: ActionShape
     frames: Sequence[slice]  # where an observation's row has them, if it has images
     looks_ahead: bool  # `sampled` reads what happened later
+    primitive: tuple[ObservationLayout, ActionLayout]  # the real environment's
 
     def encode(self, observation: np.ndarray, directive: np.ndarray) -> Inputs: ...
+
+    def directive_at(self, observation: np.ndarray) -> np.ndarray:
+        """A top level's, which follows from the observation."""
 
     def locate(self, key: str) -> list[tuple[int, tuple[int, ...]]]:
         """Which of the `Inputs` hold an observation key, with its columns if that is the vector."""
@@ -139,6 +144,20 @@ class Imitator(Protocol):
 
     def observe_demonstration(self, block: Transitions) -> None:
         """Gets one whole episode, before the run's first round."""
+
+
+class Inquirer(Learner, Protocol):
+    """A top learner that asks for jobs of its own."""
+
+    @property
+    def mid_update(self) -> bool:
+        """It needs the next round's answers before its weights are evaluated or final."""
+
+    def ask(self, slots: int) -> Sequence[State] | None:
+        """A question for each slot's next job, or None for an ordinary round."""
+
+    def hear(self, results: Sequence[Result], steps: int) -> dict[str, float]:
+        """Gets the results of every round, before any `update`. Returns what to log."""
 
 
 class Runner(Protocol):

@@ -236,6 +236,8 @@ class RemoteRunner:
         whole = isinstance(state, bytes) and len(result.transitions) == len(job.weights)
         if job.slot == EVALUATION:
             whole &= len(result.episodes) == job.amount
+        elif job.question is not None:
+            whole &= result.findings is not None
         else:
             whole &= result.steps == job.amount * self._preset.env.count
         for block in filter(None, result.transitions):

@@ -11,8 +11,8 @@ from rl_coach_lite.core import codec
 from rl_coach_lite.core.errors import CoachError, InputError, error_to_data
 from rl_coach_lite.core.jobs import EVALUATION, Job
 from rl_coach_lite.distributed.crew import LARGEST_MESSAGE
-from rl_coach_lite.environments.batch import describe
 from rl_coach_lite.environments.spec import Spec
+from rl_coach_lite.levels.bench import survey
 from rl_coach_lite.levels.slot import Slot
 
 log = logging.getLogger(__name__)
@@ -87,7 +87,7 @@ class Worker:
     def _do(self, request: dict[str, Any]) -> dict[str, Any]:
         match request["kind"]:
             case "describe":
-                return {"spec": describe(self._preset.env, EVALUATION).to_data()}
+                return {"spec": survey(self._preset.env, self._preset.stack, EVALUATION).to_data()}
             case "release":
                 self._release(request["slot"])
                 return {}

@@ -1,10 +1,10 @@
 """The bottom of every level stack: real environments that step together."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing as closed_after
 from dataclasses import astuple, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from rl_coach_lite.environments.spec import Spec
 
 log = logging.getLogger(__name__)
 FPS = 30  # where an environment does not give its own
+_AT_REST = Step(0.0, 0, None, [])
 
 
 def open_simulator(config: Env, instance: int, spec: Spec | None) -> Simulator | ExternalSimulator:
@@ -30,6 +31,13 @@ def describe(config: Env, instance: int = 0) -> Spec:
         return simulator.spec
 
 
+class Start(NamedTuple):
+    """Where a run begins: at a reset or at one of `Batch.fork`, with the noise of `seed`."""
+
+    seed: int
+    fork: State | None = None
+
+
 @dataclass(slots=True)
 class _Tally:
     total_reward: float
@@ -39,7 +47,8 @@ class _Tally:
 
 
 class Batch:
-    """Resets a row as soon as its episode ends, so no step is spent on a reset.
+    """Resets a row as soon as its episode ends, so no step is spent on a reset. After `play`,
+    it rests instead: it is no longer `live`, and its observation stays.
 
     Each step gets new observation arrays, which lets levels record them without a copy.
     """
@@ -48,10 +57,14 @@ class Batch:
         self.world, self.fps = self, spec.fps or FPS
         self.size = len(instances)
         self.simulators = [open_simulator(config, instance, spec) for instance in instances]
+        self._external = [s for s in self.simulators if isinstance(s, ExternalSimulator)]
         self.episodes: list[Episode] = []
         self.steps = 0
+        self.live = list(range(self.size))
         self._config = config
         self._training = training
+        self._next_seed: Callable[[], int] | None = None
+        self._length: int | None = None
         self._shape, self._dtype = (self.size, spec.observations.width), spec.observations.dtype
         self.observation = self.next_observation = np.zeros(self._shape, self._dtype)
         self._rows = np.arange(self.size)
@@ -62,27 +75,53 @@ class Batch:
 
     def begin(self, next_seed: Callable[[], int]) -> None:
         """Starts a job, whose new episodes take their seeds from `next_seed`."""
-        self._next_seed = next_seed
-        self.episodes, self.steps = [], 0
+        self._next_seed, self._length = next_seed, None
+        self.episodes, self.steps, self.live = [], 0, list(range(self.size))
 
     def reset(self) -> None:
         self.observation = np.empty(self._shape, self._dtype)
         for row in range(self.size):
-            self._reset_row(row)
+            self._next_episode(row)
+
+    def play(self, starts: Sequence[Start], length: int | None) -> None:
+        """The first rows each go from a start to the end of that episode, cut at `length`."""
+        self._next_seed, self._length = None, length
+        self.episodes, self.steps, self.live = [], 0, list(range(len(starts)))
+        self.observation = np.empty(self._shape, self._dtype)
+        for row, (seed, fork) in enumerate(starts):
+            if fork is None:
+                self._reset_row(row, seed)
+            else:
+                self.simulators[row].restore(fork["snapshot"], seed)
+                self.observation[row] = fork["observation"]
+                self._tallies[row] = _Tally(*fork["tally"])
+        self.observation[len(starts) :] = self.observation[0]
+
+    def fork(self, row: int) -> State:
+        simulator = self.simulators[row]
+        return {
+            "snapshot": simulator.snapshot(),
+            "observation": self.observation[row].copy(),
+            "tally": astuple(self._tallies[row]),
+            "alone": simulator.draws_globally,
+        }
 
     def send(self, rows: np.ndarray, actions: np.ndarray, testing: np.ndarray) -> None:
-        self.actions = actions
-        self.next_observation = after = np.empty(self._shape, self._dtype)
-        self.last = [
-            simulator.step(actions[row], after[row])
-            for row, simulator in enumerate(self.simulators)
-        ]
-        self.steps += self.size
+        self.actions, live = actions, self.live
+        for row in live if self._external else ():
+            self._external[row].submit(actions[row])
+        whole = len(live) == self.size
+        after = np.empty(self._shape, self._dtype) if whole else self.observation.copy()
+        self.next_observation, self.last = after, [_AT_REST] * self.size
+        for row in live:
+            self.last[row] = self.simulators[row].step(actions[row], after[row])
+        self.steps += len(live)
 
     def receive(self, closing: np.ndarray | None) -> Handback:
         self.observation = self.next_observation
         ends = np.zeros(self.size, np.uint8)
-        for row, (reward, end, success, info) in enumerate(self.last):
+        for row in self.live:
+            reward, end, success, info = self.last[row]
             tally = self._tallies[row]
             tally.total_reward += reward
             tally.length += 1
@@ -100,7 +139,7 @@ class Batch:
                 self.episodes.append(Episode(self.steps, *astuple(tally)))
                 if self.observation is self.next_observation:
                     self.observation = self.observation.copy()
-                self._reset_row(row)
+                self._next_episode(row)
         rewards = np.array([step[0] for step in self.last])
         return Handback(self._rows, rewards, self._ones, self._ones, ends)
 
@@ -123,6 +162,8 @@ class Batch:
 
     def _cut_short(self, tally: _Tally) -> bool:
         config = self._config
+        if self._length and tally.length >= self._length:
+            return True
         if self._training:
             long = config.training_limit is not None and tally.length >= config.training_limit
             return long or (config.reset_on_success and bool(tally.success))
@@ -148,6 +189,12 @@ class Batch:
     def _new_tally(self) -> _Tally:
         return _Tally(0.0, 0, None, [None] * len(self._config.log_info))
 
-    def _reset_row(self, row: int) -> None:
-        self.simulators[row].reset(self._next_seed(), self.observation[row])
+    def _next_episode(self, row: int) -> None:
+        if self._next_seed:
+            self._reset_row(row, self._next_seed())
+        else:
+            self.live = [other for other in self.live if other != row]
+
+    def _reset_row(self, row: int, seed: int) -> None:
+        self.simulators[row].reset(seed, self.observation[row])
         self._tallies[row] = self._new_tally()

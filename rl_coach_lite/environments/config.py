@@ -69,7 +69,7 @@ class Env(Config):
     snapshots: bool = True
     """Turn off for a simulator that does not repeat: a resume then starts new episodes."""
     own_process: bool = False
-    """Run every instance in a process of its own."""
+    """Run every instance in a process of its own. They then step at the same time."""
     restarts: NonNegativeInt = 0
     """Times in a row that a failed instance is rebuilt. Above 0, implies `own_process`."""
     timeout: PositiveFloat = 120
@@ -83,6 +83,10 @@ class Env(Config):
     def short_name(self) -> str:
         """Without the file or module, which may lie elsewhere on another machine."""
         return self.name.rpartition(":")[2]
+
+    def require_alike(self, who: str) -> None:
+        for key in [key for key, value in self.args.items() if isinstance(value, PerSlot)]:
+            raise InputError(f"{who} needs copies that are alike, but {key!r} is a PerSlot.")
 
     def build(self, args: dict[str, Any]) -> gymnasium.Env[Any, Any]:
         make = self.preprocessing.build if self.preprocessing else build

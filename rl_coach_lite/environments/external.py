@@ -1,6 +1,7 @@
 """An environment in a process of its own, which can be rebuilt when it fails."""
 
 import logging
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -27,7 +28,9 @@ REPLAY_ALLOWANCE = 30  # timeouts; a restore may have to replay a whole episode
 
 
 class ExternalSimulator:
-    """Has the methods of `Simulator`."""
+    """Has the methods of `Simulator`. A step begins with `submit`, so that several overlap."""
+
+    draws_globally = False
 
     def __init__(self, config: Env, instance: int, spec: Spec | None = None) -> None:
         self.config = config
@@ -40,9 +43,13 @@ class ExternalSimulator:
     def reset(self, seed: int, row: np.ndarray) -> None:
         row[:] = self._last = self._insist("reset", seed)
 
+    def submit(self, action: np.ndarray) -> None:
+        if self._child:
+            self._send(self._child, "step", action)
+
     def step(self, action: np.ndarray, row: np.ndarray) -> Step:
         try:
-            self._last, values = self._call("step", action)
+            self._last, values = self._reply("step")
             step = Step(*values)
             if step.end:
                 self._failures = 0
@@ -58,8 +65,8 @@ class ExternalSimulator:
     def snapshot(self) -> bytes:
         return self._state_call("snapshot")
 
-    def restore(self, blob: bytes) -> None:
-        self._last = self._state_call("restore", blob)
+    def restore(self, blob: bytes, seed: int | None = None) -> None:
+        self._last = self._state_call("restore", blob, seed)
 
     def close(self) -> None:
         if self._child:
@@ -89,25 +96,30 @@ class ExternalSimulator:
 
     def _call(self, *request: Any) -> Any:
         config = self.config
-        if self._child is None:
-            if request[0] in ("step", "snapshot"):
-                raise RemoteError(f"{config.name} lost its episode.")
+        if self._child is None and request[0] != "snapshot":
             self._child = Child(_serve, Code(config.source, config, self._instance, self._known))
+        if self._child:
+            self._send(self._child, *request)
+        return self._reply(request[0])
+
+    def _send(self, child: Child, *request: Any) -> None:
+        with suppress(ConnectionError):  # the missing reply tells of it
+            child.connection.send_bytes(codec.pack("message", request))
+
+    def _reply(self, call: str) -> Any:
+        config = self.config
+        if self._child is None:
+            raise RemoteError(f"{config.name} lost its episode.")
         connection = self._child.connection
         try:
-            connection.send_bytes(codec.pack("message", request))
-            timeout = config.timeout * (REPLAY_ALLOWANCE if request[0] == "restore" else 1)
+            timeout = config.timeout * (REPLAY_ALLOWANCE if call == "restore" else 1)
             if not connection.poll(timeout):
                 self._child.process.kill()
-                raise RemoteError(
-                    f"{config.name} hung: its {request[0]} took over {timeout:g} seconds."
-                )
+                raise RemoteError(f"{config.name} hung: its {call} took over {timeout:g} seconds.")
             error, reply = codec.unpack("message", connection.recv_bytes())
         except (EOFError, ConnectionError):
             status = self._child.process.wait()
-            raise RemoteError(
-                f"{config.name} died in its {request[0]} (exit status {status})."
-            ) from None
+            raise RemoteError(f"{config.name} died in its {call} (exit status {status}).") from None
         if error:
             raise error_from_data(error, config.name)
         return reply
@@ -145,8 +157,8 @@ def _answer(simulator: Simulator, request: list[Any]) -> Any:
             return simulator.render([Marker(*goal) for goal in goals])
         case ["snapshot"]:
             return simulator.snapshot()
-        case ["restore", blob]:
-            layout.encode(simulator.restore(blob), {}, row)
+        case ["restore", blob, seed]:
+            layout.encode(simulator.restore(blob, seed), {}, row)
             return row
         case ["describe"]:
             return simulator.spec.to_data()

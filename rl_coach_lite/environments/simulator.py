@@ -33,7 +33,10 @@ class Simulator:
         args = config.args_for(instance)
         self.config = config
         seed_globals(derive(0, "build", instance + 1))  # for what a constructor draws
-        self.env = Snapshotting(config.build(args), config.short_name, args)
+        self._bare = config.build(args)
+        self.env: Any = self._bare
+        if config.snapshots:
+            self.env = Snapshotting(self._bare, config.short_name, args)
         self._success_keys = (config.success_key,) if config.success_key else SUCCESS_KEYS
         # Seeding the Atari emulator reloads the game, which takes as long as an episode.
         self._seed_once = instance >= 0 and hasattr(self.env.unwrapped, "ale")
@@ -69,10 +72,18 @@ class Simulator:
         return draw(self.env, goals)
 
     def snapshot(self) -> bytes:
-        return self.env.snapshot()
+        return bytes(self.env.snapshot())
 
-    def restore(self, blob: bytes) -> Any:
+    @property
+    def draws_globally(self) -> bool:
+        """Its noise depends on what else runs in this process."""
+        return bool(self.env.draws_globally)
+
+    def restore(self, blob: bytes, seed: int | None = None) -> Any:
+        """With a `seed`, it goes on with other noise."""
         observation = self.env.restore(blob)
+        if seed is not None:
+            self.env.reseed(seed)
         self._seeded = True
         return observation
 
@@ -98,7 +109,7 @@ class Simulator:
 
     def _describe(self) -> Spec:
         """Tries one reset and one step, so that a misfit shows before any training."""
-        env, config = self.env.env, self.config
+        env, config = self._bare, self.config
         try:
             inspect.signature(env.unwrapped.reset).bind(seed=0)
         except TypeError:

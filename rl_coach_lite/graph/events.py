@@ -18,6 +18,7 @@ class Counters:
     evaluated_episodes: int = 0
     target_met: bool = False
     random_heatup: bool = True
+    simulated_steps: int = 0  # in model environments; they are not among `steps`
 
 
 class Start(NamedTuple):

@@ -4,12 +4,16 @@ import itertools
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
+from typing import cast
 
+from rl_coach_lite.agents.inquiry import asks
 from rl_coach_lite.checkpoints.savers import SaverCollection, Value
+from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import EVALUATION, Evaluation, Job, Phase, Result, Weights
 from rl_coach_lite.core.protocols import Runner, State
 from rl_coach_lite.core.schedules import Episodes, Steps
 from rl_coach_lite.core.seeding import derive
+from rl_coach_lite.graph.agent_trainer import AgentTrainer
 from rl_coach_lite.graph.events import Counters, Finished, Listener
 from rl_coach_lite.graph.level_trainer import LevelTrainer
 from rl_coach_lite.graph.team_trainer import trainer_for
@@ -53,6 +57,12 @@ class GraphManager:
         self.best = Best()
         self._target = timetable.mark if apply_stop_condition else None
         agents = [agent for controller in controllers for agent in controller.learners()]
+        self._asker = cast(AgentTrainer, self.levels[0]) if any(map(asks, agents)) else None
+        if self._asker and timetable.lag:
+            raise InputError(
+                f"The jobs of {type(agents[0]).__name__} follow from the last round's results, so "
+                "lag must be 0."
+            )
         self._heatup = timetable.heatup or Steps(DEFAULT_HEATUP * any(a.off_policy for a in agents))
         period = agents[-1].update_every.count if agents else IDLE_ROUND
         round_steps = timetable.round_steps or period
@@ -62,6 +72,11 @@ class GraphManager:
     @property
     def weights(self) -> list[Weights]:
         return [level.weights for level in self.levels]
+
+    @property
+    def mid_update(self) -> bool:
+        """Reports and the end of the run wait until it is over."""
+        return self._asker is not None and self._asker.inquirer.mid_update
 
     def improve(self) -> None:
         """Trains until `should_stop`. If `Interrupted`, it leaves a state between two rounds."""
@@ -76,17 +91,19 @@ class GraphManager:
             self._tick()
             for job, result in zip(jobs, results, strict=True):
                 self.emulate_step_on_trainer(job, result, learn)
+            if self._asker:
+                self._asker.hear(results, self.counters.steps)
             for level in self.levels:
                 level.train(self.counters.steps)
             self.sync()
             self._tick()
             self._report_if_due()
-            for listener in self.listeners:
+            for listener in () if self.mid_update else self.listeners:
                 listener.on_round(self.counters)
 
     def should_stop(self) -> bool:
         solved = self._target is not None and self.counters.target_met
-        return solved or self.counters.steps >= self.timetable.steps
+        return (solved or self.counters.steps >= self.timetable.steps) and not self.mid_update
 
     def emulate_step_on_trainer(self, job: Job, result: Result, learn: bool) -> None:
         counters = self.counters
@@ -100,6 +117,8 @@ class GraphManager:
             for number, episode in zip(itertools.count(counters.episodes + 1), result.episodes)
         ]
         counters.steps += result.steps
+        counters.planned_steps += 0 if job.question is None else result.steps
+        counters.simulated_steps += result.simulated_steps
         counters.episodes += len(finished)
         for listener in self.listeners if finished else ():
             listener.on_episodes(counters, finished)
@@ -149,6 +168,12 @@ class GraphManager:
         phase = Phase.HEATUP if counters.random_heatup and not learn else Phase.TRAIN
         seeds = [derive(self.seed, "job", slot, number) for slot in range(self.timetable.slots)]
         counters.planned_rounds += 1
+        questions = self._asker.inquirer.ask(len(seeds)) if self._asker and learn else None
+        if questions is not None:
+            return learn, [
+                Job(slot, number, phase, 0, seeds[slot], steps, weights, question)
+                for slot, question in enumerate(questions)
+            ]
         counters.planned_steps += len(seeds) * self._job_amount * self._environments
         return learn, [
             Job(slot, number, phase, self._job_amount, seed, steps, weights)
@@ -163,7 +188,8 @@ class GraphManager:
         now, before = counters.steps, counters.evaluated_steps
         if isinstance(timetable.evaluate_every, Episodes):
             now, before = counters.episodes, counters.evaluated_episodes
-        if now // timetable.evaluate_every.count == before // timetable.evaluate_every.count:
+        every = timetable.evaluate_every.count
+        if now // every == before // every or self.mid_update:
             return
         # Evaluations can be interrupted, so nothing changes until they are done.
         evaluation = None

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from gymnasium import spaces
 
 from rl_coach_lite.agents.agent import Agent
+from rl_coach_lite.agents.inquiry import asks
 from rl_coach_lite.core.actions import ActionLayout
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.environments.spec import Spec
@@ -40,7 +41,20 @@ def bind_levels(levels: Mapping[str, Level], spec: Spec) -> list[Controller]:
         actions = ActionLayout(lower.rule.space) if lower else spec.actions
         with naming(f"Level {name!r}", len(levels) > 1):
             bound.insert(0, _controller(Seat(name, level, spec, place, actions, rules[0].hidden)))
+    _check_inquirers(bound)
     return bound
+
+
+def _check_inquirers(controllers: list[Controller]) -> None:
+    learners = [(level, agent) for level in controllers for agent in level.learners()]
+    for level, agent in learners:
+        if not asks(agent):
+            continue
+        kind = f"{type(agent).__name__} plays episodes of its own, so"
+        if level is not controllers[0] or not isinstance(level, AgentController):
+            raise InputError(f"{kind} it must be the only agent of the top level.")
+        if len(learners) > 1:
+            raise InputError(f"{kind} level {learners[1][0].name!r} must be Frozen or Scripted.")
 
 
 def _controller(seat: Seat) -> Controller:

@@ -9,13 +9,17 @@ import numpy as np
 
 from rl_coach_lite.core import codec
 from rl_coach_lite.core.errors import SnapshotError
-from rl_coach_lite.core.jobs import EVALUATION, Job, Result
-from rl_coach_lite.core.seeding import EVALUATION_SEEDS, seed_globals
+from rl_coach_lite.core.jobs import EVALUATION, Episode, Job, Result
+from rl_coach_lite.core.protocols import State
+from rl_coach_lite.core.seeding import EVALUATION_SEEDS, derive, seed_globals
+from rl_coach_lite.core.transitions import Transitions
 from rl_coach_lite.environments.batch import Batch
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.spec import Spec
+from rl_coach_lite.levels.bench import Bench, Forks, inquirer_of
 from rl_coach_lite.levels.binding import bind_levels
 from rl_coach_lite.levels.config import Level
+from rl_coach_lite.levels.controllers import AgentController
 from rl_coach_lite.levels.goals import TaskGoal
 from rl_coach_lite.levels.stack import Stack
 
@@ -29,7 +33,7 @@ LOST = b"lost"  # the state of a slot that could not be captured
 
 class Slot:
     def __init__(self, index: int, env: Env, levels: Mapping[str, Level], spec: Spec) -> None:
-        self.index, self._env = index, env
+        self.index, self._env, self._spec = index, env, spec
         self._training = index != EVALUATION
         first = index * env.count
         instances = range(first, first + env.count) if self._training else range(-1, 0)
@@ -37,6 +41,7 @@ class Slot:
         self.stack = Stack(bind_levels(levels, spec), self.batch, record=self._training)
         self._seeks_goal = isinstance(self.stack.top.controller.level.directive, TaskGoal)
         self._started = self._warned = False
+        self._inquirer = inquirer_of(levels) if self._training else None
 
     def run(self, job: Job, watchers: Sequence[Watcher] = ()) -> Result:
         batch, stack = self.batch, self.stack
@@ -52,9 +57,14 @@ class Slot:
             self._started = True
         stack.top.set_phase(job.phase, rng)
         stack.top.sync(job.weights, job.steps)
+        if job.question is not None:
+            return self._answer(job, job.question, rng)
 
-        steps = job.amount * batch.size
+        steps, every = job.amount * batch.size, self._inquirer and self._inquirer.fork_every
+        forks = Forks(every, derive(job.seed, "forks")) if every else None
         while batch.steps < steps if self._training else len(batch.episodes) < job.amount:
+            if forks:
+                forks.offer(batch, stack.top.waiting)
             stack.send()
             for watcher in watchers:
                 watcher(job, batch, stack)
@@ -62,10 +72,25 @@ class Slot:
 
         first = self.index * batch.size
         blocks = [level.recorder.drain(first) if level.recorder else None for level in stack.levels]
-        episodes = batch.episodes
-        if self._seeks_goal:
-            episodes = [episode._replace(success=bool(episode.success)) for episode in episodes]
-        return Result(batch.steps, blocks, episodes)
+        findings = {"forks": forks.taken} if forks else None
+        return Result(batch.steps, blocks, self._judged(batch.episodes), findings)
+
+    def _answer(self, job: Job, question: State, rng: np.random.Generator) -> Result:
+        agent, controllers = self._inquirer, [level.controller for level in self.stack.levels]
+        top, bench = controllers[0], Bench(self._env, self._spec, self.batch, controllers, rng)
+        assert agent and isinstance(top, AgentController)
+        trunk = self.batch.state() if agent.fork_every else None
+        findings = agent.answer(question, bench, top.task, job.weights[0], rng)
+        if trunk:
+            self.batch.restore(trunk)
+        episodes = self._judged(bench.episodes)
+        blocks: list[Transitions | None] = [None] * len(controllers)
+        return Result(bench.steps, blocks, episodes, findings, bench.simulated_steps)
+
+    def _judged(self, episodes: list[Episode]) -> list[Episode]:
+        if not self._seeks_goal:
+            return episodes
+        return [episode._replace(success=bool(episode.success)) for episode in episodes]
 
     def capture(self) -> bytes:
         if not self._started:

@@ -46,6 +46,7 @@ class LevelTask:
         reads_span = any(transform.reads_span for transform in level.transforms)
         self.span_length = (place.lower and reads_span and place.lower.steps_limit) or 0
         self._layout = layout = seat.spec.observations
+        self.primitive = layout, seat.spec.actions
         self.frames: Sequence[slice] = layout.frames()
         self._selection = Selection(layout, level.observes, seat.hidden)
         self.goal_space = self._goal_space_below() if agent.in_goal_space else None
@@ -116,6 +117,9 @@ class LevelTask:
         for filter_ in self.level.filters:
             vector = filter_.observation(vector, self._seen[INPUTS])
         return (vector, *self._selection.images(observation)) if self._has_images else (vector,)
+
+    def directive_at(self, observation: np.ndarray) -> np.ndarray:
+        return self.rule.accept(observation, np.zeros((len(observation), 0), np.float32))
 
     def locate(self, key: str) -> list[tuple[int, tuple[int, ...]]]:
         if not (places := self._selection.locate(key)):

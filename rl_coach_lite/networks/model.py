@@ -125,6 +125,26 @@ class Optimiser:
         self.adam.apply(gradients, self._variables)
 
 
+class Compiled:
+    """A function of nested arrays, compiled by XLA for the shapes of its first call."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._concrete: Any = None
+
+    def __call__(self, *arguments: Any) -> Any:
+        flat = [tf.constant(array) for array in tf.nest.flatten(arguments)]
+        if self._concrete is None:
+            structure = tf.nest.map_structure(lambda _: None, arguments)
+
+            def run(*tensors: Tensor) -> Any:
+                return self._function(*tf.nest.pack_sequence_as(structure, list(tensors)))
+
+            function = tf.function(run, jit_compile=True, autograph=False)
+            self._concrete = function.get_concrete_function(*flat)
+        return tf.nest.map_structure(lambda tensor: tensor.numpy(), self._concrete(*flat))
+
+
 class Fused:
     """Runs `step` on each of K stacked batches in one XLA call.
 
@@ -141,24 +161,12 @@ class Fused:
     ) -> None:
         self._step, self._finish = step, finish
         self._published = published
-        self._compiled: Any = None
+        self._compiled = Compiled(self._loop)
 
     def __call__(self, batches: Any, settings: Mapping[str, float]) -> tuple[State, Weights]:
-        arguments = batches, {name: np.float32(value) for name, value in settings.items()}
-        flat = [tf.constant(array) for array in tf.nest.flatten(arguments)]
-        if self._compiled is None:
-            structure = tf.nest.map_structure(lambda _: None, arguments)
-
-            def run(*tensors: Tensor) -> Any:
-                return self._loop(*tf.nest.pack_sequence_as(structure, list(tensors)))
-
-            function = tf.function(run, jit_compile=True, autograph=False)
-            self._compiled = function.get_concrete_function(*flat)
-        outputs, weights = self._compiled(*flat)
-        return (
-            {name: tensor.numpy() for name, tensor in outputs.items()},
-            {name: weights[name].numpy() for name in self._published},
-        )
+        numbers = {name: np.float32(value) for name, value in settings.items()}
+        outputs, weights = self._compiled(batches, numbers)
+        return outputs, {name: weights[name] for name in self._published}
 
     def _loop(self, batches: Any, settings: Any) -> Any:
         count = tf.nest.flatten(batches)[0].shape[0]

@@ -14,7 +14,7 @@ from rl_coach_lite.graph.events import Counters, Finished, Health, Listener, Sta
 
 CHUNK_BYTES = 2**17
 LOSSES = ("value_loss", "policy_loss", "entropy")
-FILES = ("episodes.csv", "evaluations.csv", "levels.csv")
+FILES = ("episodes.csv", "evaluations.csv", "levels.csv", "measures.csv")
 
 
 def _cell(value: Any) -> Any:
@@ -70,6 +70,7 @@ class Logs(Listener):
             [*episodes, *(f"info.{key}" for key in info_keys)],
             ["mean_return", "success_rate", "episodes"],
             levels,
+            ["level", "name", "value"],
         )
         self._tables = {
             name: Table(["steps", "seconds", *header])
@@ -101,13 +102,23 @@ class Logs(Listener):
             ]
             for level in levels
         )
+        measures = [
+            (level.level, name, value)
+            for level in levels
+            for name, value in level.losses.items()
+            if name not in LOSSES
+        ]
+        if counters.simulated_steps:
+            measures.append((levels[0].level, "simulated_steps", counters.simulated_steps))
+        now = counters.steps, round(counters.seconds, 3)
+        self._tables["measures.csv"].append([*now, *measure] for measure in measures)
 
     def state(self) -> State:
         return {name: table.state() for name, table in self._tables.items()}
 
     def restore(self, state: State) -> None:
-        for name, table in self._tables.items():
-            table.restore(state[name])
+        for name, stored in state.items():
+            self._tables[name].restore(stored)
 
     def close(self) -> None:
         for table in self._tables.values():

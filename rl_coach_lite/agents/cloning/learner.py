@@ -42,7 +42,7 @@ class CloningLearner(StochasticLearner):
 
     def step(self, batch: Any, settings: Mapping[str, Tensor]) -> dict[str, Tensor]:
         with tf.GradientTape() as tape:
-            log_prob, entropy = self.log_prob_and_entropy(batch)
+            log_prob, entropy = self.judge(batch)
             policy_loss, value_loss = -tf.reduce_mean(log_prob), self.value_loss(batch)
             loss = policy_loss + self.config.value_weight * value_loss
         self.optimiser.descend(tape, loss, settings["learning_rate"])

@@ -19,6 +19,7 @@ from rl_coach_lite.networks.runtime import keras, tf
 
 class StochasticLearner(KerasLearner):
     learns_std = True
+    descends_policy = True  # or else its optimiser serves the critic alone
 
     def __init__(self, config: StochasticAgent, task: Task, rng: np.random.Generator) -> None:
         policy, value = config.policy_network(task), config.value_network(task)
@@ -31,7 +32,8 @@ class StochasticLearner(KerasLearner):
         # The critic is published too, which spares reading it back for the advantages.
         variables = {**self.policy.variables, "policy/log_std": self.log_std}
         variables |= self.value.variables
-        self.optimiser = Optimiser(list(variables.values()), config.max_gradient_norm, 1e-5)
+        descended = variables if self.descends_policy else self.value.variables
+        self.optimiser = Optimiser(list(descended.values()), config.max_gradient_norm, 1e-5)
         super().__init__(rng, variables, {}, [self.optimiser])
 
     def fit(
@@ -48,16 +50,21 @@ class StochasticLearner(KerasLearner):
             self.updates += count
         return mean_losses(calls)
 
-    def log_prob_and_entropy(self, batch: Rollout) -> tuple[Tensor, Tensor]:
+    def judge(self, batch: Rollout) -> tuple[Tensor, Tensor]:
         outputs = self.policy(batch.inputs, batch.policy_state, batch.restart)
+        return self.log_prob_and_entropy(outputs, batch.mask, batch.action)
+
+    def log_prob_and_entropy(
+        self, outputs: Tensor, mask: Tensor, action: Tensor
+    ) -> tuple[Tensor, Tensor]:
         size, log_std = self._task.actions.continuous, self.log_std.value
-        noise = (batch.action[:, :size] - outputs[:, :size]) * tf.exp(-log_std)
+        noise = (action[:, :size] - outputs[:, :size]) * tf.exp(-log_std)
         log_prob = losses.gaussian_log_prob(noise, log_std)
         entropy = tf.reduce_sum(log_std + 0.5 * math.log(2 * math.pi * math.e))
-        logits = losses.masked(outputs[:, size:], batch.mask)
+        logits = losses.masked(outputs[:, size:], mask)
         for column, part in enumerate(segments(self._task.actions.choices), size):
             log_p = tf.nn.log_softmax(logits[:, part])
-            log_prob += losses.pick(log_p, batch.action[:, column])
+            log_prob += losses.pick(log_p, action[:, column])
             entropy -= tf.reduce_mean(tf.reduce_sum(tf.exp(log_p) * log_p, 1))
         return log_prob, entropy
 
@@ -66,44 +73,24 @@ class StochasticLearner(KerasLearner):
         return tf.reduce_mean(tf.square(values - batch.value_target))
 
 
-class PPOLearner(StochasticLearner):
-    def __init__(self, config: ClippedPPO, task: Task, rng: np.random.Generator) -> None:
+class OnPolicyLearner(StochasticLearner):
+    """Keeps the transitions since its last update."""
+
+    def __init__(self, config: StochasticAgent, task: Task, rng: np.random.Generator) -> None:
         super().__init__(config, task, rng)
-        self.config = config
         self._blocks: list[Transitions] = []
         self._carried: dict[int, np.ndarray] = {}
 
     def observe(self, block: Transitions) -> None:
         self._blocks.append(block)
 
+    def latest(self) -> Transitions:
+        block, self._blocks = Transitions.join(self._blocks), []
+        return block
+
     def rollout(self, block: Transitions) -> Rollout:
         value = Forward(self.value.network, self.weights)
-        return make_rollout(self.config, self._task, value, block, self._carried)
-
-    def update(self, steps: int, periods: int) -> dict[str, float]:
-        config = self.config
-        rollout, self._blocks = self.rollout(Transitions.join(self._blocks)), []
-        per_period = config.epochs * math.ceil(config.update_every.count / config.rows)
-        settings = {
-            "learning_rate": value_at(config.learning_rate, steps),
-            "clip": value_at(config.clip, steps),
-        }
-        return self.fit(rollout, per_period, periods, settings)
-
-    def step(self, batch: Any, settings: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        config, advantage = self.config, batch.advantage
-        if advantage.shape[0] > 1:
-            mean, variance = tf.nn.moments(advantage, [0])
-            advantage = (advantage - mean) / (tf.sqrt(variance) + 1e-8)
-        with tf.GradientTape() as tape:
-            log_prob, entropy = self.log_prob_and_entropy(batch)
-            ratio = tf.exp(batch.sampled * (log_prob - batch.log_prob))
-            surrogate = losses.clipped_surrogate(ratio, advantage, settings["clip"])
-            policy_loss = tf.reduce_mean(batch.sampled * surrogate)
-            value_loss = self.value_loss(batch)
-            loss = policy_loss + config.value_weight * value_loss - config.entropy_weight * entropy
-        self.optimiser.descend(tape, loss, settings["learning_rate"])
-        return {"value_loss": value_loss, "policy_loss": policy_loss, "entropy": entropy}
+        return make_rollout(self._config, self._task, value, block, self._carried)
 
     def state(self) -> State:
         carried = sorted(self._carried.items())
@@ -113,3 +100,32 @@ class PPOLearner(StochasticLearner):
         super().restore(state)
         self._blocks = [Transitions(*block) for block in state["blocks"]]
         self._carried = dict(state.get("carried", ()))
+
+
+class PPOLearner(OnPolicyLearner):
+    _config: ClippedPPO
+
+    def update(self, steps: int, periods: int) -> dict[str, float]:
+        config = self._config
+        rollout = self.rollout(self.latest())
+        per_period = config.epochs * math.ceil(config.update_every.count / config.rows)
+        settings = {
+            "learning_rate": value_at(config.learning_rate, steps),
+            "clip": value_at(config.clip, steps),
+        }
+        return self.fit(rollout, per_period, periods, settings)
+
+    def step(self, batch: Any, settings: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        config, advantage = self._config, batch.advantage
+        if advantage.shape[0] > 1:
+            mean, variance = tf.nn.moments(advantage, [0])
+            advantage = (advantage - mean) / (tf.sqrt(variance) + 1e-8)
+        with tf.GradientTape() as tape:
+            log_prob, entropy = self.judge(batch)
+            ratio = tf.exp(batch.sampled * (log_prob - batch.log_prob))
+            surrogate = losses.clipped_surrogate(ratio, advantage, settings["clip"])
+            policy_loss = tf.reduce_mean(batch.sampled * surrogate)
+            value_loss = self.value_loss(batch)
+            loss = policy_loss + config.value_weight * value_loss - config.entropy_weight * entropy
+        self.optimiser.descend(tape, loss, settings["learning_rate"])
+        return {"value_loss": value_loss, "policy_loss": policy_loss, "entropy": entropy}

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Set
 import numpy as np
 
 from rl_coach_lite.core.config import built_in
-from rl_coach_lite.environments.robot.tricycle import STEERING_RANGE, TOP_SPEED, WHEELBASE
+from rl_coach_lite.environments.robot.tricycle import STEERING_RANGE, TOP_SPEED, Chassis
 
 KEY_TURN = math.radians(9)
 LOOKAHEAD = 1.0  # metres; a further point is steered for as if it were this near
@@ -30,7 +30,7 @@ def _pursue(offset: complex) -> np.ndarray:
     """Pure pursuit: steers along the arc through a point of the robot's frame."""
     distance, bearing = cmath.polar(offset)
     sideways = math.sin(min(max(bearing, -math.pi / 2), math.pi / 2))
-    steering = math.atan2(2 * WHEELBASE * sideways, min(distance, LOOKAHEAD))
+    steering = math.atan2(2 * Chassis.wheelbase * sideways, min(distance, LOOKAHEAD))
     return np.array([TOP_SPEED, steering], np.float32)
 
 

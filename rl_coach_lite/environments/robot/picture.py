@@ -5,7 +5,7 @@ import cmath
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
-from rl_coach_lite.environments.robot.tricycle import WHEELBASE, Tricycle, footprint
+from rl_coach_lite.environments.robot.tricycle import Chassis, Tricycle, footprint
 from rl_coach_lite.environments.robot.worlds import World
 
 PIXELS, MARGIN = 400, 2.2  # the margin, in metres around the path
@@ -33,7 +33,7 @@ class Picture:
         pen.line([pixel(world.goal), pixel(ahead)], "#2b8a3e", 3)
         corners = footprint(robot.point, robot.heading)
         pen.polygon([pixel(corner) for corner in corners], "#1e5ac8")
-        hub = robot.point + cmath.rect(WHEELBASE, robot.heading)
+        hub = robot.point + cmath.rect(Chassis.wheelbase, robot.heading)
         rim = cmath.rect(0.2, robot.heading + robot.wheel)
         pen.line([pixel(hub - rim), pixel(hub + rim)], "white", 4)
         pen.circle(pixel(robot.point), 3, "white")

@@ -21,6 +21,7 @@ from rl_coach_lite.environments.robot.tricycle import (
     TICK,
     Action,
     ActionSpace,
+    Chassis,
     Tricycle,
     footprint,
 )
@@ -58,10 +59,11 @@ class PlanningRobot(gymnasium.Env[Any, Action]):
     """Observes `pose` and `goal_pose` (x, y, heading) and `motion` (speed, turn rate, wheel)."""
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": round(1 / TICK)}  # noqa: RUF012
+    physical_parameters = tuple(f"chassis.{name}" for name in vars(Chassis()))
 
     def __init__(self, render_mode: str | None = None, **settings: Any) -> None:
         self.render_mode, self.settings = render_mode, RobotSettings(**settings)
-        given = self.settings
+        self.chassis, given = Chassis(), self.settings
         self.metadata = {**self.metadata, "render_fps": 1 / (TICK * given.repeat)}
         self._routes = None
         if given.map is not None:
@@ -96,19 +98,27 @@ class PlanningRobot(gymnasium.Env[Any, Action]):
     ) -> tuple[dict[str, np.ndarray], float, bool, bool, dict[str, Any]]:
         if not isinstance(action, Action):
             raise InputError(f"The robot takes Action(command=...), not {action!r:.80}.")
-        (speed, steering), before = action.command.tolist(), self._way_left()
+        (speed, steering), before = action.command.tolist(), self.robot
         for _ in range(self.settings.repeat):
             self._commands.append((speed, steering))
             noise = self.np_random.standard_normal() if self.settings.noise else 0.0
-            robot = self.robot.moved(*self._commands.pop(0), noise)
+            robot = self.robot.moved(*self._commands.pop(0), noise, self.chassis)
             self._history = [*self._history[1:], robot]
-            collided = self.world.costmap.blocks(footprint(robot.point, robot.heading))
-            arrived = not collided and self._arrived()
+            collided, arrived = self.outcome(robot)
             if collided or arrived:
                 break
-        reward = before - self._way_left() + ARRIVAL * arrived + COLLISION * collided
+        reward = self.pay(before, robot, collided, arrived)
         info = {"is_success": arrived, "collided": collided}
         return self._observe(), reward, collided or arrived, False, info
+
+    def outcome(self, robot: Tricycle) -> tuple[bool, bool]:
+        """Whether it has collided, and whether it has arrived."""
+        collided = self.world.costmap.blocks(footprint(robot.point, robot.heading))
+        return collided, not collided and self._arrived(robot)
+
+    def pay(self, before: Tricycle, after: Tricycle, collided: bool, arrived: bool) -> float:
+        progress = self._way_left(before) - self._way_left(after)
+        return progress + ARRIVAL * arrived + COLLISION * collided
 
     def get_state(self) -> dict[str, Any]:
         """The world follows from its seed."""
@@ -138,13 +148,13 @@ class PlanningRobot(gymnasium.Env[Any, Action]):
             family = self.settings.world or str(rng.choice(list(worlds.FAMILIES)))
             self.world = worlds.drivable(worlds.FAMILIES[family], rng)
 
-    def _way_left(self) -> float:
+    def _way_left(self, robot: Tricycle) -> float:
         if self.settings.progress == "path":
-            return self.world.way_left(self.robot.point)
-        return abs(self.world.goal - self.robot.point)
+            return self.world.way_left(robot.point)
+        return abs(self.world.goal - robot.point)
 
-    def _arrived(self) -> bool:
-        (distance, angle), world, robot = self.settings.tolerance, self.world, self.robot
+    def _arrived(self, robot: Tricycle) -> bool:
+        (distance, angle), world = self.settings.tolerance, self.world
         if abs(world.goal - robot.point) > distance:
             return False
         return abs(cmath.phase(cmath.rect(1, world.goal_heading - robot.heading))) <= angle

@@ -11,10 +11,8 @@ from gymnasium import Space, spaces
 from rl_coach_lite.core.errors import InputError
 
 TICK = 0.05  # seconds
-WHEELBASE = 0.964
 TOP_SPEED, STEERING_RANGE = 0.524, math.pi / 2
-WHEEL_GAIN, WHEEL_RATE, WHEEL_RANGE = 0.16, math.radians(60), math.radians(85)
-SPEED_UP, SLOW_DOWN, TURN_UP = 0.4, 0.8, 0.5  # accelerations
+WHEEL_RANGE = math.radians(85)
 NOISE_VARIANCE = 0.01
 # 1.72 x 0.83 m, from the middle of the rear axle.
 FOOTPRINT = np.array([-0.37 - 0.415j, 1.35 - 0.415j, 1.35 + 0.415j, -0.37 + 0.415j])
@@ -61,6 +59,16 @@ class ActionSpace(Space[Action]):
         return f"ActionSpace({self.low}, {self.high})"
 
 
+@dataclass
+class Chassis:
+    wheelbase: float = 0.964
+    wheel_gain: float = 0.16
+    wheel_rate: float = math.radians(60)
+    speed_up: float = 0.4  # these three are accelerations
+    slow_down: float = 0.8
+    turn_up: float = 0.5
+
+
 class Tricycle(NamedTuple):
     x: float
     y: float
@@ -73,16 +81,20 @@ class Tricycle(NamedTuple):
     def point(self) -> complex:
         return complex(self.x, self.y)
 
-    def moved(self, wheel_speed: float, steering: float, noise: float) -> "Tricycle":
+    def moved(
+        self, wheel_speed: float, steering: float, noise: float, chassis: Chassis
+    ) -> "Tricycle":
         """One tick later. `noise` is a standard normal draw."""
         x, y, heading, speed, turn_rate, wheel = self
         wheel_speed = _clip(wheel_speed, 0, TOP_SPEED)
         error = _clip(steering, -STEERING_RANGE, STEERING_RANGE) - wheel
-        wheel += _clip(WHEEL_GAIN * error, -WHEEL_RATE * TICK, WHEEL_RATE * TICK)
+        swing = chassis.wheel_rate * TICK
+        wheel += _clip(chassis.wheel_gain * error, -swing, swing)
         wheel = _clip(wheel, -WHEEL_RANGE, WHEEL_RANGE)
-        speed += _clip(wheel_speed * math.cos(wheel) - speed, -SLOW_DOWN * TICK, SPEED_UP * TICK)
-        wanted = wheel_speed * math.sin(wheel) / WHEELBASE
-        turn_rate += _clip(wanted - turn_rate, -TURN_UP * TICK, TURN_UP * TICK)
+        wanted = wheel_speed * math.cos(wheel)
+        speed += _clip(wanted - speed, -chassis.slow_down * TICK, chassis.speed_up * TICK)
+        wanted = wheel_speed * math.sin(wheel) / chassis.wheelbase
+        turn_rate += _clip(wanted - turn_rate, -chassis.turn_up * TICK, chassis.turn_up * TICK)
 
         slip = noise * math.sqrt(NOISE_VARIANCE * (speed**2 + turn_rate**2))
         half = (turn_rate + slip) * TICK / 2

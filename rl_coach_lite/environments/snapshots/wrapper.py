@@ -12,6 +12,7 @@ import numpy as np
 
 from rl_coach_lite.core import codec
 from rl_coach_lite.core.errors import FormatError, SnapshotError
+from rl_coach_lite.core.seeding import derive, seed_globals
 from rl_coach_lite.environments.snapshots import kinds
 from rl_coach_lite.environments.snapshots.episode import Episode
 from rl_coach_lite.environments.snapshots.identity import identify
@@ -143,6 +144,22 @@ class Snapshotting(gymnasium.Wrapper[Any, Any, Any, Any]):
                 )
             data = {"json": text, "buffer": bytes(buffer), "sha256": _hash(text, buffer)}
             return codec.pack("snapshot", data)
+
+    @property
+    def draws_globally(self) -> bool:
+        return self._inventory.uses_global_generators
+
+    def reseed(self, seed: int) -> None:
+        """Gives the rest of this episode new noise. It then has no snapshot by replay."""
+        self._episode = None
+        seed_globals(seed)
+        for depth, part in enumerate(self._inventory.envs):
+            for name, value in vars(part).items():
+                if isinstance(value, np.random.Generator):
+                    bits = value.bit_generator
+                    bits.state = type(bits)(derive(seed, depth, name)).state
+                elif isinstance(value, np.random.RandomState | random.Random):
+                    value.seed(derive(seed, depth, name) % 2**32)
 
     def _text(self, method: str, **data: Any) -> bytes:
         document = {"environment": self._identity, "method": method, **data}

@@ -1,0 +1,1 @@
+"""Model environments: copies of the real one, bent copies, and learned ones."""

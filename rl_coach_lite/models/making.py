@@ -1,0 +1,37 @@
+"""Builds a model of an environment."""
+
+from contextlib import closing
+
+from rl_coach_lite.core.jobs import EVALUATION, Weights
+from rl_coach_lite.environments.config import Env
+from rl_coach_lite.environments.snapshots import Snapshotting
+from rl_coach_lite.models.config import WorldModel
+from rl_coach_lite.models.environments import LearnedEnv, ModelEnv
+
+
+def build_model(config: WorldModel, env: Env, seed: int) -> ModelEnv:
+    env.require_alike("A model")
+    args = env.args_for(EVALUATION)
+    real = Snapshotting(env.build(args), env.short_name, args)
+    return (LearnedEnv if config.learns else ModelEnv)(real, config, seed)
+
+
+def check_model(config: WorldModel, env: Env) -> None:
+    with closing(build_model(config, env, 0)) as model:
+        model.reset()
+
+
+def as_env(config: WorldModel, seed: int, weights: Weights, env: Env) -> Env:
+    """What a batch of models is built from. They run in the job's own process."""
+
+    def build() -> ModelEnv:
+        model = build_model(config, env, seed)
+        if isinstance(model, LearnedEnv):
+            model.load(weights)
+        return model
+
+    build.__qualname__ = f"the model of {env.name}"
+    # Rollouts are whole episodes, so an endless task needs an end.
+    limit = env.training_limit or max(env.evaluation_limit, env.max_episode_steps or 0)
+    kept = {name: getattr(env, name) for name in ("success_key", "reset_on_success")}
+    return Env(source=build, snapshots=False, training_limit=limit, **kept)
