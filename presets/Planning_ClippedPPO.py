@@ -16,9 +16,9 @@ preset = Preset(
         discount=0.98,
         gae_lambda=0.9,
         log_std=-0.5,
-        learning_rate=Linear(start=1e-3, end=5e-5, steps=500_000),
+        learning_rate=Linear(start=1e-3, end=5e-5, steps=250_000),
     ),
-    steps=500_000,
+    steps=250_000,
     evaluate_every=Steps(50_000),
     mark=Mark(success_rate=0.8),
 )

@@ -26,7 +26,7 @@ agent = ClippedPPO(
     discount=0.95,
     gae_lambda=0.9,
     log_std=-0.7,
-    learning_rate=Linear(start=1e-3, end=5e-5, steps=500_000),
+    learning_rate=Linear(start=1e-3, end=5e-5, steps=350_000),
 )
 
 preset = Preset(
@@ -48,7 +48,7 @@ preset = Preset(
             steps_limit=4,
         ),
     },
-    steps=500_000,
+    steps=350_000,
     evaluate_every=Steps(50_000),
     mark=Mark(success_rate=0.9),
 )

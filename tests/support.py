@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -125,5 +126,7 @@ class Command:
         until(said, what=repr(text))
 
     def ends_with(self, status, seconds=150):
-        assert self.process.wait(seconds) == status, self.err
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(seconds)
+        assert self.process.poll() == status, self.err
         return self

@@ -8,6 +8,7 @@ import numpy as np
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import State
+from rl_coach_lite.networks.compiling import Compiled
 from rl_coach_lite.networks.network import Network
 from rl_coach_lite.networks.parts import Recurrence
 from rl_coach_lite.networks.runtime import keras, tf
@@ -114,7 +115,7 @@ class Optimiser:
     ) -> None:
         self._variables = [variable for variable in variables if variable.trainable]
         self._max_norm = max_norm
-        self.adam = keras.optimizers.Adam(epsilon=epsilon)
+        self.adam = keras.optimizers.Adam(epsilon=epsilon, name="adam")
         self.adam.build(self._variables)
 
     def descend(self, tape: Any, loss: Tensor, learning_rate: Tensor) -> None:
@@ -123,26 +124,6 @@ class Optimiser:
             gradients, _ = tf.clip_by_global_norm(gradients, self._max_norm)
         self.adam.learning_rate = learning_rate
         self.adam.apply(gradients, self._variables)
-
-
-class Compiled:
-    """A function of nested arrays, compiled by XLA for the shapes of its first call."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
-        self._concrete: Any = None
-
-    def __call__(self, *arguments: Any) -> Any:
-        flat = [tf.constant(array) for array in tf.nest.flatten(arguments)]
-        if self._concrete is None:
-            structure = tf.nest.map_structure(lambda _: None, arguments)
-
-            def run(*tensors: Tensor) -> Any:
-                return self._function(*tf.nest.pack_sequence_as(structure, list(tensors)))
-
-            function = tf.function(run, jit_compile=True, autograph=False)
-            self._concrete = function.get_concrete_function(*flat)
-        return tf.nest.map_structure(lambda tensor: tensor.numpy(), self._concrete(*flat))
 
 
 class Fused:

@@ -15,9 +15,10 @@ from rl_coach_lite.core.protocols import Inputs, Task
 from rl_coach_lite.core.schedules import value_at
 from rl_coach_lite.exploration.distribution import Distribution
 from rl_coach_lite.exploration.sampling import segments
+from rl_coach_lite.networks.compiling import Compiled
 from rl_coach_lite.networks.flat import Flat
 from rl_coach_lite.networks.forward import Forward
-from rl_coach_lite.networks.model import Compiled, Tensor
+from rl_coach_lite.networks.model import Tensor
 from rl_coach_lite.networks.runtime import tf
 
 ROWS, IMAGE_ROWS = 512, 64  # in each compiled call, whose shapes are fixed
@@ -79,7 +80,7 @@ class BatchLearner(OnPolicyLearner):
 
     def gradient(self, samples: Samples, objective: Objective) -> np.ndarray:
         slopes = objective(self.distribution(samples).log_prob(samples.action))[1]
-        return sum(self._gradient(*part).astype(float) for part in self._parts(samples, slopes))
+        return np.sum([self._gradient(*part) for part in self._parts(samples, slopes)], 0, float)
 
     def fisher(self, samples: Samples) -> Solve:
         """Multiplies by the damped Fisher matrix of the present policy on these states."""
