@@ -18,9 +18,9 @@ agent = ClippedPPO(
     activation="relu",
     update_every=Decisions(256),
     batch_size=256,
-    epochs=10,
-    discount=0.98,
-    gae_lambda=0.8,
+    epochs=6,
+    gae_lambda=0.9,
+    max_gradient_norm=None,
     learning_rate=Linear(start=1e-3, end=1e-5, steps=150_000),
     clip=Linear(start=0.2, end=0.02, steps=150_000),
 )

@@ -3,6 +3,7 @@
 from rl_coach_lite import (
     Decisions,
     Env,
+    Linear,
     Mark,
     PicCoLO,
     Preset,
@@ -11,11 +12,14 @@ from rl_coach_lite import (
     WorldModel,
 )
 
-oracle = SimulationOracle(model=WorldModel(kind="true"), rollouts=Rollouts(samples=4096))
+agent = PicCoLO(
+    oracle=SimulationOracle(model=WorldModel(kind="true"), rollouts=Rollouts(samples=2048)),
+    hidden=(32,),
+    update_every=Decisions(512),
+    step_size=Linear(start=0.02, end=0.005, steps=30_000),
+    learning_rate=1e-2,
+)
 
 preset = Preset(
-    env=Env(source="CartPole-v1", count=8),
-    agent=PicCoLO(oracle=oracle, update_every=Decisions(1024), learning_rate=3e-3),
-    steps=60_000,
-    mark=Mark(mean_return=475),
+    env=Env(source="CartPole-v1", count=8), agent=agent, steps=20_000, mark=Mark(mean_return=475)
 )

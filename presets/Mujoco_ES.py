@@ -1,11 +1,22 @@
 """Evolution strategies teach Hopper a linear policy. Run it with -n 2."""
 
-from rl_coach_lite import Env, EvolutionStrategies, Mark, NormalizeObservation, Preset, Steps
+from rl_coach_lite import (
+    Env,
+    EvolutionStrategies,
+    Mark,
+    NormalizeObservation,
+    Preset,
+    ShiftReward,
+    Steps,
+)
 
 preset = Preset(
     env=Env(source="Hopper-v5", count=16),
-    agent=EvolutionStrategies(hidden=(), pairs=8),
-    filters=(NormalizeObservation(),),
+    agent=EvolutionStrategies(
+        hidden=(), pairs=8, noise_std=0.03, learning_rate=0.02, filter_update_prob=0.5
+    ),
+    # With its pay for staying alive, the best that is near is to stand still.
+    filters=(NormalizeObservation(), ShiftReward(by=-1)),
     slots=2,
     steps=3_000_000,
     evaluate_every=Steps(250_000),

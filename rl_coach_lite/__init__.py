@@ -37,6 +37,7 @@ from rl_coach_lite.filters.filters import (
     NormalizeObservation,
     RescaleAction,
     ScaleReward,
+    ShiftReward,
 )
 from rl_coach_lite.graph.timetable import Mark
 from rl_coach_lite.levels.config import CompositeAgent, FineTuned, Frozen, Level, Scripted
@@ -103,6 +104,7 @@ __all__ = [
     "ScaleReward",
     "Scripted",
     "ScriptedDemonstrations",
+    "ShiftReward",
     "SimulationOracle",
     "Skill",
     "SnapshotError",

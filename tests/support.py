@@ -73,7 +73,7 @@ def outcome(run):
     found = inspect(run)
     logs = {
         name: [{**row, "seconds": None} for row in rows(run, name)]
-        for name in ("episodes.csv", "evaluations.csv", "levels.csv")
+        for name in ("episodes.csv", "evaluations.csv", "levels.csv", "measures.csv")
     }
     assert not found["damaged"] and logs["episodes.csv"]
     assert any(level["updates"] for level in found["levels"])

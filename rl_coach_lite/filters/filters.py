@@ -86,6 +86,15 @@ class ScaleReward(Filter):
         return reward * self.factor
 
 
+class ShiftReward(Filter):
+    """Adds `by` to each decision's reward, as to take a bonus for survival out of learning."""
+
+    by: float
+
+    def reward(self, reward: np.ndarray) -> np.ndarray:
+        return reward + self.by
+
+
 class ClipReward(Filter):
     low: float = -1
     high: float = 1

@@ -1,0 +1,148 @@
+"""Real steps that CartPole_PicCoLO needs with each oracle and model, and their figure.
+
+python benchmarks/oracles.py FOLDER [NAME ...] [--seeds 0-9]
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+from harness import scratch
+from matplotlib.figure import Figure
+
+import rl_coach_lite as coach
+from rl_coach_lite.api.using import Trained, inspect
+from rl_coach_lite.config.lookup import find_preset
+from rl_coach_lite.levels.binding import bind_levels
+
+PRESET = find_preset("CartPole_PicCoLO").preset
+AGENT, TARGET, EPISODES = PRESET.agent, PRESET.mark.mean_return, 100
+LONGEST = 3 * PRESET.steps  # for a run that is not there at the end of the preset's budget
+
+
+def simulating(kind, error=None):
+    return AGENT.oracle.replace(model=coach.WorldModel(kind=kind, error=error))
+
+
+def plain(factor):
+    size = AGENT.step_size
+    scaled = size.replace(start=factor * size.start, end=factor * size.end)
+    return AGENT.replace(oracle=None, step_size=scaled)
+
+
+BENT = simulating("inaccurate", 0.5)
+PANELS = {
+    "oracles": {
+        "none": plain(1),
+        "true": AGENT,
+        "lazy": AGENT.replace(oracle=coach.LazyOracle()),
+        "aggregated": AGENT.replace(oracle=coach.AggregatedOracle()),
+        "dummy": AGENT.replace(oracle=coach.DummyOracle()),
+        "adversarial": AGENT.replace(oracle=coach.AdversarialOracle()),
+    },
+    "models of the simulation oracle": {
+        "none": plain(1),
+        "true": AGENT,
+        "inaccurate": AGENT.replace(oracle=BENT),
+        **{
+            kind: AGENT.replace(oracle=simulating(kind))
+            for kind in ("learned_dynamics", "learned_dynamics_and_reward")
+        },
+    },
+    "Dyna, and other step sizes": {
+        "none": plain(1),
+        "true": AGENT,
+        "dyna_true": coach.Dyna(**dict(AGENT)),
+        "dyna_inaccurate": coach.Dyna(**{**dict(AGENT), "oracle": BENT}),
+        "none_x2": plain(2),
+        "none_x4": plain(4),
+    },
+}
+AGENTS = {name: agent for panel in PANELS.values() for name, agent in panel.items()}
+
+
+def score(source, seed):
+    """The greedy policy's mean return over fresh episodes, played side by side."""
+    trained = Trained(source, None)
+    (controller,) = bind_levels(trained.config.stack, trained.spec)
+    controller.load(trained.weights[0], trained.steps)
+    envs, nothing = gymnasium.make_vec("CartPole-v1", EPISODES), np.zeros((EPISODES, 0))
+    seen, live, total = envs.reset(seed=seed)[0], np.ones(EPISODES, bool), 0
+    while live.any():
+        action = controller.decide(seen, nothing, nothing, None).action[:, 0].astype(int)
+        seen, reward, terminated, truncated, _ = envs.step(action)
+        total += reward[live].sum()
+        live &= ~(terminated | truncated)
+    return float(total / EPISODES)
+
+
+def curve(agent, seed):
+    """[real steps, score] after each iteration."""
+    preset = PRESET.replace(agent=agent, eval_episodes=0, checkpoint_steps=1, keep_checkpoints=999)
+    points = {}
+    with scratch():
+        for budget in (PRESET.steps, LONGEST):
+            run = coach.train(preset, seed=seed, steps=budget, experiment_name="run").run
+            for steps in sorted({*inspect(run)["checkpoints"]} - {*points}):
+                points[steps] = score(f"{run}@{steps}", 10**6 * (seed + 1) + steps)
+            if max(points.values()) >= TARGET:
+                break
+    return list(points.items())
+
+
+def table(curves):
+    def needed(name):
+        return [next((n for n, value in run if value >= TARGET), np.inf) for run in curves[name]]
+
+    yield f"| run | seeds that reach {TARGET:g} | mean real steps | median | share of none's mean |"
+    yield "|---|--:|--:|--:|--:|"
+    for name in curves:
+        steps, base = needed(name), np.mean(needed("none")) if "none" in curves else np.nan
+        yield (
+            f"| {name} | {np.isfinite(steps).sum()} of {len(steps)} | {np.mean(steps):,.0f} "
+            f"| {np.median(steps):,.0f} | {np.mean(steps) / base:.0%} |"
+        )
+
+
+def plot(curves, path):
+    figure = Figure((13, 3.8), layout="constrained")
+    for panel, (title, names) in zip(
+        figure.subplots(1, 3, sharey=True), PANELS.items(), strict=True
+    ):
+        for name in names:
+            runs = np.array([[p for p in run if p[0] <= PRESET.steps] for run in curves[name]])
+            steps, values = runs[0, :, 0] / 1000, runs[:, :, 1]
+            mean, error = values.mean(0), values.std(0, ddof=1) / len(values) ** 0.5
+            (line,) = panel.plot(steps, mean, label=name)
+            panel.fill_between(
+                steps, mean - error, mean + error, alpha=0.15, color=line.get_color()
+            )
+        panel.axhline(TARGET, color="grey", linestyle=":")
+        panel.set(title=title, xlabel="thousand real steps")
+        panel.legend(fontsize="small", loc="lower right")
+    figure.axes[0].set_ylabel("greedy return")
+    figure.savefig(path, dpi=90)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(AGENTS))
+    parser.add_argument("--seeds", default="0-9")
+    args = parser.parse_args()
+    (first, last), curves = map(int, args.seeds.split("-")), {}
+    args.folder.mkdir(parents=True, exist_ok=True)
+    for name in args.names or AGENTS:
+        for seed in range(first, last + 1):
+            if not (path := args.folder / f"{name}-{seed}.json").exists():
+                path.write_text(json.dumps(curve(AGENTS[name], seed)))
+            curves.setdefault(name, []).append(json.loads(path.read_text()))
+    print("\n".join(table(curves)))
+    if not args.names:
+        plot(curves, args.folder / "oracles.png")
+
+
+if __name__ == "__main__":
+    main()
