@@ -19,7 +19,7 @@ from rl_coach_lite.levels.binding import bind_levels
 
 PRESET = find_preset("CartPole_PicCoLO").preset
 AGENT, TARGET, EPISODES = PRESET.agent, PRESET.mark.mean_return, 100
-LONGEST = 3 * PRESET.steps  # for a run that is not there at the end of the preset's budget
+LONGEST = 10 * PRESET.steps  # a run that is not there at the end of the preset's budget goes on
 
 
 def simulating(kind, error=None):
@@ -83,7 +83,7 @@ def curve(agent, seed):
     preset = PRESET.replace(agent=agent, eval_episodes=0, checkpoint_steps=1, keep_checkpoints=999)
     points = {}
     with scratch():
-        for budget in (PRESET.steps, LONGEST):
+        for budget in range(PRESET.steps, LONGEST + 1, PRESET.steps):
             run = coach.train(preset, seed=seed, steps=budget, experiment_name="run").run
             for steps in sorted({*inspect(run)["checkpoints"]} - {*points}):
                 points[steps] = score(f"{run}@{steps}", 10**6 * (seed + 1) + steps)

@@ -6,7 +6,7 @@ preset = Preset(
     env=Env(source="CartPole-v1", count=32),
     agent=EvolutionStrategies(hidden=(16,), pairs=16),
     filters=(NormalizeObservation(),),
-    steps=300_000,
+    steps=200_000,
     evaluate_every=Steps(50_000),
     mark=Mark(mean_return=475),
 )

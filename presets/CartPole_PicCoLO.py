@@ -16,7 +16,7 @@ agent = PicCoLO(
     oracle=SimulationOracle(model=WorldModel(kind="true"), rollouts=Rollouts(samples=2048)),
     hidden=(32,),
     update_every=Decisions(512),
-    step_size=Linear(start=0.02, end=0.005, steps=30_000),
+    step_size=Linear(start=0.03, end=0.004, steps=20_000),
     learning_rate=1e-2,
 )
 

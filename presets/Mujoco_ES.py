@@ -11,14 +11,14 @@ from rl_coach_lite import (
 )
 
 preset = Preset(
-    env=Env(source="Hopper-v5", count=16),
+    env=Env(source="Hopper-v5", count=8),
     agent=EvolutionStrategies(
-        hidden=(), pairs=8, noise_std=0.03, learning_rate=0.02, filter_update_prob=0.5
+        hidden=(), pairs=4, noise_std=0.03, learning_rate=0.02, filter_update_prob=0.5
     ),
     # With its pay for staying alive, the best that is near is to stand still.
     filters=(NormalizeObservation(), ShiftReward(by=-1)),
     slots=2,
-    steps=3_000_000,
+    steps=700_000,
     evaluate_every=Steps(250_000),
     mark=Mark(mean_return=1500),
 )

@@ -32,7 +32,9 @@ def test_only_the_error_adapts_the_optimiser(optimiser):
     assert np.array_equal(step, plain.correct(first, solve))
     assert guessing.predict(first, solve) == pytest.approx(step)
     guessing.predict(guess, solve)
-    assert np.array_equal(guessing.correct(second, solve), plain.correct(second - guess, solve))
+    guessing.correct(second, solve)
+    plain.correct(second - guess, solve)
+    assert np.array_equal(guessing.predict(first, solve), plain.predict(first, solve))
 
 
 def test_what_each_oracle_makes_of_the_evidence():

@@ -11,6 +11,7 @@ import numpy as np
 from rl_coach_lite.core.protocols import State
 
 Solve = Callable[[np.ndarray], np.ndarray]
+Guess = np.ndarray | float
 
 
 def _unchanged(gradient: np.ndarray) -> np.ndarray:
@@ -38,8 +39,11 @@ class SGD:
         self._first: np.ndarray | float = 0.0
         self._second: np.ndarray | float = 0.0
 
-    def adapt(self, gradient: np.ndarray, solve: Solve = _unchanged) -> np.ndarray:
-        return gradient
+    def adapt(
+        self, gradient: np.ndarray, guess: Guess = 0.0, solve: Solve = _unchanged
+    ) -> np.ndarray:
+        """Learns from, and steps along, what a `guess` that was followed already got wrong."""
+        return gradient - guess
 
     def along(self, gradient: np.ndarray, solve: Solve) -> np.ndarray:
         """Changes nothing. It comes after at least one `adapt`."""
@@ -62,11 +66,14 @@ class Adam(SGD):
         super().__init__()
         self._floor = floor
 
-    def adapt(self, gradient: np.ndarray, solve: Solve = _unchanged) -> np.ndarray:
+    def adapt(
+        self, gradient: np.ndarray, guess: Guess = 0.0, solve: Solve = _unchanged
+    ) -> np.ndarray:
         self._count += 1
         self._first = self.MOMENTUM * self._first + (1 - self.MOMENTUM) * gradient
-        self._second = self.MEMORY * self._second + (1 - self.MEMORY) * gradient**2
-        return self.along(self._first / (1 - self.MOMENTUM**self._count), solve)
+        self._second = self.MEMORY * self._second + (1 - self.MEMORY) * (gradient - guess) ** 2
+        # A guess stays out of the momentum, which would take it back only little by little.
+        return self.along(self._first / (1 - self.MOMENTUM**self._count) - guess, solve)
 
     def along(self, gradient: np.ndarray, solve: Solve) -> np.ndarray:
         scale = np.sqrt(self._second / (1 - self.MEMORY**self._count))
@@ -81,10 +88,13 @@ class NaturalGradient(SGD):
 
     MEMORY = 0.9
 
-    def adapt(self, gradient: np.ndarray, solve: Solve = _unchanged) -> np.ndarray:
-        natural = solve(gradient)
+    def adapt(
+        self, gradient: np.ndarray, guess: Guess = 0.0, solve: Solve = _unchanged
+    ) -> np.ndarray:
+        error = gradient - guess
+        natural = solve(error)
         self._count += 1
-        size = max(float(gradient @ natural), 0) / 2
+        size = max(float(error @ natural), 0) / 2
         self._second = self.MEMORY * self._second + (1 - self.MEMORY) * size
         return natural / self._scale()
 

@@ -42,6 +42,9 @@ class ActionLayout:
                 counts += count.tolist()
             self._leaves.append((leaf, slice(start, start + first.size), first))
         self.shape = ActionShape(continuous, tuple(counts))
+        self._start = int(space.start) if isinstance(space, spaces.Discrete) else None
+        is_vector = isinstance(space, spaces.Box) and space.low.ndim == 1
+        self._vector = boxes[0] if is_vector and space.dtype == np.float32 else None
         # Where a `part` lies in the row and in the mask of the layout that it was taken from.
         self.columns: np.ndarray | slice = slice(None)
         self.choice_columns: np.ndarray | slice = slice(None)
@@ -76,8 +79,10 @@ class ActionLayout:
 
     def decode(self, row: np.ndarray) -> Any:
         """A fresh value that the space contains, which the environment may change in place."""
-        if isinstance(self.space, spaces.Discrete):
-            return int(row[0]) + int(self.space.start)
+        if self._start is not None:
+            return int(row.item(0)) + self._start
+        if (box := self._vector) is not None:
+            return np.minimum(np.maximum(row, box.low), box.high, dtype=np.float32)
         values = (_decode(leaf, row[span], first) for leaf, span, first in self._leaves)
         return assemble(self.space, values.__next__)
 

@@ -105,9 +105,16 @@ class ObservationLayout:
         pixels = sum(field.size for field in self.images)
         self.width = 4 * self._floats + pixels if pixels else self._floats
         self.dtype = np.dtype(np.uint8 if pixels else np.float32)
+        self._zeros = np.zeros(self._floats, np.float32)
+        plain = isinstance(space, spaces.Box) and not (pixels or mask_size)
+        self._plain_shape = space.shape if plain and space.shape == (numbers,) else None
 
     def encode(self, observation: Any, info: Mapping[str, Any], row: np.ndarray) -> None:
         """Copies one observation into `row`."""
+        is_plain = type(observation) is np.ndarray and observation.shape == self._plain_shape
+        if is_plain and observation.dtype.kind == "f":
+            row[...] = observation
+            return
         numbers = self.numbers(row)
         for field in self.fields:
             numbers[field.span] = field.read(observation)
@@ -196,6 +203,10 @@ class ObservationLayout:
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
         low, high = zip(*(field.bounds() for field in self.fields), strict=True)
         return np.concatenate(low), np.concatenate(high)
+
+    def is_finite(self, row: np.ndarray) -> bool:
+        # Only infinity and NaN survive a product with 0, and one call is faster than two.
+        return not np.vdot(self.numbers(row), self._zeros)
 
     def first_not_finite(self, row: np.ndarray) -> str:
         numbers = self.numbers(row)

@@ -76,3 +76,4 @@ class Handback(NamedTuple):
     duration: np.ndarray
     span: np.ndarray
     end: np.ndarray
+    calm: bool = False  # `end` is all 0, which spares the level above looking

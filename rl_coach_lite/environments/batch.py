@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import closing as closed_after
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,6 +45,9 @@ class _Tally:
     success: bool | None
     info: list[Any]
 
+    def values(self) -> tuple[float, int, bool | None, list[Any]]:
+        return self.total_reward, self.length, self.success, self.info
+
 
 class Batch:
     """Resets a row as soon as its episode ends, so no step is spent on a reset. After `play`,
@@ -63,12 +66,14 @@ class Batch:
         self.live = list(range(self.size))
         self._config = config
         self._training = training
+        self._may_cut = not training or config.training_limit or config.reset_on_success
         self._next_seed: Callable[[], int] | None = None
         self._length: int | None = None
         self._shape, self._dtype = (self.size, spec.observations.width), spec.observations.dtype
         self.observation = self.next_observation = np.zeros(self._shape, self._dtype)
         self._rows = np.arange(self.size)
         self._ones = np.ones(self.size, np.int32)
+        self._no_ends = np.zeros(self.size, np.uint8)
         self._tallies = [self._new_tally() for _ in instances]
         self.last: list[Step] = []
         self._warned, self._unchecked = False, 0 in instances
@@ -102,7 +107,7 @@ class Batch:
         return {
             "snapshot": simulator.snapshot(),
             "observation": self.observation[row].copy(),
-            "tally": astuple(self._tallies[row]),
+            "tally": self._tallies[row].values(),
             "alone": simulator.draws_globally,
         }
 
@@ -119,7 +124,7 @@ class Batch:
 
     def receive(self, closing: np.ndarray | None) -> Handback:
         self.observation = self.next_observation
-        ends = np.zeros(self.size, np.uint8)
+        ends, may_cut = self._no_ends, self._may_cut or self._length
         for row in self.live:
             reward, end, success, info = self.last[row]
             tally = self._tallies[row]
@@ -132,22 +137,22 @@ class Batch:
             if info:
                 pairs = zip(info, tally.info, strict=True)
                 tally.info = [old if new is None else new for new, old in pairs]
-            if end or self._cut_short(tally):
+            if end or (may_cut and self._cut_short(tally)):
+                if ends is self._no_ends:
+                    ends, self.observation = ends.copy(), self.observation.copy()
                 ends[row] = (end or End.TRUNCATED) | (End.SUCCEEDED if tally.success else 0)
                 if self._unchecked:
                     self._check_keys(tally)
-                self.episodes.append(Episode(self.steps, *astuple(tally)))
-                if self.observation is self.next_observation:
-                    self.observation = self.observation.copy()
+                self.episodes.append(Episode(self.steps, *tally.values()))
                 self._next_episode(row)
         rewards = np.array([step[0] for step in self.last])
-        return Handback(self._rows, rewards, self._ones, self._ones, ends)
+        return Handback(self._rows, rewards, self._ones, self._ones, ends, ends is self._no_ends)
 
     def state(self) -> State:
         return {
             "snapshots": [simulator.snapshot() for simulator in self.simulators],
             "observation": self.observation,
-            "tallies": [astuple(tally) for tally in self._tallies],
+            "tallies": [tally.values() for tally in self._tallies],
         }
 
     def restore(self, state: State) -> None:

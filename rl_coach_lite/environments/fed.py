@@ -29,7 +29,7 @@ class FedEnvironment:
     def feed(self, observation: Any, info: Mapping[str, Any], end: int = 0) -> None:
         layout, rows = self._spec.observations, self._blank()
         layout.encode(observation, info, rows[0])
-        if not np.isfinite(layout.numbers(rows)).all():
+        if not layout.is_finite(rows[0]):
             raise InputError(f"The policy was given {layout.first_not_finite(rows[0])}.")
         self.observation = self.next_observation = rows
         self._end = end
@@ -38,7 +38,8 @@ class FedEnvironment:
         self.action = self._spec.actions.decode(actions[0])
 
     def receive(self, closing: np.ndarray | None) -> Handback:
-        return Handback(_ROW, _NO_REWARD, _ONE, _ONE, np.array([self._end], np.uint8))
+        ends = np.array([self._end], np.uint8)
+        return Handback(_ROW, _NO_REWARD, _ONE, _ONE, ends, not self._end)
 
     def _blank(self) -> np.ndarray:
         layout = self._spec.observations

@@ -61,6 +61,8 @@ class Simulator:
         if not math.isfinite(reward):
             raise CoachError(f"The step of {self.config.name} gave the reward {reward}.")
         end = (End.TERMINATED if terminated else 0) | (End.TRUNCATED if truncated else 0)
+        if not (info or self.config.log_info):
+            return Step(reward, end, None, [])
         success = None
         for key in self._success_keys:
             if info and key in info:
@@ -94,7 +96,7 @@ class Simulator:
     def _write(self, observation: Any, info: Any, row: np.ndarray, call: str) -> None:
         layout = self.spec.observations
         layout.encode(observation, info or {}, row)
-        if not np.isfinite(layout.numbers(row)).all():
+        if not layout.is_finite(row):
             raise CoachError(
                 f"The {call} of {self.config.name} gave {layout.first_not_finite(row)}."
             )

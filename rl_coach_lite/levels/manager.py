@@ -12,6 +12,7 @@ from rl_coach_lite.levels.recorder import Recorder
 
 NO_ROWS = np.zeros(0, int)
 _FROM_BELOW = np.uint8(End.EPISODE | End.SUCCEEDED)
+_ALL, _LIMIT = slice(None), np.uint8(End.LIMIT)
 _POSITION = ("directive", "testing", "decisions", "reward", "started", "actor_state", "waiting")
 
 
@@ -74,11 +75,12 @@ class LevelManager:
             self.environment.send(rows, self._no_actions, testing)
             return
 
-        index = slice(None) if len(rows) == self._size else rows
-        observation, directive = self.world.observation[index], self.directive[index]
-        testing = self.testing[index]
-        action, extras, state = self._decide(observation, directive, testing, index)
-        if state is not None:
+        seen: tuple[np.ndarray, ...]
+        seen = self.world.observation, self.directive, self.testing, self.actor_state
+        index = _ALL if len(rows) == self._size else rows
+        observation, directive, testing, before = seen if index is _ALL else (a[rows] for a in seen)
+        action, extras, state = self._decide(observation, directive, testing, before)
+        if state is not None and state.size:
             self.actor_state[index] = state
         if self.recorder:
             extras = self._no_extras[: len(rows)] if extras is None else extras
@@ -101,21 +103,25 @@ class LevelManager:
             return None
 
         self.waiting = rows = below.rows
-        index = slice(None) if len(rows) == self._size else rows
-        self.reward[index] += below.reward
-        self.decisions[index] += 1
-        end = below.end & _FROM_BELOW
+        index = _ALL if len(rows) == self._size else rows
+        if index is _ALL:
+            self.reward += below.reward
+            self.decisions += 1
+        else:
+            self.reward[rows] += below.reward
+            self.decisions[rows] += 1
+        end = below.end if below.calm else below.end & _FROM_BELOW
         if own is not None:
-            end |= own[index] & End.ATTEMPT
+            end = end | own[index] & End.ATTEMPT
         if self.steps_limit:
-            end |= (self.decisions[index] >= self.steps_limit) * np.uint8(End.LIMIT)
-        over = np.count_nonzero(end)
+            end = end | (self.decisions[index] >= self.steps_limit) * _LIMIT
+        over = end is not below.end and np.count_nonzero(end)
         if over:
             verdict = self.rule.verdict(world.next_observation[index], self.directive[index])
             if verdict is not None:
                 end |= verdict * (end != 0)
         if self.recorder:
-            after = world.next_observation[index]
+            after = world.next_observation if index is _ALL else world.next_observation[rows]
             outcome = (rows, after, below.reward, below.duration, below.span, end, below.end)
             self.recorder.outcomes.append(outcome)
         return self._hand_back(rows, end) if over else None
@@ -149,13 +155,12 @@ class LevelManager:
         observation: np.ndarray,
         directive: np.ndarray,
         testing: np.ndarray,
-        index: np.ndarray | slice,
+        state: np.ndarray,
     ) -> Decision:
-        decide, seen = self.controller.decide, (observation, directive, self.actor_state[index])
+        decide, seen = self.controller.decide, (observation, directive, state)
         if self.phase is Phase.HEATUP:
             return decide(*seen, self._rng, heatup=True)
-        tested = np.count_nonzero(testing)
-        if self.phase is Phase.TEST or tested == len(testing):
+        if self.phase is Phase.TEST or (tested := np.count_nonzero(testing)) == len(testing):
             return decide(*seen, None)
         noisy = decide(*seen, self._rng)
         if not tested:

@@ -19,10 +19,8 @@ class Stepper:
         self.prediction: np.ndarray | None = None
 
     def correct(self, gradient: np.ndarray, solve: Solve) -> np.ndarray:
-        if self._corrects and self.prediction is not None:
-            gradient = gradient - self.prediction
-        self.prediction = None
-        return self._optimiser.adapt(gradient, solve)
+        guess, self.prediction = self.prediction if self._corrects else None, None
+        return self._optimiser.adapt(gradient, 0.0 if guess is None else guess, solve)
 
     def predict(self, prediction: np.ndarray, solve: Solve) -> np.ndarray:
         self.prediction = prediction

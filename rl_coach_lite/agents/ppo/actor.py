@@ -42,6 +42,12 @@ class PPOActor:
         self, outputs: np.ndarray, mask: np.ndarray | None, rng: np.random.Generator | None
     ) -> tuple[np.ndarray, np.ndarray | None]:
         continuous = self._shape.continuous
+        if not self._segments:
+            if rng is None:
+                return outputs, None
+            noise = rng.standard_normal(outputs.shape, np.float32)
+            outputs += self._std * noise
+            return outputs, self._peak - 0.5 * np.vecdot(noise, noise)[:, None]
         action = outputs[:, : self._shape.width].copy()
         logits = masked(outputs[:, continuous:], mask)
         if rng is None:
