@@ -322,7 +322,7 @@ preset = PRESET.replace(env=DiesOnce)
 """
 
 
-def test_ray_places_and_restarts_the_same_workers(calm, launch, tmp_path):
+def test_ray_actors_are_the_same_workers_and_are_replaced(calm, launch, tmp_path):
     Path("p.py").write_text(RAY_PRESET)
     Path("ray_bootstrap_config.yaml").write_text("{}")
     loopback = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}

@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import pytest
+from gymnasium.envs.classic_control import PendulumEnv
 from support import QUICK, rows
 from test_trpo import MIXED, slot_for
 from toys import Masked
@@ -120,3 +121,10 @@ def test_it_learns(env):
         "perturbed_return",
         "unperturbed_return",
     }
+
+
+def test_an_endless_episode_is_cut_off(caplog):
+    slot, job, _ = one_job(
+        PENDULUM.replace(source=PendulumEnv, max_episode_steps=None, evaluation_limit=5), ES
+    )
+    assert (slot.run(job).findings["lengths"] == 5).all() and "cut off after 5" in caplog.text

@@ -44,12 +44,12 @@ class At(Listener):
 
 
 def test_a_killed_run_resumes_from_s3_on_another_machine(s3_url, launch):
-    words = ["-p", "FourRooms_HAC", *SHRINK, "--steps", "12k", "--eval-episodes", "1"]
+    words = ["-p", "FourRooms_HAC", *SHRINK, "--steps", "6k", "--eval-episodes", "1"]
     victim = launch(*words, "--store", s3_url, "--checkpoint-steps", 300, "-ep", "first")
     until(lambda: any(found.name.steps > 1500 for found in checkpoints(open_store(s3_url))))
     victim.process.kill()
     victim.ends_with(-signal.SIGKILL)
-    assert inspect(s3_url)["steps"] < 12_000
+    assert inspect(s3_url)["steps"] < 6000
     assert main([*words, "--store", s3_url, "-ep", "second", "-e", "run"]) == 0
     assert main([*words, "-e", "calm"]) == 0
     assert outcome("second/run") == outcome("experiments/calm")

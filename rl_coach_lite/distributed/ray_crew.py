@@ -1,4 +1,4 @@
-"""Workers as Ray actors, which Ray places and restarts."""
+"""Workers as Ray actors, which Ray places."""
 
 import itertools
 import logging
@@ -21,36 +21,34 @@ from rl_coach_lite.distributed.worker import Worker
 
 class _Actor:
     def __init__(self, code: Code) -> None:
-        self._worker, self._member = Worker(*code.load()), ""
+        self._worker = Worker(*code.load())
 
-    def join(self, member: str) -> None:
-        self._member = member
+    def ready(self) -> None:
+        pass
 
-    def handle(self, member: str, message: bytes) -> bytes | None:
-        """None after a restart that the trainer has not seen: it must send everything again."""
-        return self._worker.handle(message) if member == self._member else None
+    def handle(self, message: bytes) -> bytes | None:
+        return self._worker.handle(message)
 
 
 class RayCrew:
-    """Implements `Crew` with actor calls."""
+    """Implements `Crew` with actor calls. An actor that fails is replaced, not restarted in place,
+    so that no call can fall between two lives of one."""
 
     def __init__(self, found: Found, count: int, address: str | None) -> None:
         self.members: dict[str, Member] = {}
         self._cleanup = ExitStack()
         self._ray = ray = self._cleanup.enter_context(_cluster(address))
         # A private cluster shares this machine's cores, however many workers there are.
-        options = {"num_cpus": int(bool(address)), "scheduling_strategy": "SPREAD"}
-        actor = ray.remote(max_restarts=-1, **options)(_Actor)
-        code = Code(found.preset.env.source, found)
-        self._actors = [actor.remote(code) for _ in range(count)]
+        self._kind = ray.remote(num_cpus=int(bool(address)), scheduling_strategy="SPREAD")(_Actor)
+        self._code = Code(found.preset.env.source, found)
         self._names = (str(number) for number in itertools.count())
-        self._calls: dict[Any, tuple[int, str]] = {}
+        self._actors: dict[str, tuple[int, Any]] = {}
+        self._calls: dict[Any, str] = {}
         for slot in range(count):
-            self._rejoin(slot)
+            self._start(slot)
 
     def send(self, member: str, message: bytes) -> None:
-        slot = self.members[member].slot or 0
-        self._calls[self._actors[slot].handle.remote(member, message)] = slot, member
+        self._calls[self._actors[member][1].handle.remote(message)] = member
 
     def poll(self, seconds: float) -> list[bytes]:
         ray, replies = self._ray, []
@@ -58,35 +56,36 @@ class RayCrew:
             time.sleep(seconds)
             return []
         for call in ray.wait(list(self._calls), timeout=seconds)[0]:
-            slot, member = self._calls.pop(call)
+            member = self._calls.pop(call)
             try:
                 reply = ray.get(call)
             except ray.exceptions.RayActorError as error:
                 if getattr(error, "actor_init_failed", False):
                     raise InputError(f"A Ray worker cannot start:\n{error}") from None
-                time.sleep(0.2)  # Ray is restarting it
-                self._rejoin(slot, member)
+                self.dismiss(member)
                 continue
-            if member not in self.members:
-                self.members[member] = Member(f"worker {slot} (a Ray actor)", slot)
-            elif reply is None:
-                self._rejoin(slot, member)
-            else:
+            slot = self._actors[member][0]
+            self.members.setdefault(member, Member(f"worker {slot} (a Ray actor)", slot))
+            if reply is not None:
                 replies.append(reply)
         return replies
 
     def dismiss(self, member: str) -> None:
-        self._ray.kill(self._actors[self.members.pop(member).slot or 0], no_restart=False)
+        self.members.pop(member, None)
+        self._calls = {call: name for call, name in self._calls.items() if name != member}
+        slot, actor = self._actors.pop(member)
+        self._ray.kill(actor)
+        self._start(slot)
 
     def close(self, status: int | None) -> None:
         with self._cleanup:
-            for actor in self._actors:
+            for _, actor in self._actors.values():
                 self._ray.kill(actor)
 
-    def _rejoin(self, slot: int, old: str = "") -> None:
-        self.members.pop(old, None)
-        member = next(self._names)
-        self._calls[self._actors[slot].join.remote(member)] = slot, member
+    def _start(self, slot: int) -> None:
+        member, actor = next(self._names), self._kind.remote(self._code)
+        self._actors[member] = slot, actor
+        self._calls[actor.ready.remote()] = member
 
 
 @contextmanager

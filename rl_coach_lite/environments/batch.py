@@ -124,7 +124,7 @@ class Batch:
 
     def receive(self, closing: np.ndarray | None) -> Handback:
         self.observation = self.next_observation
-        ends, may_cut = self._no_ends, self._may_cut or self._length
+        ends, may_cut = self._no_ends, self._may_cut or not self._next_seed
         for row in self.live:
             reward, end, success, info = self.last[row]
             tally = self._tallies[row]
@@ -171,12 +171,14 @@ class Batch:
             return True
         if self._training:
             long = config.training_limit is not None and tally.length >= config.training_limit
-            return long or (config.reset_on_success and bool(tally.success))
+            cut = long or (config.reset_on_success and bool(tally.success))
+            if cut or self._next_seed or self._length:
+                return cut
         endless = tally.length >= max(config.evaluation_limit, config.max_episode_steps or 0)
         if endless and not self._warned:
             self._warned = True
             log.warning(
-                "An evaluation episode was cut off after %d steps. Set --max-episode-steps, or "
+                "An endless episode was cut off after %d steps. Set --max-episode-steps, or "
                 "raise env.evaluation_limit.",
                 tally.length,
             )

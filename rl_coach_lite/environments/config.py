@@ -53,7 +53,7 @@ class Env(Config):
     max_episode_steps: PositiveInt | None = None
     """A time limit, in place of the registered one."""
     evaluation_limit: PositiveInt = 10_000
-    """Steps after which an evaluation episode is cut off, so that an endless task can be scored."""
+    """Steps after which an evaluation's or a rollout's episode is cut off, lest it never end."""
     success_key: str | None = None
     """The `info` key that means success. By default `is_success` or `success`."""
     reset_on_success: bool = False

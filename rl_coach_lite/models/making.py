@@ -31,7 +31,7 @@ def as_env(config: WorldModel, seed: int, weights: Weights, env: Env) -> Env:
         return model
 
     build.__qualname__ = f"the model of {env.name}"
-    # Rollouts are whole episodes, so an endless task needs an end.
-    limit = env.training_limit or max(env.evaluation_limit, env.max_episode_steps or 0)
-    kept = {name: getattr(env, name) for name in ("success_key", "reset_on_success")}
-    return Env(source=build, snapshots=False, training_limit=limit, **kept)
+    ends = "success_key", "reset_on_success", "training_limit", "evaluation_limit"
+    kept = {name: getattr(env, name) for name in ends}
+    kept["evaluation_limit"] = max(env.evaluation_limit, env.max_episode_steps or 0)
+    return Env(source=build, snapshots=False, **kept)

@@ -28,14 +28,14 @@ class _Policy:
     """The saver of the weights."""
 
     def __init__(self, network: Network, weights: Weights) -> None:
-        self._network, self.weights = network, weights
+        self._network, self.weights, self.flat = network, weights, flat_of(network, weights)
 
     def state(self) -> State:
         return self.weights
 
     def restore(self, state: State) -> None:
         Forward(self._network, state)  # refuses other shapes
-        self.weights = {name: state[name] for name in self.weights}
+        self.weights = self.weights | {name: state[name] for name in self.flat.shapes}
 
 
 class EvolutionLearner:
@@ -47,7 +47,8 @@ class EvolutionLearner:
         network, self._config = config.policy_network(task), config
         weights, spread = network.initial(rng), max(config.action_noise, LEAST_NOISE)
         weights["policy/log_std"] = np.full(task.actions.continuous, np.log(spread), np.float32)
-        self._policy, self._flat = _Policy(network, weights), flat_of(network, weights)
+        self._policy = _Policy(network, weights)
+        self._flat = self._policy.flat
         if self._flat.size > config.table_size // 2:
             raise InputError(f"table_size must be at least twice the {self._flat.size} weights.")
         self.networks: Saver = self._policy
