@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -72,7 +73,7 @@ def outcome(run):
     found = inspect(run)
     logs = {
         name: [{**row, "seconds": None} for row in rows(run, name)]
-        for name in ("episodes.csv", "evaluations.csv", "levels.csv")
+        for name in ("episodes.csv", "evaluations.csv", "levels.csv", "measures.csv")
     }
     assert not found["damaged"] and logs["episodes.csv"]
     assert any(level["updates"] for level in found["levels"])
@@ -125,5 +126,7 @@ class Command:
         until(said, what=repr(text))
 
     def ends_with(self, status, seconds=150):
-        assert self.process.wait(seconds) == status, self.err
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(seconds)
+        assert self.process.poll() == status, self.err
         return self

@@ -8,6 +8,7 @@ import numpy as np
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import State
+from rl_coach_lite.networks.compiling import Compiled
 from rl_coach_lite.networks.network import Network
 from rl_coach_lite.networks.parts import Recurrence
 from rl_coach_lite.networks.runtime import keras, tf
@@ -114,7 +115,7 @@ class Optimiser:
     ) -> None:
         self._variables = [variable for variable in variables if variable.trainable]
         self._max_norm = max_norm
-        self.adam = keras.optimizers.Adam(epsilon=epsilon)
+        self.adam = keras.optimizers.Adam(epsilon=epsilon, name="adam")
         self.adam.build(self._variables)
 
     def descend(self, tape: Any, loss: Tensor, learning_rate: Tensor) -> None:
@@ -141,24 +142,12 @@ class Fused:
     ) -> None:
         self._step, self._finish = step, finish
         self._published = published
-        self._compiled: Any = None
+        self._compiled = Compiled(self._loop)
 
     def __call__(self, batches: Any, settings: Mapping[str, float]) -> tuple[State, Weights]:
-        arguments = batches, {name: np.float32(value) for name, value in settings.items()}
-        flat = [tf.constant(array) for array in tf.nest.flatten(arguments)]
-        if self._compiled is None:
-            structure = tf.nest.map_structure(lambda _: None, arguments)
-
-            def run(*tensors: Tensor) -> Any:
-                return self._loop(*tf.nest.pack_sequence_as(structure, list(tensors)))
-
-            function = tf.function(run, jit_compile=True, autograph=False)
-            self._compiled = function.get_concrete_function(*flat)
-        outputs, weights = self._compiled(*flat)
-        return (
-            {name: tensor.numpy() for name, tensor in outputs.items()},
-            {name: weights[name].numpy() for name in self._published},
-        )
+        numbers = {name: np.float32(value) for name, value in settings.items()}
+        outputs, weights = self._compiled(batches, numbers)
+        return outputs, {name: weights[name] for name in self._published}
 
     def _loop(self, batches: Any, settings: Any) -> Any:
         count = tf.nest.flatten(batches)[0].shape[0]
