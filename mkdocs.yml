@@ -15,6 +15,7 @@ nav:
       - hierarchies.md
       - environments.md
       - robots.md
+      - worlds.md
       - reports.md
       - sweeps.md
       - shipping.md

@@ -27,37 +27,36 @@ def cart(mood):
         raise RuntimeError("the gearbox broke")
     if mood == "dies":
         os._exit(7)
-    def slowly(reward):
-        time.sleep(0 if os.path.exists("go") else 0.01)
-        return reward
-    return gymnasium.wrappers.TransformReward(gymnasium.make("CartPole-v1"), slowly)
+    while not os.path.exists("go"):
+        open("waiting", "w").close()
+        time.sleep(0.05)
+    return gymnasium.make("CartPole-v1")
 
-preset = Preset(env=cart, agent=Scripted(function=lambda seen: int(seen[2] > 0)), steps=3000,
-                round_steps=20, evaluate_every=Steps(1000), periodic_episodes=1, eval_episodes=1)
+preset = Preset(env=cart, agent=Scripted(function=lambda seen: int(seen[2] > 0)), steps=400,
+                round_steps=20, evaluate_every=Steps(200), periodic_episodes=1, eval_episodes=1)
 """
 
 
 def test_a_sweep_outlives_failures_and_resumes(launch, capfd):
     Path("cart.py").write_text(PRESET)
     words = ["sweep", "-p", "cart.py", "--episodes", "3", "--rollouts", "0", "-e", "my sweep"]
-    mixed = [*words, "--grid", "env.args.mood=raises, dies, fine;", "-j", "1", "--json"]
-    folder = Path("experiments/my sweep").absolute()
-    sweep = launch(*mixed)
-    sweep.says("status 7")
-    (log,) = until(lambda: list(folder.glob("*fine*/episodes.csv")))
-    run = log.parent
-    until(lambda: rows(run))
+    sweep = launch(*words, "--grid", "env.args.mood=raises, fine;", "-j", "1", "--json")
+    until(Path("waiting").exists)
     sweep.process.send_signal(signal.SIGTERM)
-    assert "the gearbox broke" in sweep.ends_with(143).err
-    assert 0 < inspect(run)["steps"] < 3000
+    assert "FAILED. RuntimeError('the gearbox broke')" in sweep.ends_with(143).err
 
+    # As if the stop had come halfway. Another process would cost TensorFlow's import again.
     Path("go").touch()
+    folder = Path(sweep.json["sweep"])
+    name = next(folder.glob("*fine*.log")).stem
+    half = {"steps": 200, "env_args": {"mood": "fine"}, "experiment_name": name}
+    run = coach.train("cart.py", experiment_path=folder, **half).run
     assert main([*words, "--grid", "env.args.mood=dies,fine", "--json"]) == 1
     failed, scored = json.loads(capfd.readouterr().out)["results"]
-    assert "Continuing from step" in Path(f"{run}.log").read_text()
+    assert "Continuing from step 200" in Path(f"{run}.log").read_text()
     assert (failed["mean_return"], failed["error"]) == (None, "Its process ended with status 7.")
     shared = coach.evaluate(run, episodes=3, seed=1000, preset="cart.py")
-    assert (scored["mean_return"], inspect(run)["steps"]) == (shared.mean_return, 3000)
+    assert (scored["mean_return"], inspect(run)["steps"]) == (shared.mean_return, 400)
     assert [row["env.args.mood"] for row in rows(folder, "results.csv")] == ["dies", "fine"]
     assert "on the same 3 episodes" in (folder / "report.html").read_text()
 

@@ -92,6 +92,7 @@ class ShiftReward(Filter):
     """Adds `by` to each decision's reward, as to take a bonus for survival out of learning."""
 
     by: float
+    """Added to each reward."""
 
     def reward(self, reward: np.ndarray) -> np.ndarray:
         return reward + self.by

@@ -64,9 +64,11 @@ def _controller(seat: Seat) -> Controller:
         frozen=seat.frozen or isinstance(seat.level.agent, Frozen),
     )
     agent = seat.level.agent
-    if seat.place.rule.weights and (seat.frozen or not isinstance(agent, Agent)):
+    if seat.place.rule.weights and (seat.frozen or not isinstance(agent, Agent) or asks(agent)):
         kind = type(seat.level.directive).__name__
-        raise InputError(f"{kind} learns, so its level needs a single agent that learns too.")
+        raise InputError(
+            f"{kind} learns, so its level needs a single agent that learns from ordinary rounds."
+        )
     if isinstance(agent, Agent):
         return AgentController(seat, agent)
     if isinstance(agent, Scripted):

@@ -67,7 +67,7 @@ class ProgressDisplay(Listener):
 
     def on_round(self, counters: Counters) -> None:
         now, (then, steps) = time.monotonic(), self._marks[0]
-        if now - self._marks[-1][0] < self._period:
+        if now - self._marks[-1][0] < self._period or counters.steps == steps:
             return
         self._marks.append((now, counters.steps))
         rate = (counters.steps - steps) / (now - then)
