@@ -7,6 +7,7 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
+from snapshot_envs import Walk
 from toys import Match
 
 import rl_coach_lite as coach
@@ -16,20 +17,20 @@ from rl_coach_lite.environments.batch import Batch, describe
 
 @pytest.mark.parametrize("own_process", [False, True])
 def test_a_batch_equals_single_environments_with_actions_out_of_range(own_process):
-    env = coach.Env(source="Pendulum-v1", max_episode_steps=7, own_process=own_process)
-    singles = [gymnasium.make("Pendulum-v1", 7) for _ in range(2)]
+    env = coach.Env(source=Walk, max_episode_steps=7, own_process=own_process)  # it does not clip
+    singles = [gymnasium.wrappers.TimeLimit(Walk(), 7) for _ in range(2)]
     seeds, ours = iter(range(99)), iter(range(99))
     with closing(Batch(env, describe(env.replace(own_process=False)), range(2), True)) as batch:
         batch.begin(ours.__next__)
         batch.reset()
         expected = [single.reset(seed=next(seeds))[0] for single in singles]
-        for actions in np.random.default_rng(0).uniform(-9, 9, (20, 2, 1)).astype(np.float32):
-            assert np.array_equal(batch.observation, expected)
+        for actions in np.random.default_rng(0).uniform(-3, 3, (20, 2, 2)).astype(np.float32):
+            assert np.array_equal(batch.observation, np.float32(expected))
             batch.send(None, actions, None)
             got = batch.receive(None)
             for row, single in enumerate(singles):
-                after, reward, _, over, _ = single.step(actions[row])
-                assert np.array_equal(batch.next_observation[row], after)
+                after, reward, _, over, _ = single.step(actions[row].clip(-1, 1))
+                assert np.array_equal(batch.next_observation[row], np.float32(after))
                 assert (got.reward[row], got.end[row]) == (reward, End.TRUNCATED * over)
                 expected[row] = single.reset(seed=next(seeds))[0] if over else after
 
@@ -96,3 +97,5 @@ def test_rollouts_stop_at_so_many_samples_or_episodes(swinger, amount, lengths):
 def test_rollouts_need_an_end():
     with pytest.raises(coach.InputError, match="samples, episodes or both"):
         coach.Rollouts(length=5)
+    with pytest.raises(coach.InputError, match="rollout needs Rollouts"):
+        coach.rollout("run", 5)

@@ -1,5 +1,8 @@
 """Model environments: true, inaccurate and learned."""
 
+import types
+
+import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -180,6 +183,10 @@ REFUSED = {
         Walk, WorldModel(kind="inaccurate", error=0.1, parameters=("mass",))
     ),
     "Walk has no batch_reward": lambda: coach.make_model(Walk, WorldModel(kind="learned_dynamics")),
+    "the wrapper ClipReward may change": lambda: coach.make_model(
+        lambda: gymnasium.wrappers.ClipReward(gymnasium.make("Pendulum-v1"), -1, 0),
+        WorldModel(kind="learned_dynamics"),
+    ),
     "needs a Box observation": lambda: coach.make_model(Line, WorldModel(kind="learned_dynamics")),
     "A state is 4 numbers": lambda: pair("CartPole-v1", kind="true")[1].set_state([0, 0]),
 }
@@ -189,3 +196,25 @@ REFUSED = {
 def test_a_model_that_cannot_be_is_refused_by_name(reason):
     with pytest.raises(coach.InputError, match=reason):
         REFUSED[reason]()
+
+
+class Heavy(Walk):
+    weights = np.ones(2)  # of the class, so all instances share it
+    shared = types.SimpleNamespace(mass=1.0)
+    physical_parameters = ("weights",)
+
+    def begin(self):
+        self.load = self.weights.copy()
+
+
+def test_a_model_is_bent_in_its_reset_too_and_the_real_environment_never():
+    model = coach.make_model(Heavy, WorldModel(kind="inaccurate", error=0.5))
+    for _ in range(2):
+        model.reset()
+        assert model.unwrapped.load.tolist() == model.factors["weights"].tolist()
+    assert Heavy.weights.tolist() == [1, 1]
+    with pytest.raises(coach.InputError, match="all instances share"):
+        coach.make_model(
+            Heavy, WorldModel(kind="inaccurate", error=0.5, parameters=("shared.mass",))
+        )
+    assert Heavy.shared.mass == 1

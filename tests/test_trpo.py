@@ -59,6 +59,22 @@ def test_two_branches_with_the_same_action_and_noise_are_identical(env):
     undisturbed.close()
 
 
+def test_branches_leave_the_record_of_a_trunk_alone():
+    class LateScript(Walk):
+        def push(self):
+            self.script = (step for step in "a") if self.steps > 10 else None
+            return 0
+
+    agent = coach.VineTRPO(update_every=coach.Decisions(4), states=2, horizon=2)
+    (slot, task), rng = slot_for(coach.Env(source=LateScript), agent), np.random.default_rng(0)
+    weights = agent.policy_network(task).initial(rng) | agent.value_network(task).initial(rng)
+    job = Job(0, 0, Phase.TRAIN, 4, 0, 0, [weights | {"policy/log_std": np.zeros(2, np.float32)}])
+    for _ in range(4):
+        forks = slot.run(job).findings["forks"]
+        asked = [{**fork, "actions": np.zeros((1, 2), np.float32), "seeds": [7]} for fork in forks]
+        assert len(slot.run(job._replace(question={"forks": asked})).findings["values"]) == 2
+
+
 def test_the_step_keeps_within_the_bound_and_the_fisher_matrix_is_the_curvature_of_the_kl():
     agent = coach.TRPO(**BATCH, damping=1e-9, max_kl=0.02)
     slot, task = slot_for(MIXED, agent)

@@ -21,7 +21,7 @@ from rl_coach_lite.levels.bench import Bench
 from rl_coach_lite.levels.binding import bind_levels
 from rl_coach_lite.models.config import WorldModel
 from rl_coach_lite.models.environments import ModelEnv
-from rl_coach_lite.models.making import build_model
+from rl_coach_lite.models.making import build_model, check_model
 
 
 class Trajectory(NamedTuple):
@@ -42,6 +42,8 @@ def rollout(
     env_args: Mapping[str, Any] | None = None,
 ) -> list[Trajectory]:
     """Episodes of a checkpoint's policy, on as many environments at once as it trained on."""
+    if not isinstance(amount, Rollouts):
+        raise InputError(f"rollout needs Rollouts, such as Rollouts(episodes=5), not {amount!r}.")
     trained = Trained(source, preset)
     world = trained.world(env, env_args, None)
     spec, rng = trained.spec_in(world), np.random.default_rng(derive(seed, "rollout"))
@@ -75,4 +77,5 @@ def make_model(
         )
     config = env if isinstance(env, Env) else Env(source=env)
     config = with_environment(config, None, args, max_episode_steps)
+    check_model(model, config)
     return build_model(model, config, model.seed or 0)

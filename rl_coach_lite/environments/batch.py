@@ -69,6 +69,7 @@ class Batch:
         self._may_cut = not training or config.training_limit or config.reset_on_success
         self._next_seed: Callable[[], int] | None = None
         self._length: int | None = None
+        self._forked = False
         self._shape, self._dtype = (self.size, spec.observations.width), spec.observations.dtype
         self.observation = self.next_observation = np.zeros(self._shape, self._dtype)
         self._rows = np.arange(self.size)
@@ -91,6 +92,7 @@ class Batch:
     def play(self, starts: Sequence[Start], length: int | None) -> None:
         """The first rows each go from a start to the end of that episode, cut at `length`."""
         self._next_seed, self._length = None, length
+        self._forked = any(start.fork for start in starts)
         self.episodes, self.steps, self.live = [], 0, list(range(len(starts)))
         self.observation = np.empty(self._shape, self._dtype)
         for row, (seed, fork) in enumerate(starts):
@@ -172,7 +174,7 @@ class Batch:
         if self._training:
             long = config.training_limit is not None and tally.length >= config.training_limit
             cut = long or (config.reset_on_success and bool(tally.success))
-            if cut or self._next_seed or self._length:
+            if cut or self._next_seed or self._length or self._forked:
                 return cut
         endless = tally.length >= max(config.evaluation_limit, config.max_episode_steps or 0)
         if endless and not self._warned:

@@ -24,7 +24,7 @@ from rl_coach_lite.networks.parts import KerasModel
 def network_of(controller: AgentController) -> Network:
     if type(controller.actor) not in CHOICES:
         raise Unexportable(f"its {type(controller.agent).__name__} agent")
-    network: Network = controller.actor._network  # type: ignore[attr-defined]
+    network: Network = controller.actor.network  # type: ignore[attr-defined]
     if network.whole or any(isinstance(part.encoder, KerasModel) for part in network.encoded):
         raise Unexportable("its KerasModel")
     return network

@@ -92,7 +92,7 @@ class GraphManager:
             for job, result in zip(jobs, results, strict=True):
                 self.emulate_step_on_trainer(job, result, learn)
             if self._asker:
-                self._asker.hear(results, self.counters.steps)
+                self._asker.hear([self._as_played(r) for r in results], self.counters.steps)
             for level in self.levels:
                 level.train(self.counters.steps)
             self.sync()
@@ -179,6 +179,16 @@ class GraphManager:
             Job(slot, number, phase, self._job_amount, seed, steps, weights)
             for slot, seed in enumerate(seeds)
         ]
+
+    def _as_played(self, result: Result) -> Result:
+        """With the actions that the environment got, which a model must learn from."""
+        *upper, block = result.transitions
+        if block is None:
+            return result
+        played = self.levels[-1].controller.handed_down(
+            block.observation, block.directive, block.action
+        )
+        return result._replace(transitions=[*upper, block._replace(action=played)])
 
     def _tick(self) -> None:
         self.counters.seconds = time.monotonic() - self._started

@@ -9,6 +9,7 @@ import numpy as np
 from rl_coach_lite.agents.inquiry import Inquiring, Steer
 from rl_coach_lite.core.jobs import Episode, Phase, Weights
 from rl_coach_lite.core.protocols import Decision, Inputs, State
+from rl_coach_lite.core.seeding import seed_globals
 from rl_coach_lite.core.transitions import Transitions
 from rl_coach_lite.environments.batch import Batch, Start, describe
 from rl_coach_lite.environments.config import Env
@@ -130,6 +131,7 @@ class Bench:
         # Built for each job, so that none depends on an earlier one.
         env = model(self._env)
         with closing(Batch(env, self._spec, range(1, self.size + 1), training=True)) as batch:
+            seed_globals(int(self._rng.integers(2**62)))  # building has set them
             bench = Bench(env, self._spec, batch, self._controllers, self._rng)
             yield bench
         self.simulated_steps += bench.steps

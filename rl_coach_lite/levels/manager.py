@@ -86,7 +86,7 @@ class LevelManager:
             extras = self._no_extras[: len(rows)] if extras is None else extras
             self.recorder.decisions.append((rows, observation, directive, action, extras))
             if self._test_rate and self.phase is Phase.TRAIN:
-                testing = testing | (self._rng.random(len(rows)) < self._test_rate)
+                testing = np.logical_or(testing, self._rng.random(len(rows)) < self._test_rate)
         action = self.controller.handed_down(observation, directive, action)
         self.environment.send(rows, action, testing)
 

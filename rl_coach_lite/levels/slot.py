@@ -36,8 +36,9 @@ class Slot:
         self.index, self._env, self._spec = index, env, spec
         self._training = index != EVALUATION
         first = index * env.count
-        instances = range(first, first + env.count) if self._training else range(-1, 0)
-        self.batch = Batch(env, spec, instances, self._training)
+        self._instances = range(first, first + env.count) if self._training else range(-1, 0)
+        self.batch = Batch(env, spec, self._instances, self._training)
+        self._branches: Batch | None = None
         self.stack = Stack(bind_levels(levels, spec), self.batch, record=self._training)
         self._seeks_goal = isinstance(self.stack.top.controller.level.directive, TaskGoal)
         self._started = self._warned = False
@@ -77,12 +78,13 @@ class Slot:
 
     def _answer(self, job: Job, question: State, rng: np.random.Generator) -> Result:
         agent, controllers = self._inquirer, [level.controller for level in self.stack.levels]
-        top, bench = controllers[0], Bench(self._env, self._spec, self.batch, controllers, rng)
+        top, batch = controllers[0], self.batch
         assert agent and isinstance(top, AgentController)
-        trunk = self.batch.state() if agent.fork_every else None
+        if agent.fork_every:  # the trunks stay where they are
+            self._branches = self._branches or Batch(self._env, self._spec, self._instances, True)
+            batch = self._branches
+        bench = Bench(self._env, self._spec, batch, controllers, rng)
         findings = agent.answer(question, bench, top.task, job.weights[0], rng)
-        if trunk:
-            self.batch.restore(trunk)
         episodes = self._judged(bench.episodes)
         blocks: list[Transitions | None] = [None] * len(controllers)
         return Result(bench.steps, blocks, episodes, findings, bench.simulated_steps)
@@ -124,3 +126,5 @@ class Slot:
 
     def close(self) -> None:
         self.batch.close()
+        if self._branches:
+            self._branches.close()

@@ -4,7 +4,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium import spaces
+from gymnasium import spaces, wrappers
 
 from rl_coach_lite.core.actions import ActionLayout
 from rl_coach_lite.core.errors import InputError
@@ -15,6 +15,13 @@ from rl_coach_lite.models.bias import Bias
 from rl_coach_lite.models.config import WorldModel
 from rl_coach_lite.models.physics import physics_of
 from rl_coach_lite.models.regressor import Regressor
+
+_HARMLESS = (
+    wrappers.TimeLimit,
+    wrappers.OrderEnforcing,
+    wrappers.PassiveEnvChecker,
+    wrappers.RecordEpisodeStatistics,
+)
 
 
 class ModelEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
@@ -30,17 +37,17 @@ class ModelEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
                 f"{type(self.unwrapped).__name__} names no parameters to make inaccurate. List its "
                 "attributes in its physical_parameters, or in WorldModel.parameters."
             )
-        self._bias = Bias(self._physics, names, config.error or 0, np.random.default_rng(seed))
-        self.factors = self._bias.factors
+        self.bias = Bias(self._physics, names, config.error or 0, np.random.default_rng(seed))
+        self.factors = self.bias.factors
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         """The first takes the model's own seed, unless it is given one."""
         seed = self._seed if seed is None and not self._started else seed
-        self._bias.lift()
+        self.bias.apply()
         first = self.env.reset(seed=seed, options=options)
-        self._bias.apply()
+        self.bias.apply()
         self._started = True
         return first
 
@@ -57,9 +64,9 @@ class ModelEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
             self.reset()
         if not isinstance(state, bytes):
             return self._physics.put(self._checked(state))
-        self._bias.lift()
+        self.bias.lift()
         self._real.restore(state)
-        return self._bias.apply()
+        return self.bias.apply()
 
     def reward(self, states: Any, actions: Any, next_states: Any) -> np.ndarray:
         """Of each step in a batch."""
@@ -88,9 +95,10 @@ class LearnedEnv(ModelEnv):
         self._state, self._steps = np.zeros(space.low.size), 0
         self._fitter: Any = None
         limited = real.env.has_wrapper_attr("_max_episode_steps")
-        self._horizon = real.env.get_wrapper_attr("_max_episode_steps") if limited else None
+        self.horizon = real.env.get_wrapper_attr("_max_episode_steps") if limited else None
         self._knows_pay = config.kind == "learned_dynamics"
         if self._knows_pay:  # or else says now what it lacks
+            _require_bare(real.env)
             self.reward([self._state], [self.action_space.sample()], [self._state])
             self.terminated([self._state])
 
@@ -133,7 +141,7 @@ class LearnedEnv(ModelEnv):
             .astype(self._space.dtype)
             .reshape(self._space.shape)
         )
-        truncated = self._horizon is not None and self._steps >= self._horizon
+        truncated = self.horizon is not None and self._steps >= self.horizon
         return seen, float(reward[0]), bool(self.terminated(after)[0]), truncated, {}
 
     @property
@@ -143,7 +151,7 @@ class LearnedEnv(ModelEnv):
     def set_state(self, state: bytes | np.ndarray) -> None:
         if isinstance(state, bytes):
             state = self._real.restore(state)
-            self._steps = (self._horizon and self.env.get_wrapper_attr("_elapsed_steps")) or 0
+            self._steps = (self.horizon and self.env.get_wrapper_attr("_elapsed_steps")) or 0
         self._state = self._checked(np.ravel(state))
 
     def reward(self, states: Any, actions: Any, next_states: Any) -> np.ndarray:
@@ -159,3 +167,13 @@ class LearnedEnv(ModelEnv):
         if self._knows_pay:
             return super().terminated(self._physics.states_of(states, states)[1])
         return self._regressor.terminal(states)
+
+
+def _require_bare(env: gymnasium.Env[Any, Any]) -> None:
+    while isinstance(env, gymnasium.Wrapper):
+        if not isinstance(env, _HARMLESS):
+            raise InputError(
+                "The kind 'learned_dynamics' pays as the unwrapped task does, which the wrapper "
+                f"{type(env).__name__} may change. Use kind='learned_dynamics_and_reward'."
+            )
+        env = env.env

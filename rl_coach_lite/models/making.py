@@ -2,6 +2,7 @@
 
 from contextlib import closing
 
+from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import EVALUATION, Weights
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.snapshots import Snapshotting
@@ -16,8 +17,16 @@ def build_model(config: WorldModel, env: Env, seed: int) -> ModelEnv:
     return (LearnedEnv if config.learns else ModelEnv)(real, config, seed)
 
 
-def check_model(config: WorldModel, env: Env) -> None:
+def check_model(config: WorldModel, env: Env, needs_horizon: bool = False) -> None:
     with closing(build_model(config, env, 0)) as model:
+        if model.factors:
+            with closing(build_model(config, env, 0)) as twin:
+                model.bias.require_apart(twin.bias)
+        if needs_horizon and isinstance(model, LearnedEnv) and not model.horizon:
+            raise InputError(
+                f"A learned model cannot tell when {env.name} truncates an episode. Give "
+                "--max-episode-steps, or the oracle's Rollouts a length."
+            )
         model.reset()
 
 

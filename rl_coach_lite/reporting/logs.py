@@ -17,7 +17,7 @@ LOSSES = ("value_loss", "policy_loss", "entropy")
 FILES = ("episodes.csv", "evaluations.csv", "levels.csv", "measures.csv")
 
 
-def _cell(value: Any) -> Any:
+def as_cell(value: Any) -> Any:
     if isinstance(value, bool):
         return int(value)
     if isinstance(value, float):
@@ -42,7 +42,7 @@ class Table:
 
     def append(self, rows: Iterable[Sequence[Any]]) -> None:
         text = io.StringIO()
-        csv.writer(text).writerows([_cell(value) for value in row] for row in rows)
+        csv.writer(text).writerows([as_cell(value) for value in row] for row in rows)
         data = text.getvalue().encode(errors="replace")
         if self._file:
             self._file.write(data)

@@ -14,7 +14,7 @@ from PIL import Image
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.version import VERSION
 from rl_coach_lite.reporting import curves, figures
-from rl_coach_lite.reporting.logs import _cell
+from rl_coach_lite.reporting.logs import as_cell
 from rl_coach_lite.reporting.runs import Group, differing
 from rl_coach_lite.reporting.takes import Take
 
@@ -43,7 +43,7 @@ def render(groups: Sequence[Group], suffix: str) -> bytes:
 
 def to_csv(rows: Iterable[Sequence[Any]]) -> bytes:
     text = io.StringIO()
-    csv.writer(text).writerows(map(_cell, row) for row in rows)
+    csv.writer(text).writerows(map(as_cell, row) for row in rows)
     return text.getvalue().encode(errors="replace")
 
 

@@ -18,11 +18,11 @@ class DQNActor:
     extras = state = 0
 
     def __init__(self, network: Network, choices: tuple[int, ...], epsilon: float | Schedule):
-        self._network, self._schedule = network, epsilon
+        self.network, self._schedule = network, epsilon
         self._actions, self._mask_columns = combinations(choices)
 
     def load(self, weights: Weights, steps: int) -> None:
-        self._forward = Forward(self._network, weights)
+        self._forward = Forward(self.network, weights)
         self._epsilon = value_at(self._schedule, steps)
 
     def act(

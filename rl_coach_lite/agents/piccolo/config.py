@@ -36,7 +36,8 @@ class PicCoLO(BatchAgent, Inquiring):
 
     def check_environment(self, env: Env, instance: int) -> None:
         assert self.simulation
-        check_model(self.simulation.model, env)
+        cut = self.simulation.rollouts.length or env.training_limit
+        check_model(self.simulation.model, env, needs_horizon=not cut)
 
     def answer(
         self,

@@ -14,12 +14,12 @@ class PPOActor:
     """Its extras are the action's log probability, then the recurrent state before it."""
 
     def __init__(self, network: Network, actions: ActionShape) -> None:
-        self._network, self._shape = network, actions
+        self.network, self._shape = network, actions
         self.extras, self.state = 1 + network.state, network.state
         self._segments = list(enumerate(segments(actions.choices), actions.continuous))
 
     def load(self, weights: Weights, steps: int) -> None:
-        self._forward = Forward(self._network, weights)
+        self._forward = Forward(self.network, weights)
         log_std = weights["policy/log_std"]
         self._std = np.exp(log_std)
         self._peak = -float(log_std.sum()) - 0.5 * math.log(2 * math.pi) * len(log_std)

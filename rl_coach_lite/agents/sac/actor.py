@@ -12,10 +12,10 @@ class SACActor:
     extras = state = 0
 
     def __init__(self, network: Network) -> None:
-        self._network, self._size = network, network.outputs // 2
+        self.network, self._size = network, network.outputs // 2
 
     def load(self, weights: Weights, steps: int) -> None:
-        self._forward = Forward(self._network, weights)
+        self._forward = Forward(self.network, weights)
 
     def act(
         self,

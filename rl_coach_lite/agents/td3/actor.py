@@ -12,11 +12,11 @@ class TD3Actor:
 
     def __init__(self, config: TD3, task: Task) -> None:
         self._config = config
-        self._network = config.network("policy", task, task.actions.continuous)
+        self.network = config.network("policy", task, task.actions.continuous)
         self.state = task.actions.continuous if config.noise_correlation else 0
 
     def load(self, weights: Weights, steps: int) -> None:
-        self._forward = Forward(self._network, weights)
+        self._forward = Forward(self.network, weights)
         self._noise = value_at(self._config.noise, steps)
         self._epsilon = value_at(self._config.epsilon, steps)
 

@@ -6,6 +6,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from rl_coach_lite.agents.inquiry import Inquiring, Playground
 from rl_coach_lite.agents.ppo.config import StochasticAgent
 from rl_coach_lite.agents.trpo.branches import play_branches
+from rl_coach_lite.core.errors import SnapshotError
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import Learner, State, Task
 from rl_coach_lite.core.schedules import Decisions, Schedule
@@ -68,7 +69,10 @@ class VineTRPO(TRPO, Inquiring):
     ) -> State:
         networks = self.policy_network(task), self.value_network(task)
         forks, limits = question["forks"], (self.horizon, self.discount)
-        return {"values": play_branches(forks, ground, task, networks, weights, *limits)}
+        try:
+            return {"values": play_branches(forks, ground, task, networks, weights, *limits)}
+        except SnapshotError as error:  # only the learner knows whether that is to be expected
+            return {"error": str(error)}
 
     def learner(self, task: Task, rng: np.random.Generator) -> Learner:
         from rl_coach_lite.agents.trpo.learner import VineLearner

@@ -1,3 +1,4 @@
+import logging
 import math
 from collections.abc import Sequence
 
@@ -6,11 +7,13 @@ import numpy as np
 from rl_coach_lite.agents.ppo.rollouts import outputs_of
 from rl_coach_lite.agents.trpo.config import TRPO, VineTRPO
 from rl_coach_lite.agents.trpo.gradients import BatchLearner, Objective, Samples, single_path
+from rl_coach_lite.core.errors import SnapshotError
 from rl_coach_lite.core.jobs import Result
 from rl_coach_lite.core.protocols import State, Task
 from rl_coach_lite.exploration.distribution import draw_noise, sample
 from rl_coach_lite.networks.forward import Forward
 
+log = logging.getLogger(__name__)
 SHRINK, TRIES = 0.7, 15  # of the line search
 
 
@@ -65,7 +68,7 @@ class VineLearner(TRPOLearner):
     def __init__(self, config: VineTRPO, task: Task, rng: np.random.Generator) -> None:
         super().__init__(config, task, rng)
         self._forks: list[State] = []
-        self.mid_update = False
+        self.mid_update = self._resumed = False
         shape = task.actions
         self._tries_all = (
             shape.width == len(shape.choices) == 1 and shape.choices[0] <= config.branches
@@ -105,6 +108,13 @@ class VineLearner(TRPOLearner):
         if not self.mid_update:
             self._forks += [fork for found in findings for fork in found["forks"]]
             return {}
+        resumed, self._resumed = self._resumed, False
+        for error in [found["error"] for found in findings if "error" in found]:
+            if not resumed:
+                raise SnapshotError(error)
+            log.warning("One update is left out, as the stored forks no longer fit: %s", error)
+            self._forks, self.mid_update = [], False
+            return {}
         samples = self._samples()._replace(
             action=np.concatenate([f["actions"] for f in self._forks])
         )
@@ -123,6 +133,7 @@ class VineLearner(TRPOLearner):
     def restore(self, state: State) -> None:
         super().restore(state)
         self._forks, self.mid_update = state["forks"], state["mid_update"]
+        self._resumed = bool(self._forks)
 
     def _samples(self) -> Samples:
         """A row for each branch, still without its action."""
