@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ def steps_per_call(steps: int, task: Task, rows_per_step: int) -> int:
 
 
 def mean_losses(calls: Sequence[Mapping[str, np.ndarray]]) -> dict[str, float]:
-    return {name: float(np.mean([call[name] for call in calls])) for name in calls[0]}
+    return {name: fmean(v for call in calls for v in call[name].tolist()) for name in calls[0]}
 
 
 class KerasLearner(ABC):
@@ -66,10 +67,7 @@ class KerasLearner(ABC):
 
     def run(self, batches: Any, count: int, settings: Mapping[str, float]) -> State:
         """Takes `count` steps, each on an equal part of the arrays in `batches`."""
-        stacked = tf.nest.map_structure(
-            lambda array: array.reshape(count, len(array) // count, *array.shape[1:]), batches
-        )
-        outputs, self.weights = self._fused(stacked, settings)
+        outputs, self.weights = self._fused(batches, count, settings)
         return outputs
 
     def state(self) -> State:

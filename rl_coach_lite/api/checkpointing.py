@@ -44,7 +44,7 @@ class Checkpointer(Listener):
         by_time = time.monotonic() - self._time >= timetable.checkpoint_seconds
         # A slow store stretches the period in seconds, and never holds training up for it.
         if by_steps or (by_time and (not self.uploader.busy or self.uploader.outage)):
-            self.save()
+            self._graph.profile.timed("checkpoints", self.save)
 
     def save(self) -> None:
         graph = self._graph

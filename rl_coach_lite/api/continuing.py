@@ -18,7 +18,7 @@ _FIXED = re.compile(
     rf"levels(\.[^.]+)?|{_LEVEL}(observes.*|filters(\.\d+(\.octaves)?)?|directive)|{_AGENT}"
     rf"|{_AGENT}\.(hidden.*|activation|encoders.*|model|recurrence(\.units)?|dueling|ddpg|learn_temperature|noise_correlation|optimiser|oracle(\.model\.(kind|seed|hidden.*))?|branches|table_size)"
     rf"|{_AGENT}\.(source|level|demonstrations.*|memory\.(capacity|n_step|prioritized))"
-    rf"|{_LEVEL}directive\.(achieved.*|shown_as|heading|offset_limit|goals.*|names.*)|env\.(count|preprocessing)"
+    rf"|{_LEVEL}directive\.(achieved.*|shown_as|heading|offset_limit|goals.*|names.*)|env\.(count|vector|preprocessing)"
 )
 
 

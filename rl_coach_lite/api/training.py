@@ -56,6 +56,8 @@ class TrainResult:
     steps_per_second: float
     evaluation: Evaluation | None
     simulated_steps: int
+    profile: dict[str, float]
+    """Seconds of this call, by what they were spent on."""
 
 
 class Stopped(KeyboardInterrupt):
@@ -107,7 +109,7 @@ def train(
     """Trains a preset, or resumes the run that is named. The arguments mirror the flags."""
     if strangers := [listener for listener in listeners if not isinstance(listener, Listener)]:
         raise InputError(f"A listener is an instance of a Listener subclass, not {strangers[0]!r}.")
-    found = find_preset(preset)
+    called, found = time.monotonic(), find_preset(preset)
     config = resolve(
         found.preset,
         with_environment(found.preset.env, env, env_args, max_episode_steps),
@@ -169,7 +171,7 @@ def train(
         for listener in graph.listeners:
             cleanup.callback(listener.close)
             listener.on_start(start)
-        return _improve(graph, checkpointer, folder, stop)
+        return _improve(graph, checkpointer, folder, stop, called)
 
 
 def _start(
@@ -214,7 +216,7 @@ def _start(
 
 
 def _improve(
-    graph: GraphManager, checkpointer: Checkpointer, folder: Path, stop: StopRequest
+    graph: GraphManager, checkpointer: Checkpointer, folder: Path, stop: StopRequest, called: float
 ) -> TrainResult:
     began, first_step, evaluation = time.monotonic(), graph.counters.steps, None
     try:
@@ -224,14 +226,16 @@ def _improve(
         checkpointer.finish()
         raise
     rate = (graph.counters.steps - first_step) / (time.monotonic() - began)
-    checkpointer.finish()
+    graph.profile.timed("checkpoints", checkpointer.finish)
     if graph.counters.target_met and graph.counters.steps < graph.timetable.steps:
         log.info("The target (%s) is confirmed.", graph.timetable.mark)
     if episodes := graph.timetable.eval_episodes:
         with suppress(Interrupted):
             evaluation = graph.evaluate(episodes, graph.seed)
-    done = graph.counters
-    result = TrainResult(folder, done.steps, done.episodes, rate, evaluation, done.simulated_steps)
+    done, profile = graph.counters, {"start-up": began - called, **graph.profile.parts()}
+    result = TrainResult(
+        folder, done.steps, done.episodes, rate, evaluation, done.simulated_steps, profile
+    )
     if stop.signal:
         raise Stopped(stop.signal, result)
     return result

@@ -87,6 +87,10 @@ def _train(args: Namespace, **placement: Any) -> Outcome:
     )
     if evaluation := result.evaluation:
         text += f"\nEvaluation over {evaluation.episodes} episodes: {describe(evaluation)}"
+    if args.profile:
+        total = sum(result.profile.values())
+        shares = [[part, f"{s:8.2f}", f"{s / total:5.0%}"] for part, s in result.profile.items()]
+        text += "\n" + table([["", " seconds", "share"], *shares])
     data = {"run": str(result.run), "evaluation": evaluation and evaluation._asdict()}
     return Outcome({**vars(result), **data}, text, status)
 

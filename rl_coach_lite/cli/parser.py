@@ -144,6 +144,7 @@ def _viewing(parser: Parser) -> None:
 
 
 def _board(parser: Parser) -> None:
+    parser.switch("--profile", help="print where the run's time went")
     parser.switch("-tb", "--tensorboard", help="write TensorBoard events in the run's folder")
 
 

@@ -54,16 +54,19 @@ class Result(NamedTuple):
     episodes: list[Episode]
     findings: dict[str, Any] | None = None  # for a learner that asks questions
     simulated_steps: int = 0
+    seconds: float = 0.0  # that the job took
+    environment_seconds: float = 0.0  # among them
 
     @staticmethod
     def from_data(data: list[Any]) -> "Result":
-        steps, blocks, episodes, findings, simulated_steps = data
+        steps, blocks, episodes, findings, simulated_steps, *seconds = data
         return Result(
             steps,
             [None if block is None else Transitions(*block) for block in blocks],
             [Episode(*episode) for episode in episodes],
             None if findings is None else dict(findings),
             int(simulated_steps),
+            *map(float, seconds),
         )
 
 

@@ -4,7 +4,10 @@ A row holds the numbers of every leaf, then the action mask, as float32. With im
 bytes: those floats first, then the pixels.
 """
 
+import functools
 import itertools
+import math
+import operator
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,6 +20,7 @@ from rl_coach_lite.core.actions import ActionLayout
 from rl_coach_lite.core.errors import InputError, unknown
 from rl_coach_lite.core.spaces import Leaf, Path, assemble, choices, leaves
 
+FEW = 32  # numbers that Python adds sooner than NumPy starts
 SMALLEST_IMAGE = 36  # the convolutional encoder needs this many pixels each way
 
 
@@ -126,6 +130,16 @@ class ObservationLayout:
         if self._mask:
             numbers[self._mask] = self._read_mask(observation, info)
 
+    def encode_batch(self, observations: Any, count: int) -> np.ndarray:
+        """Rows from a vector environment's observations. They have no mask."""
+        rows = np.empty((count, self.width), self.dtype)
+        pixels = rows[:, 4 * self._floats :]
+        for part, fields in ((self.numbers(rows), self.fields), (pixels, self.images)):
+            for field in fields:
+                leaf = functools.reduce(operator.getitem, field.path, observations)
+                part[:, field.span] = np.reshape(leaf, (count, field.size))
+        return rows
+
     def decode(self, rows: np.ndarray) -> Any:
         """A fresh observation from one row, or from several a batch with the same structure."""
         parts = {field.path: self.numbers(rows)[..., field.span] for field in self.fields}
@@ -205,6 +219,8 @@ class ObservationLayout:
         return np.concatenate(low), np.concatenate(high)
 
     def is_finite(self, row: np.ndarray) -> bool:
+        if self.width <= FEW:
+            return math.isfinite(sum(row.tolist()))
         # Only infinity and NaN survive a product with 0, and one call is faster than two.
         return not np.vdot(self.numbers(row), self._zeros)
 

@@ -163,8 +163,15 @@ class Inquirer(Learner, Protocol):
 class Runner(Protocol):
     """Runs jobs. Only this differs between one process and many."""
 
+    @property
+    def processes(self) -> int:
+        """How many jobs can run at a time."""
+
     def run(self, jobs: Sequence[Job], upcoming: Sequence[Job]) -> list[Result]:
         """The results of `jobs`, in order. The `upcoming` jobs may start meanwhile."""
+
+    def run_early(self, jobs: Sequence[Job]) -> None:
+        """This process is idle for a while, and `jobs` are those of the next `run`."""
 
     def capture(self, slot: int) -> bytes:
         """The slot's state after the last result that `run` returned."""

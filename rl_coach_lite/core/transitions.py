@@ -5,6 +5,8 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
+VOID = np.nan  # the reward of a step that only resets. It spreads up the levels; none records it.
+
 
 class End:
     """Bit flags that say why a level handed back. Several can hold at once."""

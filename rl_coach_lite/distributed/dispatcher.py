@@ -88,6 +88,13 @@ class RemoteRunner:
             self._states[job.slot] = reply["state"]
         return [reply["result"] for reply in replies]
 
+    def run_early(self, jobs: Sequence[Job]) -> None:
+        """They went out as the `upcoming` ones."""
+
+    @property
+    def processes(self) -> int:
+        return max(len(self._links), 1)
+
     def capture(self, slot: int) -> bytes:
         return self._states.get(slot, FRESH)
 

@@ -1,6 +1,7 @@
 """The bottom of every level stack: real environments that step together."""
 
 import logging
+import time
 from collections.abc import Callable, Sequence
 from contextlib import closing as closed_after
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from rl_coach_lite.environments.spec import Spec
 
 log = logging.getLogger(__name__)
 FPS = 30  # where an environment does not give its own
-_AT_REST = Step(0.0, 0, None, [])
+_AT_REST: Step = 0.0, 0, None, []
 
 
 def open_simulator(config: Env, instance: int, spec: Spec | None) -> Simulator | ExternalSimulator:
@@ -62,7 +63,7 @@ class Batch:
         self.simulators = [open_simulator(config, instance, spec) for instance in instances]
         self._external = [s for s in self.simulators if isinstance(s, ExternalSimulator)]
         self.episodes: list[Episode] = []
-        self.steps = 0
+        self.steps, self.seconds = 0, 0.0  # of this job; the seconds are those in environments
         self.live = list(range(self.size))
         self._config = config
         self._training = training
@@ -81,7 +82,7 @@ class Batch:
 
     def begin(self, next_seed: Callable[[], int]) -> None:
         """Starts a job, whose new episodes take their seeds from `next_seed`."""
-        self._next_seed, self._length = next_seed, None
+        self._next_seed, self._length, self.seconds = next_seed, None, 0.0
         self.episodes, self.steps, self.live = [], 0, list(range(self.size))
 
     def reset(self) -> None:
@@ -114,15 +115,17 @@ class Batch:
         }
 
     def send(self, rows: np.ndarray, actions: np.ndarray, testing: np.ndarray) -> None:
-        self.actions, live = actions, self.live
+        self.actions, live, began = actions, self.live, time.perf_counter()
         for row in live if self._external else ():
             self._external[row].submit(actions[row])
         whole = len(live) == self.size
         after = np.empty(self._shape, self._dtype) if whole else self.observation.copy()
-        self.next_observation, self.last = after, [_AT_REST] * self.size
+        self.next_observation, simulators = after, self.simulators
+        self.last = last = [_AT_REST] * self.size
         for row in live:
-            self.last[row] = self.simulators[row].step(actions[row], after[row])
+            last[row] = simulators[row].step(actions[row], after[row])
         self.steps += len(live)
+        self.seconds += time.perf_counter() - began
 
     def receive(self, closing: np.ndarray | None) -> Handback:
         self.observation = self.next_observation
@@ -205,5 +208,7 @@ class Batch:
             self.live = [other for other in self.live if other != row]
 
     def _reset_row(self, row: int, seed: int) -> None:
+        began = time.perf_counter()
         self.simulators[row].reset(seed, self.observation[row])
+        self.seconds += time.perf_counter() - began
         self._tallies[row] = self._new_tally()

@@ -13,6 +13,11 @@ from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.environments.atari import Atari
 from rl_coach_lite.environments.making import build
 
+_ROW_BY_ROW = (
+    *("preprocessing", "reset_on_success", "training_limit"),
+    *("log_info", "own_process", "restarts"),
+)
+
 
 class PerSlot(Config):
     """An argument that differs between instances, such as a port.
@@ -50,6 +55,8 @@ class Env(Config):
     preprocessing: Atari | None = None
     count: PositiveInt = 1
     """Environments in each slot."""
+    vector: bool = False
+    """Train on the id's vector entry point, which steps all `count` in one call."""
     max_episode_steps: PositiveInt | None = None
     """A time limit, in place of the registered one."""
     evaluation_limit: PositiveInt = 10_000
@@ -74,6 +81,16 @@ class Env(Config):
     """Times in a row that a failed instance is rebuilt. Above 0, implies `own_process`."""
     timeout: PositiveFloat = 120
     """Seconds after which a call to an instance in its own process counts as hung."""
+
+    def model_post_init(self, context: object) -> None:
+        if not self.vector:
+            return
+        if not isinstance(self.source, str):
+            raise ValueError("vector needs a registered id as the source")
+        for name in _ROW_BY_ROW:
+            if getattr(self, name):
+                raise ValueError(f"{name} works on single environments, so vector must be off")
+        self.require_alike("vector")
 
     @property
     def name(self) -> str:

@@ -21,7 +21,7 @@ def check_exact(env: Env, instance: int, who: str) -> None:
     shape = spec.actions.shape
 
     def go(batch: Batch, start: Start, actions: np.ndarray) -> list[bytes]:
-        batch.play([start], None)
+        batch.play([start], STEPS + 1)
         seen = []
         for action in actions:
             if not batch.live:

@@ -49,15 +49,19 @@ class ExternalSimulator:
 
     def step(self, action: np.ndarray, row: np.ndarray) -> Step:
         try:
-            self._last, values = self._reply("step")
-            step = Step(*values)
-            if step.end:
+            self._last, (reward, end, success, info) = self._reply("step")
+            if end:
                 self._failures = 0
         except RemoteError as error:
             self._failed(error)
-            step = Step(0.0, End.TRUNCATED, None, [None] * len(self.config.log_info))
+            reward, end, success, info = (
+                0.0,
+                End.TRUNCATED,
+                None,
+                [None] * len(self.config.log_info),
+            )
         row[:] = self._last
-        return step
+        return reward, end, success, info
 
     def render(self, goals: list[Marker]) -> np.ndarray:
         return self._call("render", goals)

@@ -43,6 +43,15 @@ def build(
     return env if limited else TimeLimit(env, max_episode_steps)
 
 
+def build_vector(name: str, args: dict[str, Any], count: int, max_episode_steps: int | None) -> Any:
+    found = _resolve(name)
+    spec: Any = _find(found) if isinstance(found, str) else None
+    if not getattr(spec, "vector_entry_point", None):
+        raise InputError(f"env.vector needs an id with a vector entry point, and {name} has none.")
+    limit: Any = {} if max_episode_steps is None else {"max_episode_steps": max_episode_steps}
+    return gymnasium.make_vec(spec, count, "vector_entry_point", **args, **limit)
+
+
 def _resolve(name: str) -> str | Callable[..., Any]:
     """`module:Name` is a class or factory there, or else an id that the module registers."""
     where, _, member = name.rpartition(":")

@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -17,13 +17,8 @@ from rl_coach_lite.environments.snapshots import Snapshotting
 from rl_coach_lite.environments.spec import Spec
 
 SUCCESS_KEYS = ("is_success", "success")
-
-
-class Step(NamedTuple):
-    reward: float
-    end: int
-    success: bool | None
-    info: list[float | str | None]
+Step = tuple[float, int, bool | None, list[float | str | None]]
+"""The reward, `End` flags, success and the logged `info` values."""
 
 
 class Simulator:
@@ -40,7 +35,7 @@ class Simulator:
         self._success_keys = (config.success_key,) if config.success_key else SUCCESS_KEYS
         # Seeding the Atari emulator reloads the game, which takes as long as an episode.
         self._seed_once = instance >= 0 and hasattr(self.env.unwrapped, "ale")
-        self._seeded = False
+        self._seeded, self._logged = False, config.log_info
         self.spec = spec or self._describe()
 
     def reset(self, seed: int, row: np.ndarray) -> None:
@@ -56,19 +51,18 @@ class Simulator:
             self.spec.actions.decode(action)
         )
         self._write(observation, info, row, "step")
-        if type(reward) is not float:
-            reward = self._number(reward, "the reward")
+        reward = float(reward) if isinstance(reward, float) else self._number(reward, "the reward")
         if not math.isfinite(reward):
             raise CoachError(f"The step of {self.config.name} gave the reward {reward}.")
         end = (End.TERMINATED if terminated else 0) | (End.TRUNCATED if truncated else 0)
-        if not (info or self.config.log_info):
-            return Step(reward, end, None, [])
+        if not (info or self._logged):
+            return reward, end, None, []
         success = None
         for key in self._success_keys:
             if info and key in info:
                 success = info[key] is not None and bool(self._number(info[key], f"info[{key!r}]"))
                 break
-        return Step(reward, end, success, [_loggable(info.get(k)) for k in self.config.log_info])
+        return reward, end, success, [_loggable(info.get(key)) for key in self._logged]
 
     def render(self, goals: list[Marker]) -> np.ndarray:
         return draw(self.env, goals)

@@ -1,5 +1,6 @@
 """The learning side of one agent."""
 
+import math
 from collections.abc import Sequence
 from typing import cast
 
@@ -77,12 +78,13 @@ class AgentTrainer(LevelTrainer):
 
     def _note(self, losses: dict[str, float], steps: int) -> None:
         for name, loss in losses.items():
-            if not np.isfinite(loss):
+            if not math.isfinite(loss):
                 raise self._diverged(f"its {name} is {loss}", steps)
             total, count = self._losses.get(name, (0.0, 0))
             self._losses[name] = [total + loss, count + 1]
         # The last update of a call can ruin the weights before any loss shows it.
-        if losses and not all(np.isfinite(w).all() for w in self.learner.weights.values()):
+        weights = self.learner.weights.values() if losses else ()
+        if not all(np.vdot(w, w) < math.inf or np.isfinite(w).all() for w in weights):
             raise self._diverged("its weights hold NaN", steps)
 
     def sync(self) -> None:

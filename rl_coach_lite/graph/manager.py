@@ -10,12 +10,14 @@ from rl_coach_lite.agents.inquiry import asks
 from rl_coach_lite.checkpoints.savers import SaverCollection, Value
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import EVALUATION, Evaluation, Job, Phase, Result, Weights
+from rl_coach_lite.core.overlap import meanwhile
 from rl_coach_lite.core.protocols import Runner, State
 from rl_coach_lite.core.schedules import Episodes, Steps
 from rl_coach_lite.core.seeding import derive
 from rl_coach_lite.graph.agent_trainer import AgentTrainer
 from rl_coach_lite.graph.events import Counters, Finished, Listener
 from rl_coach_lite.graph.level_trainer import LevelTrainer
+from rl_coach_lite.graph.profile import Profile
 from rl_coach_lite.graph.team_trainer import trainer_for
 from rl_coach_lite.graph.timetable import Timetable
 from rl_coach_lite.levels.controllers import Controller
@@ -54,7 +56,7 @@ class GraphManager:
         ]
         self.listeners: list[Listener] = []
         self.counters = Counters()
-        self.best = Best()
+        self.best, self.profile = Best(), Profile()
         self._target = timetable.mark if apply_stop_condition else None
         agents = [agent for controller in controllers for agent in controller.learners()]
         self._asker = cast(AgentTrainer, self.levels[0]) if any(map(asks, agents)) else None
@@ -81,37 +83,50 @@ class GraphManager:
     def improve(self) -> None:
         """Trains until `should_stop`. If `Interrupted`, it leaves a state between two rounds."""
         self._started = time.monotonic() - self.counters.seconds
+        self.profile.timed("other", self._rounds_until_done)
+
+    def _rounds_until_done(self) -> None:
+        timed = self.profile.timed
         self._report_if_due()  # a stop may have cut the last evaluation short
         while not self.should_stop():
             while len(self._rounds) <= self.timetable.lag:
                 self._rounds.append(self._plan())
             (learn, jobs), *later = self._rounds
-            results = self.runner.run(jobs, [job for _, planned in later for job in planned])
+            upcoming = [job for _, planned in later for job in planned]
+            results = timed("collecting", self.runner.run, jobs, upcoming)
+            self.profile.note(results, self.runner.processes)
             self._rounds = later
             self._tick()
             for job, result in zip(jobs, results, strict=True):
                 self.emulate_step_on_trainer(job, result, learn)
-            if self._asker:
-                self._asker.hear([self._as_played(r) for r in results], self.counters.steps)
-            for level in self.levels:
-                level.train(self.counters.steps)
-            self.sync()
+            with meanwhile(self._collect_early if later and not self.should_stop() else None):
+                timed("learning", self._learn, results)
             self._tick()
             self._report_if_due()
             for listener in () if self.mid_update else self.listeners:
                 listener.on_round(self.counters)
+
+    def _learn(self, results: list[Result]) -> None:
+        if self._asker:
+            self._asker.hear([self._as_played(r) for r in results], self.counters.steps)
+        for level in self.levels:
+            level.train(self.counters.steps)
+        self.sync()
+
+    def _collect_early(self) -> None:
+        self.profile.timed("collecting", self.runner.run_early, self._rounds[0][1])
 
     def should_stop(self) -> bool:
         solved = self._target is not None and self.counters.target_met
         return (solved or self.counters.steps >= self.timetable.steps) and not self.mid_update
 
     def emulate_step_on_trainer(self, job: Job, result: Result, learn: bool) -> None:
-        counters = self.counters
+        counters, timed = self.counters, self.profile.timed
         blocks = result.transitions
         for level, block, below in zip(self.levels, blocks, [*blocks[1:], None], strict=True):
             if below:
-                level.observe_below(below)
-            level.emulate_step_on_trainer(block, result.steps, learn)
+                timed("learning", level.observe_below, below)
+            timed("learning", level.emulate_step_on_trainer, block, result.steps, learn)
         finished = [
             Finished(counters.steps + episode.step, number, job.slot, episode)
             for number, episode in zip(itertools.count(counters.episodes + 1), result.episodes)
@@ -132,8 +147,8 @@ class GraphManager:
                 lower.controller.load(lower.weights, self.counters.steps)
 
     def evaluate(self, episodes: int, seed: int) -> Evaluation:
-        steps = self.counters.steps
-        return evaluate(self._evaluator, self.weights, steps, episodes, seed, Phase.TEST)
+        job = self.weights, self.counters.steps, episodes, seed, Phase.TEST
+        return self.profile.timed("evaluation", evaluate, self._evaluator, *job)
 
     def collect_savers(self) -> SaverCollection:
         savers = SaverCollection(run=self, best=self.best.policy)

@@ -52,7 +52,7 @@ class Timetable(Config):
     slots: Annotated[int, Field(ge=1, le=1024)] = 1
     """Jobs in each round. `-n` raises it."""
     lag: Annotated[int, Field(ge=0, le=16)] = 0
-    """Round r acts with the weights of round r - lag, so that workers need not wait."""
+    """Round r acts with the weights of round r - lag, so that it runs beside the learning."""
     evaluate_every: Steps | Episodes = Steps(10_000)
     """The period of evaluations, and of reports on the levels' health."""
     periodic_episodes: NonNegativeInt = 10

@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 import numpy as np
 
 from rl_coach_lite.agents.inquiry import Inquiring, Steer
+from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Episode, Phase, Weights
 from rl_coach_lite.core.protocols import Decision, Inputs, State
 from rl_coach_lite.core.seeding import seed_globals
@@ -14,6 +15,7 @@ from rl_coach_lite.core.transitions import Transitions
 from rl_coach_lite.environments.batch import Batch, Start, describe
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.spec import Spec
+from rl_coach_lite.environments.vector import VectorBatch
 from rl_coach_lite.levels.config import Frozen, Level
 from rl_coach_lite.levels.controllers import AgentController, Controller
 from rl_coach_lite.levels.stack import Stack
@@ -28,7 +30,12 @@ def inquirer_of(levels: Mapping[str, Level]) -> Inquiring | None:
 def survey(env: Env, levels: Mapping[str, Level], instance: int) -> Spec:
     """Describes the environment, and refuses one that cannot answer the top agent's questions."""
     spec = describe(env, instance)
-    if agent := inquirer_of(levels):
+    agent = inquirer_of(levels)
+    if env.vector:
+        if agent:
+            raise InputError(f"{type(agent).__name__} starts single episodes: turn env.vector off.")
+        VectorBatch(env, spec).close()
+    if agent:
         agent.check_environment(env, instance)
     return spec
 
@@ -135,6 +142,7 @@ class Bench:
             bench = Bench(env, self._spec, batch, self._controllers, self._rng)
             yield bench
         self.simulated_steps += bench.steps
+        self._batch.seconds += batch.seconds
 
     @property
     def _top(self) -> AgentController:

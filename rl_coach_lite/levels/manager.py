@@ -12,7 +12,7 @@ from rl_coach_lite.levels.recorder import Recorder
 
 NO_ROWS = np.zeros(0, int)
 _FROM_BELOW = np.uint8(End.EPISODE | End.SUCCEEDED)
-_ALL, _LIMIT = slice(None), np.uint8(End.LIMIT)
+_ALL, _LIMIT, _ONE = slice(None), np.uint8(End.LIMIT), np.int32(1)
 _POSITION = ("directive", "testing", "decisions", "reward", "started", "actor_state", "waiting")
 
 
@@ -72,7 +72,7 @@ class LevelManager:
         self.clock += 1
         rows, self.waiting = self.waiting, NO_ROWS
         if not len(rows):
-            self.environment.send(rows, self._no_actions, testing)
+            self.environment.send(rows, self._no_actions, self.testing[:0])
             return
 
         seen: tuple[np.ndarray, ...]
@@ -104,16 +104,12 @@ class LevelManager:
 
         self.waiting = rows = below.rows
         index = _ALL if len(rows) == self._size else rows
-        if index is _ALL:
-            self.reward += below.reward
-            self.decisions += 1
-        else:
-            self.reward[rows] += below.reward
-            self.decisions[rows] += 1
         end = below.end if below.calm else below.end & _FROM_BELOW
         if own is not None:
             end = end | own[index] & End.ATTEMPT
-        if self.steps_limit:
+        if self.steps_limit:  # every level that reports to another has one
+            self.reward[index] += below.reward
+            self.decisions[index] += _ONE
             end = end | (self.decisions[index] >= self.steps_limit) * _LIMIT
         over = end is not below.end and np.count_nonzero(end)
         if over:

@@ -30,6 +30,11 @@ class Recorder:
             self.decisions.append(tuple(column[running] for column in decisions))
             decisions = [np.delete(column, running, 0) for column in decisions]
         block = Transitions(*decisions, *outcomes)
+        if (void := np.isnan(block.reward)).any():  # see `VOID`
+            block = block.take(np.flatnonzero(~void))
+            rows = block.stream
+        if not len(rows):
+            return None
         return block._replace(
             stream=(rows + first_stream).astype(np.int32), reward=block.reward.astype(np.float32)
         )

@@ -1,7 +1,9 @@
 """Runs jobs in this process."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import TypeVar
 
 from rl_coach_lite.core.interrupts import Interrupted, StopRequest
 from rl_coach_lite.core.jobs import EVALUATION, Job, Result
@@ -10,12 +12,15 @@ from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.levels.config import Level
 from rl_coach_lite.levels.slot import FRESH, LOST, Slot, Watcher
 
+T = TypeVar("T")
 SLOW_ROUND = 0.5  # seconds; a slower round starts with a snapshot, so that a stop need not wait
 PATIENCE = 8.0  # seconds that a stop waits for a round without one
 
 
 class LocalRunner:
     """Implements `Runner`. Environments are built when their slot first has a job."""
+
+    processes = 1
 
     def __init__(
         self,
@@ -29,7 +34,7 @@ class LocalRunner:
         self._stop, self._watchers = stop or StopRequest(), watchers
         self._slots: dict[int, Slot] = {}
         self._to_resume: dict[int, bytes] = {}
-        self._slow = True
+        self._slow, self._early = True, False
 
     def run(self, jobs: Sequence[Job], upcoming: Sequence[Job] = ()) -> list[Result]:
         if jobs[0].slot == EVALUATION:
@@ -39,18 +44,15 @@ class LocalRunner:
             finally:
                 self.release(EVALUATION)  # so that no evaluation depends on an earlier one
         self._stop.check()
-        before = {job.slot: self.capture(job.slot) if self._slow else LOST for job in jobs}
-        started, entered = time.monotonic(), False
-        try:
-            with self._stop.interruptible(0 if self._slow else PATIENCE):
-                entered = True
-                results = [self._run(job) for job in jobs]
-        except Interrupted:
-            if entered:
-                self._to_resume.update(before)
-            raise
-        self._slow = time.monotonic() - started > SLOW_ROUND
-        return results
+        early, self._early = self._early, False
+        if early:  # they are done, so there is nothing to undo after a stop
+            return [self._run(job) for job in jobs]
+        return self._round(jobs, self._run)
+
+    def run_early(self, jobs: Sequence[Job]) -> None:
+        with suppress(Interrupted):  # the next `run` raises it again
+            self._round(jobs, lambda job: self._slot(job).run_early(job, self._watchers))
+            self._early = True
 
     def capture(self, slot: int) -> bytes:
         if slot in self._to_resume:
@@ -68,10 +70,28 @@ class LocalRunner:
         for slot in list(self._slots):
             self.release(slot)
 
+    def _round(self, jobs: Sequence[Job], do: Callable[[Job], T]) -> list[T]:
+        self._stop.check()
+        before = {job.slot: self.capture(job.slot) if self._slow else LOST for job in jobs}
+        started, entered = time.monotonic(), False
+        try:
+            with self._stop.interruptible(0 if self._slow else PATIENCE):
+                entered = True
+                results = [do(job) for job in jobs]
+        except Interrupted:
+            if entered:
+                self._to_resume.update(before)
+            raise
+        self._slow = time.monotonic() - started > SLOW_ROUND
+        return results
+
     def _run(self, job: Job) -> Result:
+        return self._slot(job).run(job, self._watchers)
+
+    def _slot(self, job: Job) -> Slot:
         if job.slot not in self._slots:
             self._slots[job.slot] = Slot(job.slot, self._env, self._levels, self._spec)
         slot = self._slots[job.slot]
         if job.slot in self._to_resume:
             slot.resume(self._to_resume.pop(job.slot))
-        return slot.run(job, self._watchers)
+        return slot

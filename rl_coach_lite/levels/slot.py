@@ -2,8 +2,9 @@
 
 import itertools
 import logging
+import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from rl_coach_lite.core.transitions import Transitions
 from rl_coach_lite.environments.batch import Batch
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.spec import Spec
+from rl_coach_lite.environments.vector import VectorBatch
 from rl_coach_lite.levels.bench import Bench, Forks, inquirer_of
 from rl_coach_lite.levels.binding import bind_levels
 from rl_coach_lite.levels.config import Level
@@ -37,7 +39,10 @@ class Slot:
         self._training = index != EVALUATION
         first = index * env.count
         self._instances = range(first, first + env.count) if self._training else range(-1, 0)
-        self.batch = Batch(env, spec, self._instances, self._training)
+        self._vector = VectorBatch(env, spec) if env.vector and self._training else None
+        # With a vector, nothing asks for more than the two kinds have in common.
+        self.batch = cast(Batch, self._vector or Batch(env, spec, self._instances, self._training))
+        self._early: tuple[int, Result] | None = None  # with its job's seed
         self._branches: Batch | None = None
         self.stack = Stack(bind_levels(levels, spec), self.batch, record=self._training)
         self._seeks_goal = isinstance(self.stack.top.controller.level.directive, TaskGoal)
@@ -45,6 +50,18 @@ class Slot:
         self._inquirer = inquirer_of(levels) if self._training else None
 
     def run(self, job: Job, watchers: Sequence[Watcher] = ()) -> Result:
+        early, self._early = self._early, None
+        if early and early[0] == job.seed:
+            return early[1]
+        began = time.perf_counter()
+        result = self._play(job, () if self._vector else watchers)
+        return result._replace(seconds=time.perf_counter() - began)
+
+    def run_early(self, job: Job, watchers: Sequence[Watcher] = ()) -> None:
+        """The result is part of the slot's state until `run` is asked for it."""
+        self._early = job.seed, self.run(job, watchers)
+
+    def _play(self, job: Job, watchers: Sequence[Watcher]) -> Result:
         batch, stack = self.batch, self.stack
         rng = np.random.default_rng(job.seed)
         seed_globals(job.seed)
@@ -74,7 +91,8 @@ class Slot:
         first = self.index * batch.size
         blocks = [level.recorder.drain(first) if level.recorder else None for level in stack.levels]
         findings = {"forks": forks.taken} if forks else None
-        return Result(batch.steps, blocks, self._judged(batch.episodes), findings)
+        episodes = self._judged(batch.episodes)
+        return Result(batch.steps, blocks, episodes, findings, environment_seconds=batch.seconds)
 
     def _answer(self, job: Job, question: State, rng: np.random.Generator) -> Result:
         agent, controllers = self._inquirer, [level.controller for level in self.stack.levels]
@@ -83,11 +101,12 @@ class Slot:
         if agent.fork_every:  # the trunks stay where they are
             self._branches = self._branches or Batch(self._env, self._spec, self._instances, True)
             batch = self._branches
-        bench = Bench(self._env, self._spec, batch, controllers, rng)
+        bench, batch.seconds = Bench(self._env, self._spec, batch, controllers, rng), 0.0
         findings = agent.answer(question, bench, top.task, job.weights[0], rng)
         episodes = self._judged(bench.episodes)
         blocks: list[Transitions | None] = [None] * len(controllers)
-        return Result(bench.steps, blocks, episodes, findings, bench.simulated_steps)
+        result = Result(bench.steps, blocks, episodes, findings, bench.simulated_steps)
+        return result._replace(environment_seconds=batch.seconds)
 
     def _judged(self, episodes: list[Episode]) -> list[Episode]:
         if not self._seeks_goal:
@@ -100,17 +119,17 @@ class Slot:
         if not self._env.snapshots:
             return LOST
         try:
-            state = {"batch": self.batch.state(), "stack": self.stack.state()}
+            state: State = {"batch": self.batch.state(), "stack": self.stack.state()}
         except SnapshotError as error:
             if not self._warned:
                 log.warning("Slot %d has no snapshot: %s", self.index, error)
                 self._warned = True
             return LOST
-        return codec.pack("part", state)
+        return codec.pack("part", state | ({"early": self._early} if self._early else {}))
 
     def resume(self, blob: bytes) -> None:
         """Goes on from `capture`'s state, or else says that it starts new episodes."""
-        self._started = False
+        self._started, self._early = False, None
         if blob == FRESH:
             return
         try:
@@ -122,6 +141,8 @@ class Slot:
             log.warning("Slot %d starts a new episode, not an exact resume: %s", self.index, error)
             return
         self.stack.restore(state["stack"])
+        if early := state.get("early"):
+            self._early = early[0], Result.from_data(early[1])
         self._started = True
 
     def close(self) -> None:

@@ -31,9 +31,10 @@ class Stack:
 
     def send(self, directives: np.ndarray | None = None) -> None:
         """`directives` is for a stack whose top expects them from above."""
-        count = len(self._idle)
+        if not (count := len(self._idle)):
+            return self.top.send(NO_ROWS, self._nothing, self._untested)
         directives = self._nothing[:count] if directives is None else directives
-        self.top.send(self._idle, directives, self._untested[:count])
+        return self.top.send(self._idle, directives, self._untested[:count])
 
     def receive(self) -> Handback | None:
         handback = self.top.receive(None)

@@ -144,10 +144,10 @@ class LevelTask:
         return None if mask is None or not self.actions.choices else mask[:, self._choices]
 
     def from_agent(self, action: np.ndarray) -> np.ndarray:
-        return action * self.scale + self.centre if self.actions.continuous else action
+        return action * self.scale + self.centre if self._rescales else action
 
     def to_agent(self, action: np.ndarray) -> np.ndarray:
-        return (action - self.centre) / self.scale if self.actions.continuous else action
+        return (action - self.centre) / self.scale if self._rescales else action
 
     def clipped(self, action: np.ndarray) -> np.ndarray:
         return np.minimum(np.maximum(action, self.low), self.high) if self.clips else action
@@ -201,6 +201,7 @@ class LevelTask:
 
         self.centre = padded((start + stop) / 2, 0)
         self.scale = padded(np.where(stop > start, (stop - start) / 2, 1), 1)
+        self._rescales = bool(self.centre.any() or (self.scale != 1).any())
         self.low = padded(np.maximum(low, -UNBOUNDED), -np.inf)
         self.high = padded(np.minimum(high, UNBOUNDED), np.inf)
 

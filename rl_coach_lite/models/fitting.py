@@ -73,8 +73,8 @@ class Fitter:
         rates = np.linspace(config.learning_rate, 0, config.updates, False, dtype=np.float32)
         losses = []
         for part in rates.reshape(-1, count):
-            rows = self._rng.integers(len(ends), size=(count, config.batch_size))
-            outputs, weights = self._fused((*(column[rows] for column in columns), part), {})
+            rows = self._rng.integers(len(ends), size=count * config.batch_size)
+            outputs, weights = self._fused((*(column[rows] for column in columns), part), count, {})
             losses += outputs["loss"].tolist()
         self.weights = weights | {
             "inputs": np.stack([seen.mean, seen.std]),
@@ -103,5 +103,5 @@ class Fitter:
             error = tf.reduce_mean(tf.square(self._change([inputs]) - targets))
             odds = self._end([after])[:, 0]
             loss = error + tf.reduce_mean(tf.nn.softplus(odds) - odds * ends)
-        self._optimiser.descend(tape, loss, rate)
+        self._optimiser.descend(tape, loss, rate[0])
         return {"loss": error}

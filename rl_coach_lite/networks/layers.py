@@ -58,7 +58,8 @@ class DenseLayer(Layer):
         self.shapes = {"kernel": (width, units), "bias": (units,)}
 
     def numpy(self, *weights: np.ndarray) -> Callable[..., Any]:
-        (kernel, bias), activation = weights, self.activation
+        # For one row, a bias of the same shape spares NumPy the broadcast.
+        kernel, bias, activation = weights[0], weights[1][None], self.activation
 
         def forward(x: np.ndarray) -> np.ndarray:
             x = x.dot(kernel)
@@ -70,7 +71,9 @@ class DenseLayer(Layer):
         return forward
 
     def keras(self, keras: Any) -> Any:
-        layer = keras.layers.Dense(*self.output, self.activation, kernel_initializer="zeros")
+        from rl_coach_lite.networks.products import Dense
+
+        layer = Dense(*self.output, self.activation, kernel_initializer="zeros")
         layer.build((None, self.shapes["kernel"][0]))
         return layer
 

@@ -127,7 +127,7 @@ class Optimiser:
 
 
 class Fused:
-    """Runs `step` on each of K stacked batches in one XLA call.
+    """Runs `step` on each of `count` equal parts of some arrays, in one XLA call.
 
     `step(batch, settings)` returns a dict of tensors, which come back stacked, with the new
     values of the `published` variables. `finish(settings)` runs once, after the last batch.
@@ -144,13 +144,19 @@ class Fused:
         self._published = published
         self._compiled = Compiled(self._loop)
 
-    def __call__(self, batches: Any, settings: Mapping[str, float]) -> tuple[State, Weights]:
+    def __call__(
+        self, batches: Any, count: int, settings: Mapping[str, float]
+    ) -> tuple[State, Weights]:
+        self._count = count
         numbers = {name: np.float32(value) for name, value in settings.items()}
         outputs, weights = self._compiled(batches, numbers)
         return outputs, {name: weights[name] for name in self._published}
 
     def _loop(self, batches: Any, settings: Any) -> Any:
-        count = tf.nest.flatten(batches)[0].shape[0]
+        count = self._count
+        batches = tf.nest.map_structure(
+            lambda x: tf.reshape(x, (count, x.shape[0] // count, *x.shape[1:])), batches
+        )
         shapes: dict[str, Any] = {}
 
         def body(k: Tensor, packed: Any) -> Any:

@@ -23,6 +23,8 @@ def _held_back_stderr() -> Iterator[None]:
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["KERAS_BACKEND"] = "tensorflow"
+# XLA leaves AVX-512 unused by default. A later flag wins, so the user's own still count.
+os.environ["XLA_FLAGS"] = f"--xla_cpu_prefer_vector_width=512 {os.environ.get('XLA_FLAGS', '')}"
 with _held_back_stderr():
     import keras
     import tensorflow as tf

@@ -97,15 +97,15 @@ class Demonstrating(EpisodeWatcher):
     def see(self, batch: Batch, stack: Stack) -> None:
         if (action := self._decided(batch)) is not None:
             self._rows.append([batch.observation[0], action.copy(), 0.0])
-        self._after, self._step = batch.next_observation[0], batch.last[0]
-        self._rows[-1][2] += self._step.reward
+        self._after, (reward, self._end, _, _) = batch.next_observation[0], batch.last[0]
+        self._rows[-1][2] += reward
 
     def finish(self, episode: Episode | None) -> None:
         """With None, it keeps what there is of an unfinished episode."""
         rows, self._rows = self._rows, []
         if rows:
             seen, actions, rewards = map(np.array, zip(*rows, strict=True))
-            outcome = bool(self._step.end & End.TERMINATED), bool(episode and episode.success)
+            outcome = bool(self._end & End.TERMINATED), bool(episode and episode.success)
             self._sink(Demonstration(np.vstack([seen, self._after]), actions, rewards, *outcome))
 
 

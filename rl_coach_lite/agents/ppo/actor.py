@@ -16,13 +16,14 @@ class PPOActor:
     def __init__(self, network: Network, actions: ActionShape) -> None:
         self.network, self._shape = network, actions
         self.extras, self.state = 1 + network.state, network.state
+        self._halves = np.full((actions.continuous, 1), 0.5, np.float32)
         self._segments = list(enumerate(segments(actions.choices), actions.continuous))
 
     def load(self, weights: Weights, steps: int) -> None:
         self._forward = Forward(self.network, weights)
         log_std = weights["policy/log_std"]
-        self._std = np.exp(log_std)
-        self._peak = -float(log_std.sum()) - 0.5 * math.log(2 * math.pi) * len(log_std)
+        self._std = np.exp(log_std)[None]
+        self._peak = np.float32(-log_std.sum() - 0.5 * math.log(2 * math.pi) * len(log_std))
 
     def act(
         self,
@@ -42,26 +43,19 @@ class PPOActor:
         self, outputs: np.ndarray, mask: np.ndarray | None, rng: np.random.Generator | None
     ) -> tuple[np.ndarray, np.ndarray | None]:
         continuous = self._shape.continuous
-        if not self._segments:
-            if rng is None:
-                return outputs, None
-            noise = rng.standard_normal(outputs.shape, np.float32)
-            outputs += self._std * noise
-            return outputs, self._peak - 0.5 * np.vecdot(noise, noise)[:, None]
-        action = outputs[:, : self._shape.width].copy()
-        logits = masked(outputs[:, continuous:], mask)
-        if rng is None:
+        action, log_prob = outputs[:, :continuous] if self._segments else outputs, None
+        if continuous and rng is not None:
+            noise = rng.standard_normal(action.shape, np.float32)
+            action += self._std * noise
+            log_prob = self._peak - np.square(noise, out=noise).dot(self._halves)
+        if self._segments:
+            action = outputs[:, : self._shape.width].copy()
+            logits = masked(outputs[:, continuous:] if continuous else outputs, mask)
             for column, part in self._segments:
-                action[:, column] = logits[:, part].argmax(1)
-            return action, None
-
-        log_prob: np.ndarray | float = self._peak
-        if continuous:
-            noise = rng.standard_normal((len(action), continuous), np.float32)
-            action[:, :continuous] += self._std * noise
-            log_prob = log_prob - 0.5 * np.vecdot(noise, noise)
-        for column, part in self._segments:
-            scores = logits[:, part]
-            action[:, column] = chosen = (scores + rng.gumbel(size=scores.shape)).argmax(1)
-            log_prob += scores[np.arange(len(scores)), chosen] - np.logaddexp.reduce(scores, 1)
-        return action, np.asarray(log_prob)[:, None]
+                scores = logits[:, part]
+                noisy = scores if rng is None else scores + rng.gumbel(size=scores.shape)
+                action[:, column] = chosen = noisy.argmax(1)
+                if rng is not None:
+                    own = scores[np.arange(len(scores)), chosen] - np.logaddexp.reduce(scores, 1)
+                    log_prob = own[:, None] if log_prob is None else log_prob + own[:, None]
+        return action, log_prob

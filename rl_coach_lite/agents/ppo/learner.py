@@ -45,8 +45,7 @@ class StochasticLearner(KerasLearner):
         needed = periods * per_period * config.rows
         order = shuffled(len(rollout.action), needed, config.sequence, self.rng)
         for rows in order.reshape(-1, count * config.rows):
-            batches = tf.nest.map_structure(lambda array, rows=rows: array.take(rows, 0), rollout)
-            calls.append(self.run(batches, count, settings))
+            calls.append(self.run(rollout.take(rows), count, settings))
             self.updates += count
         return mean_losses(calls)
 

@@ -11,7 +11,7 @@ from rl_coach_lite.core.transitions import End, Transitions
 from rl_coach_lite.memories.returns import advantages
 from rl_coach_lite.networks.forward import Forward
 
-ROWS_PER_PASS = 256  # with images, whose convolutions take much memory
+ROWS_PER_PASS = 256  # with images, whose convolutions take much memory; more would leave the cache
 
 
 class Rollout(NamedTuple):
@@ -26,13 +26,20 @@ class Rollout(NamedTuple):
     policy_state: np.ndarray  # of each recurrent network, before the decision
     value_state: np.ndarray
 
+    def take(self, rows: np.ndarray) -> "Rollout":
+        def taken(array: np.ndarray) -> np.ndarray:
+            # NumPy would walk the rows even of an array without columns.
+            return array.take(rows, 0) if array.size else np.empty((len(rows), 0), array.dtype)
+
+        return Rollout(tuple(map(taken, self.inputs)), *map(taken, self[1:]))
+
 
 def _rows(inputs: Inputs, rows: np.ndarray | slice) -> Inputs:
     return tuple(part[rows] for part in inputs)
 
 
 def outputs_of(forward: Forward, inputs: Inputs, states: np.ndarray) -> np.ndarray:
-    size = ROWS_PER_PASS if len(inputs) > 1 else len(states)
+    size = ROWS_PER_PASS * (1 if len(inputs) > 1 else 4)
     parts = (slice(start, start + size) for start in range(0, len(states), size))
     return np.concatenate([forward.step(_rows(inputs, part), states[part])[0] for part in parts])
 
@@ -67,7 +74,9 @@ def make_rollout(
     `carried` holds the critic's state in each environment, and is brought up to date.
     """
     inputs, lasts = task.encode(block.observation, block.directive), block.breaks(End.ATTEMPT)
-    restart, policy_state = np.roll(lasts, 1), np.nan_to_num(block.extras[:, 1:])
+    sampled = np.isfinite(block.extras)
+    restart, extras = np.append(True, lasts[:-1]), np.where(sampled, block.extras, 0)
+    policy_state = extras[:, 1:]
     first = np.zeros_like(policy_state)
     # Where the policy did not start afresh, its attempt began in an earlier rollout.
     for row in np.flatnonzero(restart & policy_state.any(1)):
@@ -75,18 +84,21 @@ def make_rollout(
     values, value_state, after = unroll(value, inputs, restart, first)
     if config.recurrence:
         carried.update(zip(block.stream[lasts].tolist(), after[lasts], strict=True))
-    next_values = outputs_of(value, task.encode(block.next_observation, block.directive), after)
+    # Within an attempt, a row's next observation is that of the row below.
+    next_values, ends = np.concatenate([values[1:], values[:1]]), np.flatnonzero(lasts)
+    last_inputs = task.encode(block.next_observation[ends], block.directive[ends])
+    next_values[ends] = outputs_of(value, last_inputs, after[ends])
 
     reward, discount = task.pay(block, config.discount)
     carry = np.where(lasts, 0, discount * config.gae_lambda)
     advantage = advantages(reward + discount * next_values[:, 0] - values[:, 0], carry)
-    mask, log_prob = task.mask(block.observation), block.extras[:, 0]
+    mask = task.mask(block.observation)
     return Rollout(
         inputs,
         np.empty((block.size, 0), np.float32) if mask is None else mask,
         task.to_agent(block.action),
-        np.nan_to_num(log_prob),
-        np.isfinite(log_prob).astype(np.float32),
+        extras[:, 0],
+        sampled[:, 0].astype(np.float32),
         advantage,
         advantage + values[:, 0],
         restart,
@@ -99,6 +111,6 @@ def shuffled(size: int, needed: int, sequence: int, rng: np.random.Generator) ->
     """`needed` row numbers: whole epochs of sequences, cut to that length. The last sequence runs
     on into the first row, which is a restart."""
     starts = np.arange(0, size, sequence)
-    epochs = np.tile(starts, (math.ceil(needed / sequence / len(starts)), 1))
-    order = rng.permuted(epochs, axis=1).ravel()[: needed // sequence]
-    return (order[:, None] + np.arange(sequence)).ravel() % size
+    epochs = starts[None].repeat(math.ceil(needed / sequence / len(starts)), 0)
+    order = rng.permuted(epochs, axis=1, out=epochs).ravel()[: needed // sequence]
+    return order if sequence == 1 else (order[:, None] + np.arange(sequence)).ravel() % size

@@ -146,6 +146,10 @@ class Snapshotting(gymnasium.Wrapper[Any, Any, Any, Any]):
             return codec.pack("snapshot", data)
 
     @property
+    def replays(self) -> bool:
+        return self._replays
+
+    @property
     def draws_globally(self) -> bool:
         return self._inventory.uses_global_generators
 

@@ -1,0 +1,141 @@
+"""What a second level, `policy.act`, `load` and a full replay cost.
+
+python benchmarks/costs.py [levels] [policy] [replay] [memory]
+"""
+
+import subprocess
+import sys
+import time
+from statistics import median
+from unittest.mock import patch
+
+import numpy as np
+from harness import scratch
+from racing import preset_of, row, spread
+
+import rl_coach_lite as coach
+from rl_coach_lite.api.using import Trained
+from rl_coach_lite.config.lookup import find_preset
+from rl_coach_lite.core.jobs import Job, Phase
+from rl_coach_lite.levels.slot import Slot
+from rl_coach_lite.memories.replay import ReplayMemory
+
+
+def levels():
+    """PointMaze_HAC, against its driver alone on the task's goal, after a short training."""
+    two = find_preset("PointMaze_HAC").preset
+    driver = two.levels["driver"].replace(directive=coach.TaskGoal(), steps_limit=None)
+    stacks = two.replace(levels={"driver": driver}), two
+    runs = [Trained(coach.train(p, steps=20_000, eval_episodes=0).run, None) for p in stacks]
+    for count in (1, 8):
+        slots = [Slot(0, two.env.replace(count=count), r.config.stack, r.spec) for r in runs]
+        times = np.zeros((15, 2))
+        for turn, side in np.ndindex(times.shape):
+            job = Job(0, turn, Phase.TRAIN, 1000 // count, turn, 0, runs[side].weights)
+            times[turn, side] = 1e3 * slots[side].run(job).seconds
+        ratio = median(times[:, 1] / times[:, 0])
+        row(f"{count} environments", *np.median(times, 0).round(), f"{ratio:.2f}")
+        for slot in slots:
+            slot.close()
+
+
+def policy():
+    run = coach.train(preset_of("ppo_cartpole"), steps=512, eval_episodes=0).run
+    loaded, seen, times = coach.load(run), np.zeros(4, np.float32), []
+    for _ in range(15):
+        began = time.perf_counter()
+        for _ in range(5000):
+            loaded.act(seen)
+        times.append((time.perf_counter() - began) / 5000 * 1e6)
+    row("policy.act, µs", spread(times))
+    script = (
+        "import time; a = time.time(); import rl_coach_lite as coach; b = time.time(); "
+        f"coach.load({str(run)!r}); print(time.time() - a, time.time() - b)"
+    )
+    lines = [subprocess.check_output([sys.executable, "-c", script]).split() for _ in range(5)]
+    whole, alone = np.array(lines, float).T
+    row("coach.load, s", spread(alone, 2), "with the import", spread(whole, 2))
+
+
+def resident():
+    with open("/proc/self/statm") as file:
+        return int(file.read().split()[1]) * 4096 / 1e6
+
+
+class Filled(coach.Listener):
+    """Fills the memory with copies of the heat-up, then times the rounds that follow."""
+
+    def __init__(self):
+        self.memories, self.marks = {}, []
+
+    def on_round(self, counters):
+        if counters.steps < 4096:
+            return
+        for memory, block in self.memories.items():
+            before = resident()
+            while memory.size < memory._ring.capacity:
+                ADD(memory, block)
+            if not self.marks:
+                raw = sum(column.nbytes for column in memory._ring.columns.values()) / 1e6
+                self.grown = resident() - before, raw
+        self.marks.append((time.perf_counter(), counters.steps, resident()))
+
+
+ADD = ReplayMemory.add
+
+
+def filled(preset):
+    clock = Filled()
+
+    def noting(memory, block):
+        clock.memories.setdefault(memory, block)
+        ADD(memory, block)
+
+    with patch.object(ReplayMemory, "add", noting):
+        coach.train(preset, steps=20_000, eval_episodes=0, listeners=[clock])
+    seconds, steps, _ = np.diff(clock.marks, axis=0).T
+    return np.median(steps / seconds), *clock.grown
+
+
+def replay():
+    flat = find_preset(preset_of("dqn_cartpole")).preset
+    kinds = {
+        "uniform": (flat, {}),
+        "prioritised": (flat, {"prioritized": coach.Prioritized()}),
+        "hindsight": (find_preset("PointMaze_HER").preset, {}),
+    }
+    for kind, (preset, settings) in kinds.items():
+        runs = {100_000: [], 1_000_000: []}
+        for capacity in [*runs] * 3:
+            ((name, level),) = preset.stack.items()
+            memory = level.agent.memory.replace(capacity=capacity, **settings)
+            level = level.replace(agent=level.agent.replace(memory=memory))
+            runs[capacity].append(filled(preset.replace(agent=None, levels={name: level})))
+        small, large = ([run[0] for run in found] for found in runs.values())
+        _, grown, raw = runs[1_000_000][0]
+        ratio = median(np.divide(large, small))
+        row(kind, spread(small), spread(large), f"{ratio:.2f}", f"{grown:.0f}", f"{raw:.0f}")
+
+
+def memory():
+    """Resident megabytes in each fifth of a long run, whose replay is full after the first."""
+    sizes = []
+
+    class Watch(coach.Listener):
+        def on_health(self, counters, levels):
+            sizes.append(round(resident()))
+
+    agent = coach.DQN(hidden=(64, 64), updates=4, memory=coach.Replay(capacity=100_000))
+    every = {"evaluate_every": coach.Steps(200_000), "checkpoint_steps": 50_000}
+    preset = coach.Preset(
+        env=coach.Env(source="CartPole-v1", count=8), agent=agent, steps=10**6, **every
+    )
+    coach.train(preset, eval_episodes=0, listeners=[Watch()])
+    row("MB", *sizes)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (levels, policy, replay, memory)}
+    with scratch():
+        for part in sys.argv[1:] or parts:
+            parts[part]()

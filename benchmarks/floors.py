@@ -1,0 +1,121 @@
+"""Each workload's microseconds a step, against the sum of its parts timed alone.
+
+python benchmarks/floors.py [NAME ...]
+"""
+
+import sys
+import time
+from statistics import median
+from unittest.mock import patch
+
+import gymnasium
+import numpy as np
+from harness import scratch
+from racing import preset_of, row
+
+import rl_coach_lite as coach
+from rl_coach_lite.agents.learning import KerasLearner, ReplayLearner
+from rl_coach_lite.config.lookup import find_preset
+from rl_coach_lite.networks.forward import Forward
+
+# Rounds before the first turn, and in each turn.
+ROUNDS = {
+    "dqn_cartpole": (8, 3),
+    "ppo_cartpole": (8, 12),
+    "ppo_hopper": (2, 1),
+    "sac_pendulum": (10, 2),
+}
+TURNS = 15
+
+
+def seconds_of(call, times=1):
+    began = time.perf_counter()
+    for _ in range(times):
+        call()
+    return time.perf_counter() - began
+
+
+class Turns(coach.Listener):
+    """The run and its floor take turns, so that both meet the same spells of the machine."""
+
+    def __init__(self, preset, warm, rounds):
+        self.preset, self.left, self.rounds = preset, warm, rounds
+        self.envs = [
+            gymnasium.make(preset.env.source, disable_env_checker=True)
+            for _ in range(preset.env.count)
+        ]
+        self.since, self.turns = None, []
+
+    def on_round(self, counters):
+        self.left -= 1
+        if self.left:
+            return
+        if self.since:
+            whole, steps = time.perf_counter() - self.since[0], counters.steps - self.since[1]
+            self.turns.append(np.array([*self.floor(steps), whole]) / steps * 1e6)
+        self.left, self.since = self.rounds, (time.perf_counter(), counters.steps)
+
+    def should_stop(self):
+        return len(self.turns) == TURNS
+
+    def floor(self, steps):
+        learner, batches, count, settings = self.call
+        actor, rng = self.preset.agent.actor(learner._task), np.random.default_rng(0)
+        actor.load(learner.weights, 10**6)
+        # The policy plays first, so that the timed steps have its contacts and its resets.
+        played = []
+
+        def act(seen):
+            action = actor.act((np.float32(seen),), None, np.zeros((len(seen), 0)), rng).action
+            space, action = self.envs[0].action_space, learner._task.from_agent(action)
+            played.append(
+                list(action.clip(space.low, space.high))
+                if space.shape
+                else action[:, 0].astype(int).tolist()
+            )
+            return played[-1]
+
+        def play(choose):
+            seen = [env.reset(seed=index)[0] for index, env in enumerate(self.envs)]
+            for _ in range(steps // len(seen)):
+                for index, action in enumerate(choose(seen)):
+                    seen[index], _, terminated, truncated, _ = self.envs[index].step(action)
+                    if terminated or truncated:
+                        seen[index] = self.envs[index].reset()[0]
+            return np.float32(seen)
+
+        inputs, script = (play(act),), iter(played)
+        forward = Forward(actor.network, learner.weights)
+
+        def sample():
+            rows = count * self.preset.agent.batch_size
+            if isinstance(learner, ReplayLearner):
+                return learner.memory.sample(rows, 0, rng)
+            return batches.take(rng.integers(self.preset.agent.update_every.count, size=rows))
+
+        return (
+            seconds_of(lambda: play(lambda _: next(script))),
+            seconds_of(lambda: forward(inputs), steps // len(self.envs)),
+            seconds_of(sample, self.rounds),
+            seconds_of(lambda: learner.run(batches, count, settings), self.rounds),
+        )
+
+
+def measure(name):
+    preset, run = find_preset(preset_of(name)).preset, KerasLearner.run
+    turns = Turns(preset, *ROUNDS[name])
+
+    def noting(*call):
+        turns.call = call
+        return run(*call)
+
+    with scratch(), patch.object(KerasLearner, "run", noting):
+        coach.train(preset, steps=10**7, eval_episodes=0, listeners=[turns])
+    ratio = median(turn[-1] / turn[:-1].sum() for turn in turns.turns)
+    row(f"`{name}`", *(f"{part:,.1f}" for part in np.median(turns.turns, 0)), f"{ratio:.2f}")
+
+
+if __name__ == "__main__":
+    row("work", "environment", "forward", "sampling", "updates", "whole run", "over the floor")
+    for name in sys.argv[1:] or ROUNDS:
+        measure(name)

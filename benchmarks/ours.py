@@ -1,0 +1,45 @@
+"""Our side of `peers/train.py`: an ordinary run, with its logs and checkpoints, and a clock."""
+
+import argparse
+import json
+import time
+
+from harness import scratch
+
+import rl_coach_lite as coach
+from rl_coach_lite.api.using import evaluate
+
+
+class Clock(coach.Listener):
+    warm = last = None
+
+    def on_round(self, counters):
+        self.last = counters.steps, time.time()
+        if self.warm is None and counters.steps >= args.warm:
+            self.warm = self.last
+
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("preset")
+for flag, default in {"steps": None, "warm": 0, "threads": 1, "seed": 0, "episodes": 0}.items():
+    parser.add_argument(f"--{flag}", type=int, default=default)
+parser.add_argument("--lag", type=int, default=0)
+parser.add_argument("--target", type=float)
+parser.add_argument("--env")
+args, clock = parser.parse_args(), Clock()
+overrides = {"threads": args.threads, "lag": args.lag, "eval_episodes": 0}
+if args.target is not None:
+    overrides |= {"eval_episodes": 10, "mark": coach.Mark(mean_return=args.target)}
+with scratch():
+    result = coach.train(
+        args.preset,
+        steps=args.steps,
+        seed=args.seed,
+        env=args.env,
+        overrides=overrides,
+        apply_stop_condition=args.target is not None,
+        listeners=[clock],
+    )
+    report = {"warm": clock.warm, "last": clock.last, "done": time.time()}
+    score = evaluate(result.run, episodes=args.episodes)._asdict() if args.episodes else None
+print(json.dumps(report | {"evaluation": score}))

@@ -1,0 +1,94 @@
+"""What the peers run, under the name of the workload or preset that it stands beside."""
+
+from typing import NamedTuple
+
+
+class Recipe(NamedTuple):
+    algorithm: str
+    env: str
+    settings: dict
+    envs: int = 1
+    vector: bool = False  # through the environment's vector entry point
+    hindsight: bool = False
+
+
+def falling(start):
+    return lambda remaining: start * remaining
+
+
+def layers(*units):
+    return {"policy_kwargs": {"net_arch": list(units)}}
+
+
+ZOO_PPO = {"n_steps": 32, "batch_size": 256, "n_epochs": 20, "gamma": 0.98, "gae_lambda": 0.8}
+ZOO_DQN = {
+    **layers(256, 256),
+    "learning_rate": 6.3e-4,
+    "batch_size": 128,
+    "buffer_size": 50_000,
+    "learning_starts": 0,
+    "target_update_interval": 250,
+    "train_freq": 4,
+    "gradient_steps": -1,
+    "exploration_fraction": 0.12,
+    "exploration_final_eps": 0.1,
+}
+RECIPES = {
+    "dqn_cartpole": Recipe(
+        "DQN",
+        "CartPole-v1",
+        {
+            **layers(256, 256),
+            "learning_rate": 2.3e-3,
+            "batch_size": 64,
+            "buffer_size": 100_000,
+            "learning_starts": 1000,
+            "target_update_interval": 256,
+            "train_freq": 256,
+            "gradient_steps": 128,
+            "exploration_final_eps": 0.04,
+        },
+    ),
+    "ppo_cartpole": Recipe(
+        "PPO", "CartPole-v1", {**ZOO_PPO, **layers(64, 64), "learning_rate": 1e-3}, envs=8
+    ),
+    "ppo_hopper": Recipe(
+        "PPO", "Hopper-v5", {**layers(64, 64), "n_steps": 2048, "batch_size": 64, "n_epochs": 10}
+    ),
+    "sac_pendulum": Recipe(
+        "SAC",
+        "Pendulum-v1",
+        {
+            **layers(256, 256),
+            "learning_rate": 1e-3,
+            "batch_size": 256,
+            "learning_starts": 256,
+            "train_freq": 32,
+            "gradient_steps": 32,
+        },
+    ),
+    "CartPole_BatchedPPO": Recipe(
+        "PPO",
+        "CartPole-v1",
+        {**ZOO_PPO, "batch_size": 512, "n_epochs": 2, "learning_rate": 3e-3},
+        envs=128,
+        vector=True,
+    ),
+    "CartPole_ClippedPPO": Recipe(
+        "PPO",
+        "CartPole-v1",
+        {**ZOO_PPO, "learning_rate": falling(1e-3), "clip_range": falling(0.2)},
+        envs=8,
+    ),
+    "Pendulum_SAC": Recipe("SAC", "Pendulum-v1", {"learning_rate": 1e-3}),
+    "Acrobot_DQN": Recipe("DQN", "Acrobot-v1", ZOO_DQN),
+    "LunarLander_DQN": Recipe("DQN", "LunarLander-v3", ZOO_DQN),
+    "Mujoco_SAC": Recipe("SAC", "HalfCheetah-v5", {"learning_starts": 10_000}),
+    # The size and the pace of PointMaze_HAC's levels.
+    "PointMaze_HAC": Recipe(
+        "SAC",
+        "PointMaze_Medium-v3",
+        {**layers(64, 64, 64), "learning_rate": 1e-3, "learning_starts": 1000, "train_freq": 8},
+        hindsight=True,
+    ),
+}

@@ -1,0 +1,109 @@
+"""Trains one recipe with Stable-Baselines3 or SBX, in the peers' environment, and prints JSON."""
+
+import argparse
+import importlib
+import json
+import os
+import time
+
+from recipes import RECIPES
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("library", choices=["stable_baselines3", "sbx"])
+parser.add_argument("name", choices=RECIPES)
+parser.add_argument("--steps", type=int, required=True)
+parser.add_argument("--warm", type=int, default=0, help="steps before the clock starts")
+parser.add_argument("--threads", type=int, default=1)
+parser.add_argument("--seed", type=int, default=0)
+parser.add_argument("--episodes", type=int, default=0, help="of a closing evaluation")
+parser.add_argument("--target", type=float, help="stop at this return, as `coach -asc` does")
+args = parser.parse_args()
+os.environ["JAX_PLATFORMS"] = "cpu"
+os.environ["NPROC"] = os.environ["OMP_NUM_THREADS"] = str(args.threads)  # XLA's, and PyTorch's
+
+import gymnasium  # noqa: E402
+import numpy as np  # noqa: E402
+from stable_baselines3 import HerReplayBuffer  # noqa: E402
+from stable_baselines3.common.callbacks import BaseCallback  # noqa: E402
+from stable_baselines3.common.env_util import make_vec_env  # noqa: E402
+from stable_baselines3.common.vec_env import VecEnv  # noqa: E402
+
+PERIOD, PERIODIC_EPISODES, MARK_EPISODES = 10_000, 10, 100
+recipe = RECIPES[args.name]
+
+
+class EntryPoint(VecEnv):
+    """Gymnasium's vector entry point. It resets a step late, and that step counts as any other."""
+
+    def __init__(self):
+        self.inner = inner = gymnasium.make_vec(recipe.env, recipe.envs, "vector_entry_point")
+        super().__init__(recipe.envs, inner.single_observation_space, inner.single_action_space)
+
+    def reset(self):
+        return self.inner.reset(seed=args.seed)[0]
+
+    def step_async(self, actions):
+        self.actions = actions
+
+    def step_wait(self):
+        seen, reward, terminated, truncated, _ = self.inner.step(self.actions)
+        infos = [{}] * self.num_envs
+        for row in np.flatnonzero(truncated & ~terminated):
+            infos[row] = {"terminal_observation": seen[row], "TimeLimit.truncated": True}
+        return seen, reward, terminated | truncated, infos
+
+    def get_attr(self, attr_name, indices=None):
+        return [getattr(self.inner, attr_name)] * self.num_envs
+
+    close = set_attr = env_method = env_is_wrapped = lambda *_: None
+
+
+def evaluate(model, episodes):
+    env, returns, successes = gymnasium.make(recipe.env), [], []
+    for episode in range(episodes):
+        seen, _ = env.reset(seed=2**30 + 1000 * model.num_timesteps + episode)
+        total, success, over = 0.0, False, False
+        while not over:
+            action = model.predict(seen, deterministic=True)[0]
+            seen, reward, terminated, truncated, info = env.step(action)
+            total, over = total + float(reward), terminated or truncated
+            success |= bool(info.get("success"))
+        returns.append(total)
+        successes.append(success)
+    return {"mean_return": np.mean(returns), "success_rate": np.mean(successes)}
+
+
+class Clock(BaseCallback):
+    """Reads the time between two rounds."""
+
+    warm = last = None
+    evaluated, solved = 0, False
+
+    def _on_rollout_start(self):
+        model, steps = self.model, self.model.num_timesteps
+        self.last = steps, time.time()
+        if self.warm is None and steps >= args.warm:
+            self.warm = self.last
+        if args.target is not None and steps // PERIOD > self.evaluated // PERIOD:
+            self.evaluated = steps
+            self.solved = all(
+                evaluate(model, episodes)["mean_return"] >= args.target
+                for episodes in (PERIODIC_EPISODES, MARK_EPISODES)
+            )
+
+    def _on_step(self):
+        return not self.solved
+
+
+settings, policy = dict(recipe.settings), "MlpPolicy"
+if recipe.hindsight:
+    importlib.import_module("gymnasium_robotics")
+    settings["replay_buffer_class"], policy = HerReplayBuffer, "MultiInputPolicy"
+env = EntryPoint() if recipe.vector else make_vec_env(recipe.env, recipe.envs, args.seed)
+algorithm = getattr(importlib.import_module(args.library), recipe.algorithm)
+model, clock = algorithm(policy, env, seed=args.seed, device="cpu", **settings), Clock()
+model.learn(args.steps, clock)
+report = {"warm": clock.warm, "last": clock.last, "done": time.time()}
+print(
+    json.dumps(report | {"evaluation": evaluate(model, args.episodes) if args.episodes else None})
+)

@@ -1,0 +1,52 @@
+"""Seconds from the command to a solved task, beside Stable-Baselines3.
+
+python benchmarks/solving.py [classic] [maze] [cheetah]
+"""
+
+import sys
+from statistics import median
+
+from racing import install_peers, race, row, spread
+
+from rl_coach_lite.config.lookup import find_preset
+
+SIDES, SEEDS = ("rl_coach_lite", "SB3"), range(3)
+
+
+def classic():
+    """Each side evaluates as `-asc` does, and stops when the mark is confirmed."""
+    row("preset", "library", "seconds", "steps", "ours over it")
+    for name in ("CartPole_ClippedPPO", "Pendulum_SAC"):
+        preset, runs = find_preset(name).preset, {side: [] for side in SIDES}
+        for seed in SEEDS:
+            for side in SIDES:
+                flags = "--seed", seed, "--target", preset.mark.mean_return
+                runs[side].append(race(side, name, preset.steps, *flags))
+        seconds = {side: [run["trained"] for run in runs[side]] for side in SIDES}
+        for side in SIDES:
+            steps = ", ".join(f"{run['last'][0]:,}" for run in runs[side])
+            share = median(seconds["rl_coach_lite"]) / median(seconds[side])
+            row(f"`{name}`", side, spread(seconds[side], 1), steps, f"{share:.2f}")
+
+
+def scored(side, name, key, *overrides):
+    steps = find_preset(name).preset.steps
+    run = race(side, name, steps, "--episodes", 100, *overrides)
+    row(side, f"`{name}`", f"{steps:,}", f"{run['evaluation'][key]:.4g}", f"{run['trained']:.0f}")
+
+
+def maze():
+    scored("SB3", "PointMaze_HAC", "success_rate")
+    scored("rl_coach_lite", "PointMaze_HAC", "success_rate")
+    scored("rl_coach_lite", "PointMaze_Planner", "success_rate", "--env", "PointMaze_Medium-v3")
+
+
+def cheetah():
+    for side in SIDES:
+        scored(side, "Mujoco_SAC", "mean_return")
+
+
+if __name__ == "__main__":
+    install_peers()
+    for part in sys.argv[1:] or ["classic", "maze", "cheetah"]:
+        {"classic": classic, "maze": maze, "cheetah": cheetah}[part]()

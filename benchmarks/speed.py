@@ -1,0 +1,70 @@
+"""Steps a second beside Stable-Baselines3 and SBX, which it installs in build/peers (or $PEERS).
+
+python benchmarks/speed.py [NAME ...] [--repeats 3]
+"""
+
+import argparse
+import sys
+from statistics import median
+
+from racing import LIBRARIES, install_peers, race, row, spread
+
+# Steps before the clock starts, which cover heat-up and compilation; then the steps that we and
+# the peers are timed over, which take a few seconds each.
+WORK = {
+    "dqn_cartpole": (1536, 20_480, 7680),
+    "ppo_cartpole": (512, 102_400, 20_480),
+    "ppo_hopper": (4096, 24_576, 6144),
+    "sac_pendulum": (320, 1280, 640),
+    "CartPole_BatchedPPO": (12_288, 487_712, 487_712),
+}
+LAGGED, WITHOUT_SBX = "ppo_cartpole", "CartPole_BatchedPPO"
+
+
+def measure(name, repeats):
+    """The libraries take turns, so that a slow spell of the machine falls on all alike."""
+    warm, ours, theirs = WORK[name]
+
+    def run(library, threads, seed, *flags):
+        steps = warm + (theirs if LIBRARIES[library] else ours)
+        flags = "--warm", warm, "--threads", threads, "--seed", seed, *flags
+        result = race(library, name, steps, *flags) | {"threads": threads}
+        print(name, library, *flags, f"{result['rate']:,.0f}/s", file=sys.stderr, flush=True)
+        return result
+
+    libraries = [library for library in LIBRARIES if (library, name) != ("SBX", WITHOUT_SBX)]
+    runs = {
+        library: [max((run(library, threads, 0) for threads in (1, 2)), key=lambda r: r["rate"])]
+        for library in libraries
+    }
+    lagged = []
+    for seed in range(repeats):
+        for library in libraries if seed else ():
+            runs[library].append(run(library, runs[library][0]["threads"], seed))
+        if name == LAGGED:
+            lagged.append(run("rl_coach_lite", 1, seed, "--lag", 1))
+    return runs | ({"rl_coach_lite, lag 1": lagged} if lagged else {})
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(WORK))
+    parser.add_argument("--repeats", type=int, default=3)
+    args = parser.parse_args()
+    install_peers()
+    row("work", "library", "threads", "steps a second", "ours over it", "start-up, s", "peak MB")
+    row("---", "---", *["--:"] * 5)
+    for name in args.names or WORK:
+        runs = measure(name, args.repeats)
+        ours = median(run["rate"] for run in runs["rl_coach_lite"])
+        for library, results in runs.items():
+            rates, starts, sizes = (
+                [run[key] for run in results] for key in ("rate", "start-up", "megabytes")
+            )
+            ratio = f"{ours / median(rates):.2f}" if library != "rl_coach_lite" else ""
+            cells = spread(rates), ratio, f"{median(starts):.1f}", f"{median(sizes):,.0f}"
+            row(f"`{name}`", library, results[0]["threads"], *cells)
+
+
+if __name__ == "__main__":
+    main()

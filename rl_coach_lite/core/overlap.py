@@ -1,0 +1,37 @@
+"""Lets one long call that releases Python's lock run beside other work.
+
+Only that call goes to a thread. Environments stay on the main one, where their signals and
+drawing contexts are, and no two stretches of Python compete for the lock.
+"""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+_waiting: ContextVar[Callable[[], None] | None] = ContextVar("waiting", default=None)
+_thread = ThreadPoolExecutor(1, "learner")
+
+
+@contextmanager
+def meanwhile(work: Callable[[], None] | None) -> Iterator[None]:
+    """Does `work` during the first `long_call` in the block, if there is one."""
+    token = _waiting.set(work)
+    try:
+        yield
+    finally:
+        _waiting.reset(token)
+
+
+def long_call(function: Callable[..., T], *arguments: Any) -> T:
+    if (work := _waiting.get()) is None:
+        return function(*arguments)
+    _waiting.set(None)
+    future = _thread.submit(function, *arguments)
+    try:
+        work()
+    finally:
+        future.exception()  # waits, so that no error leaves it running
+    return future.result()
