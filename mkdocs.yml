@@ -31,6 +31,7 @@ nav:
       - checkpoints.md
       - snapshots.md
       - results.md
+      - performance.md
   - Development:
       - architecture.md
       - CONTRIBUTING.md

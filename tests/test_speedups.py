@@ -9,7 +9,7 @@ import time
 import gymnasium
 import numpy as np
 import pytest
-from gymnasium.envs.classic_control.cartpole import CartPoleVectorEnv
+from gymnasium.envs.classic_control.cartpole import CartPoleEnv, CartPoleVectorEnv
 from support import QUICK, TINY, flat, hierarchy, outcome, rows
 
 import rl_coach_lite as coach
@@ -91,9 +91,9 @@ class SameStep(CartPoleVectorEnv):
 
 
 class Locked(CartPoleVectorEnv):
-    def __init__(self, **settings):
-        super().__init__(**settings)
+    def reset(self, **how):
         self.lock = threading.Lock()
+        return super().reset(**how)
 
 
 def registered(kind, monkeypatch):
@@ -108,6 +108,7 @@ REFUSED = {
     "Pendulum-v1 has none": lambda _: {"source": "Pendulum-v1"},
     "next-step autoreset": lambda patch: registered(SameStep, patch),
     "plain data": lambda patch: registered(Locked, patch),
+    "cannot be built": lambda patch: registered(lambda num_envs: None, patch),
     "log_info works on single": lambda _: {"log_info": ("x",)},
     "registered id": lambda _: {"source": CartPoleVectorEnv},
 }
@@ -119,6 +120,15 @@ def test_a_vector_that_cannot_work_is_refused(reason, monkeypatch, tmp_path):
         env = VECTOR.replace(**REFUSED[reason](monkeypatch))
         coach.train(coach.Preset(env=env, agent=PPO, steps=9))
     assert not list(tmp_path.iterdir())
+
+
+def test_a_vector_run_takes_another_limit_and_is_scored_on_a_class(caplog):
+    preset = coach.Preset(env=VECTOR, agent=PPO, steps=64, **QUICK)
+    coach.train(preset, experiment_name="run")
+    run = coach.train(preset, experiment_name="run", steps=640, max_episode_steps=40).run
+    assert "not an exact resume" in caplog.text
+    assert max(int(row["length"]) for row in rows(run)) > 15
+    assert coach.evaluate(run, env=CartPoleEnv, episodes=1).mean_return > 5
 
 
 def test_nothing_is_traced_again_after_the_first_update(monkeypatch):
@@ -135,7 +145,9 @@ def test_arrays_of_any_type_and_size_cross_a_compiled_call_whole():
         "more": [np.ones((3, 0), np.float32), np.eye(3, dtype=bool), np.arange(4, dtype=np.uint8)],
         "small": np.float32([[1, 2], [3, 4]]),
     }
-    back = compiling.Compiled(lambda tensors: tensors)(arrays)
+    back = (identity := compiling.Compiled(lambda tensors: tensors))(arrays)
+    with pytest.raises(ValueError, match="other shapes"):
+        identity(arrays | {"small": np.float32([1, 2, 3, 4, 5])})
     for ours, theirs in zip(*map(tf.nest.flatten, (arrays, back)), strict=True):
         np.testing.assert_array_equal(ours, theirs, strict=True)
 

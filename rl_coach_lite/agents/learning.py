@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -27,7 +26,8 @@ def steps_per_call(steps: int, task: Task, rows_per_step: int) -> int:
 
 
 def mean_losses(calls: Sequence[Mapping[str, np.ndarray]]) -> dict[str, float]:
-    return {name: fmean(v for call in calls for v in call[name].tolist()) for name in calls[0]}
+    values = {name: [v for call in calls for v in call[name].tolist()] for name in calls[0]}
+    return {name: sum(each) / len(each) for name, each in values.items()}
 
 
 class KerasLearner(ABC):

@@ -62,7 +62,8 @@ class Trained:
     def world(
         self, env: EnvSource | None, args: Mapping[str, Any] | None, max_episode_steps: int | None
     ) -> Env:
-        return buildable(self.config.env, self._own, env, args, max_episode_steps)
+        single = self.config.env.replace(vector=False)
+        return buildable(single, self._own, env, args, max_episode_steps)
 
     def spec_in(self, world: Env) -> Spec:
         """The levels keep their subgoal ranges and tolerances; actions scale to `world`."""

@@ -143,8 +143,11 @@ def _viewing(parser: Parser) -> None:
     parser.switch("-dm", "--dump-mp4", help="the same, as an MP4")
 
 
-def _board(parser: Parser) -> None:
+def _profile(parser: Parser) -> None:
     parser.switch("--profile", help="print where the run's time went")
+
+
+def _board(parser: Parser) -> None:
     parser.switch("-tb", "--tensorboard", help="write TensorBoard events in the run's folder")
 
 
@@ -313,6 +316,7 @@ _TRAINING = (
     _waiting,
     _viewing,
     _board,
+    _profile,
 )
 _FLAGS: dict[str, Sequence[Callable[[Parser], None]]] = {
     "train": (*_TRAINING, _train, _scoring),

@@ -174,6 +174,6 @@ class Runner(Protocol):
         """This process is idle for a while, and `jobs` are those of the next `run`."""
 
     def capture(self, slot: int) -> bytes:
-        """The slot's state after the last result that `run` returned."""
+        """The slot's state after the last result that `run` returned, with any early one."""
 
     def resume(self, slot: int, state: bytes) -> None: ...

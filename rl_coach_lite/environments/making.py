@@ -49,7 +49,10 @@ def build_vector(name: str, args: dict[str, Any], count: int, max_episode_steps:
     if not getattr(spec, "vector_entry_point", None):
         raise InputError(f"env.vector needs an id with a vector entry point, and {name} has none.")
     limit: Any = {} if max_episode_steps is None else {"max_episode_steps": max_episode_steps}
-    return gymnasium.make_vec(spec, count, "vector_entry_point", **args, **limit)
+    try:
+        return gymnasium.make_vec(spec, count, "vector_entry_point", **args, **limit)
+    except TypeError as error:
+        raise InputError(f"The vector entry point of {name} cannot be built: {error}") from None
 
 
 def _resolve(name: str) -> str | Callable[..., Any]:

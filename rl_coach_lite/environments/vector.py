@@ -52,8 +52,10 @@ class VectorBatch:
         rows = build_vector(config.name, config.args_for(0), config.count, config.max_episode_steps)
         self.env: Any = _AsOne(rows)
         if config.snapshots:
-            self.env = Snapshotting(self.env, f"{config.count} of {config.short_name}", config.args)
-        if need := _lack(rows, spec, config.snapshots and self.env.replays):
+            made_with = {**config.args, "max_episode_steps": config.max_episode_steps}
+            self.env = Snapshotting(self.env, f"{config.count} of {config.short_name}", made_with)
+            self.env.reset(seed=0)
+        if need := _lack(rows, spec, config.snapshots and self.env.needs_replay()):
             self.close()
             raise InputError(f"env.vector needs {need}, which {config.name} lacks.")
         self.world, self.size, self._name, self._spec = self, config.count, config.name, spec

@@ -28,7 +28,7 @@ def inquirer_of(levels: Mapping[str, Level]) -> Inquiring | None:
 
 
 def survey(env: Env, levels: Mapping[str, Level], instance: int) -> Spec:
-    """Describes the environment, and refuses one that cannot answer the top agent's questions."""
+    """Describes the environment, and refuses one that cannot do what the preset asks of it."""
     spec = describe(env, instance)
     agent = inquirer_of(levels)
     if env.vector:

@@ -1,9 +1,7 @@
 """Runs jobs in this process."""
 
-import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import TypeVar
 
 from rl_coach_lite.core.interrupts import Interrupted, StopRequest
 from rl_coach_lite.core.jobs import EVALUATION, Job, Result
@@ -12,7 +10,6 @@ from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.levels.config import Level
 from rl_coach_lite.levels.slot import FRESH, LOST, Slot, Watcher
 
-T = TypeVar("T")
 SLOW_ROUND = 0.5  # seconds; a slower round starts with a snapshot, so that a stop need not wait
 PATIENCE = 8.0  # seconds that a stop waits for a round without one
 
@@ -70,10 +67,10 @@ class LocalRunner:
         for slot in list(self._slots):
             self.release(slot)
 
-    def _round(self, jobs: Sequence[Job], do: Callable[[Job], T]) -> list[T]:
+    def _round(self, jobs: Sequence[Job], do: Callable[[Job], Result]) -> list[Result]:
         self._stop.check()
         before = {job.slot: self.capture(job.slot) if self._slow else LOST for job in jobs}
-        started, entered = time.monotonic(), False
+        entered = False
         try:
             with self._stop.interruptible(0 if self._slow else PATIENCE):
                 entered = True
@@ -82,7 +79,7 @@ class LocalRunner:
             if entered:
                 self._to_resume.update(before)
             raise
-        self._slow = time.monotonic() - started > SLOW_ROUND
+        self._slow = sum(result.seconds for result in results) > SLOW_ROUND
         return results
 
     def _run(self, job: Job) -> Result:

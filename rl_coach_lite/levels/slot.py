@@ -42,7 +42,7 @@ class Slot:
         self._vector = VectorBatch(env, spec) if env.vector and self._training else None
         # With a vector, nothing asks for more than the two kinds have in common.
         self.batch = cast(Batch, self._vector or Batch(env, spec, self._instances, self._training))
-        self._early: tuple[int, Result] | None = None  # with its job's seed
+        self._early: Result | None = None
         self._branches: Batch | None = None
         self.stack = Stack(bind_levels(levels, spec), self.batch, record=self._training)
         self._seeks_goal = isinstance(self.stack.top.controller.level.directive, TaskGoal)
@@ -51,15 +51,16 @@ class Slot:
 
     def run(self, job: Job, watchers: Sequence[Watcher] = ()) -> Result:
         early, self._early = self._early, None
-        if early and early[0] == job.seed:
-            return early[1]
+        if early:
+            return early
         began = time.perf_counter()
         result = self._play(job, () if self._vector else watchers)
         return result._replace(seconds=time.perf_counter() - began)
 
-    def run_early(self, job: Job, watchers: Sequence[Watcher] = ()) -> None:
+    def run_early(self, job: Job, watchers: Sequence[Watcher] = ()) -> Result:
         """The result is part of the slot's state until `run` is asked for it."""
-        self._early = job.seed, self.run(job, watchers)
+        self._early = self.run(job, watchers)
+        return self._early
 
     def _play(self, job: Job, watchers: Sequence[Watcher]) -> Result:
         batch, stack = self.batch, self.stack
@@ -142,7 +143,7 @@ class Slot:
             return
         self.stack.restore(state["stack"])
         if early := state.get("early"):
-            self._early = early[0], Result.from_data(early[1])
+            self._early = Result.from_data(early)
         self._started = True
 
     def close(self) -> None:

@@ -33,7 +33,7 @@ class _Packing:
     as much as a small update."""
 
     def __init__(self, arrays: Sequence[Any]) -> None:
-        self._shapes = [tuple(array.shape) for array in arrays]
+        self.shapes = [tuple(array.shape) for array in arrays]
         groups: dict[Any, list[tuple[int, slice]]] = {}
         for index, array in enumerate(arrays):
             size = math.prod(array.shape)
@@ -51,10 +51,10 @@ class _Packing:
         ]
 
     def unpack(self, packed: Sequence[Any], library: Any) -> list[Any]:
-        arrays: list[Any] = [None] * len(self._shapes)
+        arrays: list[Any] = [None] * len(self.shapes)
         for whole, group in zip(packed, self._groups, strict=True):
             for index, part in group:
-                arrays[index] = library.reshape(whole[part], self._shapes[index])
+                arrays[index] = library.reshape(whole[part], self.shapes[index])
         return arrays
 
 
@@ -69,6 +69,8 @@ class Compiled:
         flat = tf.nest.flatten(arguments)
         if self._call is None:
             self._trace(tf.nest.map_structure(lambda _: None, arguments), flat)
+        if [array.shape for array in flat] != self._inward.shapes:
+            raise ValueError("A compiled function got other shapes than at its first call.")
         inputs = map(tf.constant, self._inward.pack(flat, np))
         packed = [tensor.numpy() for tensor in long_call(self._call, *inputs, *self._captures)]
         return tf.nest.pack_sequence_as(self._outputs, self._outward.unpack(packed, np))

@@ -131,7 +131,7 @@ class Fused:
 
     `step(batch, settings)` returns a dict of tensors, which come back stacked, with the new
     values of the `published` variables. `finish(settings)` runs once, after the last batch.
-    The shapes of the first call are fixed for all.
+    The shapes and the count of the first call are fixed for all.
     """
 
     def __init__(

@@ -7,13 +7,19 @@ from tensorflow.compiler.tf2xla.python.xla import optimization_barrier
 from rl_coach_lite.networks.runtime import keras, tf
 
 
+@tf.custom_gradient  # type: ignore[untyped-decorator]
+def _settled(x: Any) -> Any:
+    """`x`, which XLA must work out as it stands."""
+    return optimization_barrier(x)[0], lambda upstream: upstream
+
+
 def _over_rows(a: Any, b: Any) -> Any:
     """aᵀb. Left to itself, XLA folds the transpose into a product that is up to 20 times slower."""
     if 1 in (a.shape[1], b.shape[1]):
         return tf.matmul(a, b, transpose_a=True)
     if a.shape[1] > b.shape[1]:
-        return tf.transpose(optimization_barrier(_over_rows(b, a))[0])
-    return tf.matmul(optimization_barrier(tf.transpose(a))[0], b)
+        return tf.transpose(_settled(_over_rows(b, a)))
+    return tf.matmul(_settled(tf.transpose(a)), b)
 
 
 @tf.custom_gradient  # type: ignore[untyped-decorator]

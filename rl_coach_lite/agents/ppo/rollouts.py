@@ -11,7 +11,8 @@ from rl_coach_lite.core.transitions import End, Transitions
 from rl_coach_lite.memories.returns import advantages
 from rl_coach_lite.networks.forward import Forward
 
-ROWS_PER_PASS = 256  # with images, whose convolutions take much memory; more would leave the cache
+ROWS_PER_PASS = 1024  # more would not stay in the processor's cache
+IMAGES_PER_PASS = 256  # their convolutions take much memory
 
 
 class Rollout(NamedTuple):
@@ -39,7 +40,7 @@ def _rows(inputs: Inputs, rows: np.ndarray | slice) -> Inputs:
 
 
 def outputs_of(forward: Forward, inputs: Inputs, states: np.ndarray) -> np.ndarray:
-    size = ROWS_PER_PASS * (1 if len(inputs) > 1 else 4)
+    size = IMAGES_PER_PASS if len(inputs) > 1 else ROWS_PER_PASS
     parts = (slice(start, start + size) for start in range(0, len(states), size))
     return np.concatenate([forward.step(_rows(inputs, part), states[part])[0] for part in parts])
 

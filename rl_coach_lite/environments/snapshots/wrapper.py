@@ -145,8 +145,8 @@ class Snapshotting(gymnasium.Wrapper[Any, Any, Any, Any]):
             data = {"json": text, "buffer": bytes(buffer), "sha256": _hash(text, buffer)}
             return codec.pack("snapshot", data)
 
-    @property
-    def replays(self) -> bool:
+    def needs_replay(self) -> bool:
+        self._look()
         return self._replays
 
     @property
