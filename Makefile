@@ -22,14 +22,15 @@ lint: install
 
 install: .venv/all
 
+# --no-compile, since few of the packages' modules are ever imported.
 .venv/base: pyproject.toml setup.py constraints.txt
 	$(PYTHON) -m venv .venv
 	$(PIP) install --quiet "pip>=25.1"
-	$(PIP) install --quiet -c constraints.txt -e .
+	$(PIP) install --quiet --no-compile -c constraints.txt -e .
 	touch $@
 
 .venv/all: .venv/base
-	$(PIP) install --quiet -c constraints.txt -e ".[all]" --group dev
+	$(PIP) install --quiet --no-compile -c constraints.txt -e ".[all]" --group dev
 	touch $@
 
 # The tests start a real Redis and a real S3 server (SeaweedFS), press keys in a real window,

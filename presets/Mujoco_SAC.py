@@ -1,6 +1,6 @@
 """SAC on HalfCheetah, with the settings of its paper. Choose another MuJoCo task with -lvl."""
 
-from rl_coach_lite import SAC, Preset, Steps
+from rl_coach_lite import SAC, Mark, Preset, Steps
 
 preset = Preset(
     env="HalfCheetah-v5",
@@ -9,4 +9,5 @@ preset = Preset(
     steps=100_000,
     evaluate_every=Steps(25_000),
     periodic_episodes=5,
+    mark=Mark(mean_return=2500),
 )

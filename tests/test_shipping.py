@@ -111,7 +111,7 @@ def random_weights(controller, rng):
             for key, value in random_weights(member, rng).items()
         }
     weights = {"policy/log_std": np.zeros(controller.actions.continuous, np.float32)}
-    for name, value in controller.actor._network.initial(rng).items():
+    for name, value in controller.actor.network.initial(rng).items():
         spread = 1.5 / np.sqrt(value.size / value.shape[-1]) if value.ndim > 1 else 0.1
         weights[name] = rng.normal(0, spread, value.shape).astype(np.float32)
     for name in controller.task.statistics().keys() & {INPUTS, REACH}:
