@@ -1,4 +1,4 @@
-"""Dueling double DQN with three-step returns lands the craft."""
+"""Dueling double DQN with five-step returns lands the craft."""
 
 from rl_coach_lite import DQN, Linear, Mark, Preset, Replay, Steps
 
@@ -6,7 +6,8 @@ preset = Preset(
     env="LunarLander-v3",
     agent=DQN(
         batch_size=128,
-        memory=Replay(n_step=3),
+        memory=Replay(n_step=5),
+        discount=0.995,
         dueling=True,
         learning_rate=Linear(start=1e-3, end=2e-5, steps=100_000),
         updates=32,
