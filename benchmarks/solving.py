@@ -1,6 +1,6 @@
 """Seconds from the command to a solved task, beside Stable-Baselines3.
 
-python benchmarks/solving.py [classic] [maze] [cheetah]
+python benchmarks/solving.py [classic] [maze] [cheetah] [acrobot]
 """
 
 import sys
@@ -46,7 +46,13 @@ def cheetah():
         scored(side, "Mujoco_SAC", "mean_return")
 
 
+def acrobot():
+    for seed in SEEDS:
+        scored("SB3", "Acrobot_DQN", "mean_return", "--seed", seed)
+
+
 if __name__ == "__main__":
     install_peers()
-    for part in sys.argv[1:] or ["classic", "maze", "cheetah"]:
-        {"classic": classic, "maze": maze, "cheetah": cheetah}[part]()
+    parts = {part.__name__: part for part in (classic, maze, cheetah, acrobot)}
+    for part in sys.argv[1:] or parts:
+        parts[part]()
