@@ -3,6 +3,7 @@
 python benchmarks/costs.py [levels] [policy] [replay] [memory]
 """
 
+import multiprocessing
 import subprocess
 import sys
 import time
@@ -66,26 +67,34 @@ class Filled(coach.Listener):
     """Fills the memory with copies of the heat-up, then times the rounds that follow."""
 
     def __init__(self):
-        self.memories, self.marks = {}, []
+        self.memories, self.marks, self.before = {}, [], None
 
     def on_round(self, counters):
         if counters.steps < 4096:
             return
+        self.before = self.before or resident()
         for memory, block in self.memories.items():
-            before = resident()
             while memory.size < memory._ring.capacity:
                 ADD(memory, block)
-            if not self.marks:
-                raw = sum(column.nbytes for column in memory._ring.columns.values()) / 1e6
-                self.grown = resident() - before, raw
-        self.marks.append((time.perf_counter(), counters.steps, resident()))
+        self.marks.append((time.perf_counter(), counters.steps))
 
 
 ADD = ReplayMemory.add
+KINDS = {
+    "uniform": (preset_of("dqn_cartpole"), {}),
+    "prioritised": (preset_of("dqn_cartpole"), {"prioritized": coach.Prioritized()}),
+    "hindsight": ("PointMaze_HER", {}),
+}
 
 
-def filled(preset):
-    clock = Filled()
+def filled(kind, capacity):
+    """Steps a second, the megabytes that the process has grown by, and those of the raw arrays."""
+    source, settings = KINDS[kind]
+    preset, clock = find_preset(source).preset, Filled()
+    ((name, level),) = preset.stack.items()
+    memory = level.agent.memory.replace(capacity=capacity, **settings)
+    level = level.replace(agent=level.agent.replace(memory=memory))
+    preset = preset.replace(agent=None, levels={name: level})
 
     def noting(memory, block):
         clock.memories.setdefault(memory, block)
@@ -93,32 +102,27 @@ def filled(preset):
 
     with patch.object(ReplayMemory, "add", noting):
         coach.train(preset, steps=20_000, eval_episodes=0, listeners=[clock])
-    seconds, steps, _ = np.diff(clock.marks, axis=0).T
-    return np.median(steps / seconds), *clock.grown
+    seconds, steps = np.diff(clock.marks, axis=0).T
+    raw = sum(
+        column.nbytes for memory in clock.memories for column in memory._ring.columns.values()
+    )
+    return np.median(steps / seconds), resident() - clock.before, raw / 1e6
 
 
 def replay():
-    flat = find_preset(preset_of("dqn_cartpole")).preset
-    kinds = {
-        "uniform": (flat, {}),
-        "prioritised": (flat, {"prioritized": coach.Prioritized()}),
-        "hindsight": (find_preset("PointMaze_HER").preset, {}),
-    }
-    for kind, (preset, settings) in kinds.items():
-        runs = {100_000: [], 1_000_000: []}
-        for capacity in [*runs] * 3:
-            ((name, level),) = preset.stack.items()
-            memory = level.agent.memory.replace(capacity=capacity, **settings)
-            level = level.replace(agent=level.agent.replace(memory=memory))
-            runs[capacity].append(filled(preset.replace(agent=None, levels={name: level})))
-        small, large = ([run[0] for run in found] for found in runs.values())
-        _, grown, raw = runs[1_000_000][0]
-        ratio = median(np.divide(large, small))
-        row(kind, spread(small), spread(large), f"{ratio:.2f}", f"{grown:.0f}", f"{raw:.0f}")
+    for kind in KINDS:
+        small, large = np.transpose(
+            [[filled(kind, capacity)[0] for capacity in (100_000, 1_000_000)] for _ in range(3)]
+        )
+        row(kind, spread(small), spread(large), f"{median(large / small):.2f}")
 
 
 def memory():
-    """Resident megabytes in each fifth of a long run, whose replay is full after the first."""
+    """With a full replay of 1M; then in each fifth of a long run, whose replay is soon full."""
+    for kind in KINDS:
+        with multiprocessing.get_context("spawn").Pool(1) as fresh:  # with no freed memory to reuse
+            _, grown, raw = fresh.apply(filled, (kind, 1_000_000))
+        row(kind, f"{grown:.0f}", f"{raw:.0f}", f"{grown / raw:.2f}")
     sizes = []
 
     class Watch(coach.Listener):

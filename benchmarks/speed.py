@@ -1,6 +1,6 @@
 """Steps a second beside Stable-Baselines3 and SBX, which it installs in build/peers (or $PEERS).
 
-python benchmarks/speed.py [NAME ...] [--repeats 3]
+python benchmarks/speed.py [NAME ...] [--repeats 3] [--trials 3]
 """
 
 import argparse
@@ -21,7 +21,7 @@ WORK = {
 LAGGED, WITHOUT_SBX = "ppo_cartpole", "CartPole_BatchedPPO"
 
 
-def measure(name, repeats):
+def measure(name, repeats, trials):
     """The libraries take turns, so that a slow spell of the machine falls on all alike."""
     warm, ours, theirs = WORK[name]
 
@@ -33,29 +33,35 @@ def measure(name, repeats):
         return result
 
     libraries = [library for library in LIBRARIES if (library, name) != ("SBX", WITHOUT_SBX)]
-    runs = {
-        library: [max((run(library, threads, 0) for threads in (1, 2)), key=lambda r: r["rate"])]
-        for library in libraries
-    }
-    lagged = []
+    runs, lagged = {library: {1: [], 2: []} for library in libraries}, []
+
+    def best(library):
+        return max(runs[library].values(), key=lambda found: median(r["rate"] for r in found))
+
     for seed in range(repeats):
-        for library in libraries if seed else ():
-            runs[library].append(run(library, runs[library][0]["threads"], seed))
+        for library in libraries:
+            if seed == trials:
+                runs[library] = {best(library)[0]["threads"]: best(library)}
+            for threads, found in runs[library].items():
+                found.append(run(library, threads, seed))
         if name == LAGGED:
             lagged.append(run("rl_coach_lite", 1, seed, "--lag", 1))
-    return runs | ({"rl_coach_lite, lag 1": lagged} if lagged else {})
+    return {library: best(library) for library in libraries} | (
+        {"rl_coach_lite, lag 1": lagged} if lagged else {}
+    )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(WORK))
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--trials", type=int, default=3, help="repeats that try 1 and 2 threads")
     args = parser.parse_args()
     install_peers()
     row("work", "library", "threads", "steps a second", "ours over it", "start-up, s", "peak MB")
     row("---", "---", *["--:"] * 5)
     for name in args.names or WORK:
-        runs = measure(name, args.repeats)
+        runs = measure(name, args.repeats, args.trials)
         ours = median(run["rate"] for run in runs["rl_coach_lite"])
         for library, results in runs.items():
             rates, starts, sizes = (
