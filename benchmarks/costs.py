@@ -70,7 +70,7 @@ class Filled(coach.Listener):
         self.memories, self.marks, self.before = {}, [], None
 
     def on_round(self, counters):
-        if counters.steps < 4096:
+        if counters.steps < 8192:  # the learner has been compiled by then
             return
         self.before = self.before or resident()
         for memory, block in self.memories.items():

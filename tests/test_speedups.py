@@ -22,8 +22,8 @@ from rl_coach_lite.environments.batch import describe
 from rl_coach_lite.levels.runner import LocalRunner
 from rl_coach_lite.levels.slot import Slot
 from rl_coach_lite.networks import compiling
-from rl_coach_lite.networks.products import Dense
-from rl_coach_lite.networks.runtime import tf
+from rl_coach_lite.networks.products import Conv2D, Dense
+from rl_coach_lite.networks.runtime import keras, tf
 
 VECTOR = coach.Env(source="CartPole-v1", count=4, vector=True, max_episode_steps=15)
 PPO = coach.ClippedPPO(**TINY, update_every=coach.Decisions(64), epochs=1)
@@ -169,6 +169,28 @@ def test_the_dense_layer_has_the_gradient_of_a_product():
 
     for found, x, slope in zip(compiling.Compiled(gradients)(xs), xs, slopes, strict=True):
         np.testing.assert_allclose(found, x.T @ slope, atol=1e-5)
+
+
+@pytest.mark.parametrize(("size", "stride"), [(4, 2), (2, 3), (3, 1)])
+def test_a_convolution_has_the_gradients_of_kerass_own(size, stride):
+    rng, ours, stock = (
+        np.random.default_rng(0),
+        *(kind(3, size, stride, activation="relu") for kind in (Conv2D, keras.layers.Conv2D)),
+    )
+    images = rng.normal(size=(2, 11, 8, 2)).astype("f")
+    for layer in (ours, stock):
+        layer.build(images.shape)
+    stock.set_weights(ours.get_weights())
+
+    def gradients(layer, images):
+        with tf.GradientTape() as tape:
+            tape.watch(images)
+            loss = tf.reduce_sum(tf.sin(layer.call(images)))
+        return tape.gradient(loss, [images, layer.kernel.value])
+
+    found = compiling.Compiled(lambda images: gradients(ours, images))(images)
+    for value, wanted in zip(found, gradients(stock, tf.constant(images)), strict=True):
+        np.testing.assert_allclose(value, wanted, atol=1e-4)
 
 
 def slow_pole():

@@ -98,8 +98,10 @@ class ConvolutionLayer(Layer):
         return forward
 
     def keras(self, keras: Any) -> Any:
+        from rl_coach_lite.networks.products import Conv2D
+
         sizes = self.output[2], self._size, self.stride
-        layer = keras.layers.Conv2D(*sizes, activation="relu", kernel_initializer="zeros")
+        layer = Conv2D(*sizes, activation="relu", kernel_initializer="zeros")
         layer.build((None, *self._image))
         return layer
 

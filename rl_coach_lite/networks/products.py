@@ -1,10 +1,11 @@
-"""Keras's dense layer, with its gradient in the forms that XLA's CPU kernels do best."""
+"""Keras's layers, with their gradients in the forms that XLA's CPU kernels do best."""
 
 from typing import Any
 
+import numpy as np
 from tensorflow.compiler.tf2xla.python.xla import optimization_barrier
 
-from rl_coach_lite.networks.runtime import keras, tf
+from rl_coach_lite.networks.runtime import device, keras, tf
 
 
 @tf.custom_gradient  # type: ignore[untyped-decorator]
@@ -34,3 +35,49 @@ class Dense(keras.layers.Dense):  # type: ignore[misc]
     def call(self, inputs: Any) -> Any:
         kernel = tf.convert_to_tensor(self.kernel.value)
         return self.activation(_product(inputs, kernel) + self.bias.value)
+
+
+def _windows(images: Any, size: int, stride: int, sides: Any) -> Any:
+    """A row for each place of the kernel, in the order of the kernel's own entries."""
+    down, across = (stride * np.arange(side)[:, None] + np.arange(size) for side in sides)
+    windows = tf.gather(tf.gather(images, down, axis=1), across, axis=3)
+    return tf.reshape(tf.transpose(windows, (0, 1, 3, 2, 4, 5)), (-1, size**2 * images.shape[3]))
+
+
+def _spread(upstream: Any, size: int, stride: int, sides: Any) -> Any:
+    """With zeros between the entries and around them, as a transposed convolution needs."""
+    rows, down, across, filters = upstream.shape
+    gaps = [(0, 0), (0, 0), (0, stride - 1), (0, 0), (0, stride - 1), (0, 0)]
+    spread = tf.pad(upstream[:, :, None, :, None], gaps)
+    spread = tf.reshape(spread, (rows, down * stride, across * stride, filters))
+    spread = spread[:, : sides[0], : sides[1]]
+    edges = [(size - 1, side - had) for side, had in zip(sides, spread.shape[1:3], strict=True)]
+    return tf.pad(spread, [(0, 0), *edges, (0, 0)])
+
+
+def _convolution(images: Any, kernel: Any, stride: int) -> Any:
+    """Inside a loop, XLA has no fast kernel for a convolution's gradients, so they are put as a
+    matrix product and a plain convolution."""
+    size = kernel.shape[0]
+
+    @tf.custom_gradient  # type: ignore[untyped-decorator]
+    def convolve(images: Any, kernel: Any) -> Any:
+        def gradient(upstream: Any) -> Any:
+            windows = _windows(images, size, stride, upstream.shape[1:3])
+            of_kernel = _over_rows(windows, tf.reshape(upstream, (-1, kernel.shape[3])))
+            spread = _spread(upstream, size, stride, images.shape[1:3])
+            turned = tf.transpose(kernel[::-1, ::-1], (0, 1, 3, 2))
+            of_images = tf.nn.conv2d(_settled(spread), _settled(turned), 1, "VALID")
+            return of_images, tf.reshape(of_kernel, kernel.shape)
+
+        return tf.nn.conv2d(images, kernel, stride, "VALID"), gradient
+
+    return convolve(images, kernel)
+
+
+class Conv2D(keras.layers.Conv2D):  # type: ignore[misc]
+    def call(self, inputs: Any) -> Any:
+        if device() != "CPU":
+            return super().call(inputs)
+        kernel = tf.convert_to_tensor(self.kernel.value)
+        return self.activation(_convolution(inputs, kernel, self.strides[0]) + self.bias.value)
