@@ -4,6 +4,8 @@ APT := $(if $(filter 0,$(shell id -u)),,sudo) apt-get -qq
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
+# Or every process of the tests would compile TensorFlow's modules anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: train test lint install servers lock
 

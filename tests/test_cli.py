@@ -92,6 +92,7 @@ BAD_INPUT = [
     ([*FLAWED, "--env-arg", "flaw=bounds"], "is 50, which does not fit its space"),
     ([*FLAWED, "-dg"], "cannot be shown or recorded"),
     ([*FLAWED, "-asc"], "has none for"),
+    ([*DQN, "-asc", "--eval-episodes", "0"], "periodic evaluations, which are turned off"),
     ([*DQN, "--weights-only"], "needs -crd"),
     ([*DQN, "--store", "gs://bucket"], "not a gs://"),
     ([*DQN, "-crd", "nowhere"], "no checkpoint in"),

@@ -27,6 +27,7 @@ from rl_coach_lite.config.lookup import (
     Found,
     Overrides,
     PresetSource,
+    check_target,
     find_preset,
     resolve,
     with_environment,
@@ -120,14 +121,10 @@ def train(
         checkpoint_seconds=checkpoint_save_secs,
         checkpoint_steps=checkpoint_steps,
     )
-    if apply_stop_condition and config.mark is None:
-        raise InputError(
-            f"-asc needs a target, and this preset has none for {config.env.name}. "
-            "Give one with -cp 'mark=Mark(mean_return=200)'."
-        )
-    evaluates = config.eval_episodes and (config.periodic_episodes or not apply_stop_condition)
-    if (apply_stop_condition or dump_gifs or dump_mp4) and not evaluates:
-        raise InputError("-asc, -dg and -dm work on evaluations, which are turned off.")
+    if apply_stop_condition:
+        check_target(config)
+    if (dump_gifs or dump_mp4) and not config.eval_episodes:
+        raise InputError("-dg and -dm work on evaluations, which are turned off.")
     placement = Placement(
         num_workers, launcher, redis, ray_address, experiment_name, worker_timeout
     )

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from rl_coach_lite.config.lookup import Found, find_preset, resolve, with_environment
+from rl_coach_lite.config.lookup import Found, check_target, find_preset, resolve, with_environment
 from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.distributed.kubernetes import Cluster, object_name, to_yaml
@@ -90,9 +90,8 @@ def _resolve(found: Found, args: Namespace) -> Preset:
         checkpoint_seconds=args.checkpoint_save_secs,
         checkpoint_steps=args.checkpoint_steps,
     )
-    evaluates = config.eval_episodes and config.periodic_episodes
-    if args.apply_stop_condition and not (config.mark and evaluates):
-        raise InputError(f"-asc needs periodic evaluations, and a mark for {config.env.name}.")
+    if args.apply_stop_condition:
+        check_target(config)
     if args.weights_only and not args.checkpoint_restore_dir:
         raise InputError("--weights-only needs -crd SOURCE.")
     return config

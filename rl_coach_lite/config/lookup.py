@@ -90,6 +90,17 @@ def resolve(preset: Preset, env: Env, overrides: Overrides, **settings: Any) -> 
     return override(preset.replace(env=env, mark=mark), assignments)
 
 
+def check_target(config: Preset) -> None:
+    """Refuses a run that is to stop at its mark, but never could."""
+    if config.mark is None:
+        raise InputError(
+            f"-asc needs a target, and this preset has none for {config.env.name}. "
+            "Give one with -cp 'mark=Mark(mean_return=200)'."
+        )
+    if not (config.eval_episodes and config.periodic_episodes):
+        raise InputError("-asc works on periodic evaluations, which are turned off.")
+
+
 def rebuild(data: dict[str, Any], own: Preset | None) -> Preset:
     """A stored or received config, with the user's code taken from `own`."""
     preset = from_data(data, user_code(own))
