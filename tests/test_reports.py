@@ -170,6 +170,7 @@ def test_an_ambiguous_csv_is_refused(data, said):
         (["absent*"], "no run at 'absent*'"),
         (["other", "-o", "r.docx"], "ends in one of .html"),
         (["other", "-o", "other/evaluations.csv"], "name of a run's log"),
+        (["other", "-o", "other/measures.csv"], "name of a run's log"),
         (["other", "-o", "other/evaluations.csv/r.csv"], "cannot be used"),
     ],
 )

@@ -52,6 +52,16 @@ def test_tensorboard_is_unbroken_by_a_crash_and_by_another_machine(monkeypatch):
     assert scalars(coach.train(preset, **named).run) == expected
 
 
+def test_tensorboard_has_what_a_learner_measures_beside_its_losses(monkeypatch):
+    monkeypatch.setattr(board, "PERIOD", 0)
+    agent = coach.TRPO(hidden=(8,), update_every=coach.Decisions(100))
+    preset = flat(agent=agent, steps=400, evaluate_every=coach.Steps(100))
+    run = coach.train(preset, tensorboard=True).run
+    logged = [(int(row["steps"]), float(row["value"])) for row in rows(run, "measures.csv")]
+    assert len(logged) > 1
+    np.testing.assert_allclose(scalars(run)["agent/kl"], logged, rtol=1e-6)
+
+
 def test_the_manuals_listeners_track_a_run_and_stop_it():
     preset = flat(steps=100_000, heatup=coach.Steps(10**6))
     ran = run_sample(samples("reports.md")[0], {'"CartPole_DQN"': "preset"}, preset=preset)

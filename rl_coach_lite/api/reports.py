@@ -10,9 +10,9 @@ from rl_coach_lite.api.using import Trained
 from rl_coach_lite.checkpoints.stores import FolderStore
 from rl_coach_lite.config.lookup import PresetSource, find_preset
 from rl_coach_lite.core.errors import CoachError, InputError
+from rl_coach_lite.reporting.logs import FILES
 from rl_coach_lite.reporting.report import FORMATS, render
 from rl_coach_lite.reporting.runs import Group, Run
-from rl_coach_lite.reporting.tables import MEASURES
 from rl_coach_lite.reporting.takes import Filming, Take
 from rl_coach_lite.reporting.viewer import Viewer
 
@@ -24,7 +24,7 @@ def output_path(output: str | os.PathLike[str]) -> Path:
     path = Path(output).expanduser().absolute()
     if path.suffix.lower() not in FORMATS:
         raise InputError(f"A report's name ends in one of {', '.join(FORMATS)}, unlike {output}.")
-    if path.name in MEASURES:
+    if path.name in FILES:
         raise InputError(f"{path.name} is the name of a run's log. Give the report another.")
     return path
 

@@ -1,5 +1,6 @@
 """`-tb`: the run's logs as TensorBoard events."""
 
+import csv
 import time
 from contextlib import ExitStack
 
@@ -33,6 +34,10 @@ class TensorBoard(Listener):
             name: self._cleanup.enter_context((run.folder / name).open("rb")) for name in MEASURES
         }
         self._headers = {name: file.readline() for name, file in self._files.items()}
+        self._others = self._cleanup.enter_context(
+            (run.folder / "measures.csv").open(encoding="utf-8", newline="")
+        )
+        self._others.readline()
         self._origin, self._written = time.time() - run.seconds, 0.0
         self._cleanup.callback(self._catch_up, np.inf)
 
@@ -55,6 +60,9 @@ class TensorBoard(Listener):
                 for measure in MEASURES[name]:
                     if not np.isnan(value := table[measure][row]):
                         self._writer.add_scalar(f"{group}/{measure}", value, steps, wall_time=when)
+        for step, seconds, level, name, number in csv.reader(self._others):
+            when = self._origin + float(seconds)
+            self._writer.add_scalar(f"{level}/{name}", float(number), int(step), wall_time=when)
         self._writer.flush()
         self._written = time.monotonic()
 
