@@ -1,5 +1,6 @@
 """What makes a run fast must not change it: overlap, vector entry points, packing, the profile."""
 
+import gc
 import json
 import os
 import signal
@@ -10,7 +11,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.envs.classic_control.cartpole import CartPoleEnv, CartPoleVectorEnv
-from support import QUICK, TINY, flat, hierarchy, outcome, rows
+from support import FEW, QUICK, TINY, flat, hierarchy, outcome, rows
 
 import rl_coach_lite as coach
 from rl_coach_lite.api.training import Stopped
@@ -21,6 +22,7 @@ from rl_coach_lite.core.transitions import End
 from rl_coach_lite.environments.batch import describe
 from rl_coach_lite.levels.runner import LocalRunner
 from rl_coach_lite.levels.slot import Slot
+from rl_coach_lite.memories.replay import ReplayMemory
 from rl_coach_lite.networks import compiling
 from rl_coach_lite.networks.products import Conv2D, Dense
 from rl_coach_lite.networks.runtime import keras, tf
@@ -217,3 +219,15 @@ def test_the_command_prints_the_profile(capsys):
     assert {"environment", "acting", "learning", "transport", "checkpoints"} <= set(names)
     assert main([*words, "--json"]) == 0
     assert list(json.loads(capsys.readouterr().out)["profile"]) == names
+
+
+def test_a_large_run_frees_the_replay_of_the_run_before_it():
+    assert gc.isenabled()  # again, after TensorFlow's import
+    agent = coach.DQN(**TINY, **FEW).replace(memory=coach.Replay(capacity=10**6))
+    gc.disable()  # Python might not get round to it for ten runs
+    try:
+        for _ in range(2):
+            coach.train(flat(agent=agent, steps=100))
+        assert sum(type(thing) is ReplayMemory for thing in gc.get_objects()) <= 1
+    finally:
+        gc.enable()

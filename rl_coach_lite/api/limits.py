@@ -1,5 +1,6 @@
 """Refuses at the start a run that the machine's memory cannot hold."""
 
+import gc
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -15,6 +16,7 @@ from rl_coach_lite.memories.ring import DEFAULT_BYTES, DEFAULT_ROWS
 
 MOST_ENVIRONMENTS = 2**16
 WORKER_BYTES, TRAINER_BYTES = 60 * 2**20, 500 * 2**20  # at least, for their imports
+LARGE_BYTES = 2**25  # learners that are worth a garbage collection, of about 0.3 seconds
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
@@ -49,9 +51,11 @@ def check_processes(preset: Preset, placement: Placement) -> None:
 def check_learners(controllers: Sequence[Controller], spec: Spec, steps: int) -> None:
     """The sizes are lower bounds, so that nothing that would fit is refused."""
     needs = [need for level in controllers for need in _needs(level, spec, steps)]
+    total = sum(size for size, _ in needs)
     if needs:
-        advice = f"Most of it is for {max(needs)[1]}: lower that."
-        require(sum(size for size, _ in needs), "The learners", advice)
+        require(total, "The learners", f"Most of it is for {max(needs)[1]}: lower that.")
+    if total > LARGE_BYTES:
+        gc.collect()  # earlier runs' learners lie in cycles, which Python frees only now and then
 
 
 def _needs(level: Controller, spec: Spec, steps: int) -> Iterator[tuple[int, str]]:

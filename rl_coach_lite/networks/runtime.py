@@ -1,6 +1,7 @@
 """Starts TensorFlow quietly. Only learners, and users' own Keras models, import this module."""
 
 import contextlib
+import gc
 import os
 import sys
 import tempfile
@@ -21,11 +22,23 @@ def _held_back_stderr() -> Iterator[None]:
             os.close(screen)
 
 
+@contextlib.contextmanager
+def _uncollected() -> Iterator[None]:
+    # Python would spend a quarter of the import on looking for garbage among its new objects.
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["KERAS_BACKEND"] = "tensorflow"
 # XLA leaves AVX-512 unused by default. A later flag wins, so the user's own still count.
 os.environ["XLA_FLAGS"] = f"--xla_cpu_prefer_vector_width=512 {os.environ.get('XLA_FLAGS', '')}"
-with _held_back_stderr():
+with _held_back_stderr(), _uncollected():
     import keras
     import tensorflow as tf
 
