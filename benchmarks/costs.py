@@ -117,12 +117,8 @@ def replay():
         row(kind, spread(small), spread(large), f"{median(large / small):.2f}")
 
 
-def memory():
-    """With a full replay of 1M; then in each fifth of a long run, whose replay is soon full."""
-    for kind in KINDS:
-        with multiprocessing.get_context("spawn").Pool(1) as fresh:  # with no freed memory to reuse
-            _, grown, raw = fresh.apply(filled, (kind, 1_000_000))
-        row(kind, f"{grown:.0f}", f"{raw:.0f}", f"{grown / raw:.2f}")
+def long_run():
+    """The megabytes in each fifth of a million steps, whose replay is soon full."""
     sizes = []
 
     class Watch(coach.Listener):
@@ -135,7 +131,16 @@ def memory():
         env=coach.Env(source="CartPole-v1", count=8), agent=agent, steps=10**6, **every
     )
     coach.train(preset, eval_episodes=0, listeners=[Watch()])
-    row("MB", *sizes)
+    return sizes
+
+
+def memory():
+    """Each in a new process, which has no freed memory to reuse."""
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh:
+        for kind in KINDS:
+            _, grown, raw = fresh.apply(filled, (kind, 1_000_000))
+            row(kind, f"{grown:.0f}", f"{raw:.0f}", f"{grown / raw:.2f}")
+        row("MB", *fresh.apply(long_run))
 
 
 if __name__ == "__main__":
