@@ -3,7 +3,7 @@
     python benchmarks/hierarchies.py FOLDER [RUN ...] [--seed S]
 
 Each run goes through the installed command, and is kept in FOLDER, where a finished one is not
-repeated. All of them take about four hours on one core.
+repeated. All of them take about two and a half hours on one core.
 """
 
 import argparse
