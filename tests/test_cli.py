@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import imageio.v2 as imageio
 import numpy as np
 import pytest
-from support import SHRINK, TOYS, flat, hierarchy, rows
+from support import COACH, SHRINK, TOYS, flat, hierarchy, rows
 from toys import Flawed
 
 import rl_coach_lite as coach
@@ -164,3 +165,13 @@ def test_recordings_show_the_subgoal(monkeypatch):
     # The driver's colour, below the legend.
     assert (np.abs(frames[0][40:, :, :3] - np.array([156, 54, 181])).sum(2) < 20).sum() > 20
     assert len(imageio.mimread(run / "videos/step-64.mp4")) == 6
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_reader_that_leaves_early_causes_no_error(unbuffered):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing, "wb") as pipe:
+        environment = os.environ | {"PYTHONUNBUFFERED": unbuffered}
+        done = subprocess.run([COACH, "list"], stdout=pipe, stderr=subprocess.PIPE, env=environment)
+    assert (done.returncode, done.stderr) == (0, b"")

@@ -35,11 +35,17 @@ def main(argv: Sequence[str] | None = None) -> int:
         return InputError.exit_status
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
-    if args.json:
-        print(json.dumps(outcome.data))
-    elif outcome.text:
-        print(outcome.text)
+    if text := json.dumps(outcome.data) if args.json else outcome.text:
+        _show(text)
     return outcome.status
+
+
+def _show(text: str) -> None:
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        # A reader such as `head` has had enough. Python would flush, and fail, again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @contextmanager
