@@ -7,9 +7,9 @@ import numpy as np
 from harness import scratch
 
 import rl_coach_lite as coach
-from rl_coach_lite.api.using import Trained
+from rl_coach_lite.collection.slot import Slot
 from rl_coach_lite.core.jobs import Job, Phase
-from rl_coach_lite.levels.slot import Slot
+from rl_coach_lite.runs.trained import Trained
 
 STATES, REPEATS = 20, 30
 # Noisy tasks, each with its arguments and the two actions that are compared.

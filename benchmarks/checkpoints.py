@@ -9,12 +9,12 @@ from harness import scratch, servers
 import rl_coach_lite as coach
 from rl_coach_lite.checkpoints.reader import checkpoints, load_newest
 from rl_coach_lite.checkpoints.stores import open_store
-from rl_coach_lite.checkpoints.writer import Summary, Writer
+from rl_coach_lite.checkpoints.writer import CheckpointWriter, Summary
+from rl_coach_lite.collection.runner import LocalRunner
 from rl_coach_lite.environments.batch import describe
 from rl_coach_lite.graph.events import Listener
 from rl_coach_lite.graph.manager import GraphManager
 from rl_coach_lite.levels.binding import bind_levels
-from rl_coach_lite.levels.runner import LocalRunner
 
 FULL, PERIOD, PERIODS = 1_000_000, 10_000, 4
 STORE = f"s3://{servers.BUCKET}/run"
@@ -48,7 +48,7 @@ def whole_save_and_restore(attempt):
     loaded = load_newest(checkpoints(open_store(STORE)), lambda manifest: manifest.savers)
     savers.restore(loaded.states)
     restored = time.perf_counter()
-    writer = Writer(open_store(f"{STORE}-{loaded.manifest.steps}-{attempt}"), keep=1)
+    writer = CheckpointWriter(open_store(f"{STORE}-{loaded.manifest.steps}-{attempt}"), keep=1)
     writer.write(Summary(**dict(loaded.manifest)), savers.pack())
     return (
         sum(part.size for part in set(loaded.manifest.parts())) / 1e6,

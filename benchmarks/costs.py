@@ -15,11 +15,11 @@ from harness import scratch
 from racing import preset_of, row, spread
 
 import rl_coach_lite as coach
-from rl_coach_lite.api.using import Trained
+from rl_coach_lite.collection.slot import Slot
 from rl_coach_lite.config.lookup import find_preset
 from rl_coach_lite.core.jobs import Job, Phase
-from rl_coach_lite.levels.slot import Slot
 from rl_coach_lite.memories.replay import ReplayMemory
+from rl_coach_lite.runs.trained import Trained
 
 
 def levels():

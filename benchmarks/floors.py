@@ -14,7 +14,7 @@ from harness import scratch
 from racing import preset_of, row
 
 import rl_coach_lite as coach
-from rl_coach_lite.agents.learning import KerasLearner, ReplayLearner
+from rl_coach_lite.agents.common.learners import KerasLearner, ReplayLearner
 from rl_coach_lite.config.lookup import find_preset
 from rl_coach_lite.networks.forward import Forward
 

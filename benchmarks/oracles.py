@@ -13,9 +13,10 @@ from harness import scratch
 from matplotlib.figure import Figure
 
 import rl_coach_lite as coach
-from rl_coach_lite.api.using import Trained, inspect
+from rl_coach_lite.api.inspect import inspect
 from rl_coach_lite.config.lookup import find_preset
 from rl_coach_lite.levels.binding import bind_levels
+from rl_coach_lite.runs.trained import Trained
 
 PRESET = find_preset("CartPole_PicCoLO").preset
 AGENT, TARGET, EPISODES = PRESET.agent, PRESET.mark.mean_return, 100

@@ -7,7 +7,7 @@ import time
 from harness import scratch
 
 import rl_coach_lite as coach
-from rl_coach_lite.api.using import evaluate
+from rl_coach_lite.api.evaluate import evaluate
 
 
 class Clock(coach.Listener):

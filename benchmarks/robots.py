@@ -14,7 +14,7 @@ from pathlib import Path
 from harness import scratch, support
 
 import rl_coach_lite as coach
-from rl_coach_lite.api.using import inspect
+from rl_coach_lite.api.inspect import inspect
 
 
 def robot():

@@ -11,7 +11,7 @@ import gymnasium
 
 from rl_coach_lite.core import codec
 from rl_coach_lite.environments.making import build
-from rl_coach_lite.environments.snapshots import Snapshotting
+from rl_coach_lite.snapshots import Snapshotting
 
 NAMES = (
     *("CartPole-v1", "Taxi-v4", "FrozenLake-v1", "FourRooms-v0", "Hopper-v5", "Ant-v5"),

@@ -12,7 +12,7 @@ from gymnasium import spaces, wrappers
 from gymnasium.envs.mujoco.hopper_v5 import HopperEnv
 
 from rl_coach_lite.environments.making import build
-from rl_coach_lite.environments.snapshots import Snapshotting
+from rl_coach_lite.snapshots import Snapshotting
 
 
 class Walk(gymnasium.Env):

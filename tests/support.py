@@ -6,18 +6,22 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from servers import until
+from toys import Line
 
 import rl_coach_lite as coach
-from rl_coach_lite.api.using import inspect
+from rl_coach_lite.api.inspect import inspect
+from rl_coach_lite.collection.slot import Slot
+from rl_coach_lite.core.errors import StoreError
 from rl_coach_lite.core.jobs import Job, Phase
+from rl_coach_lite.core.transitions import Transitions
 from rl_coach_lite.environments.batch import describe
 from rl_coach_lite.levels.binding import bind_levels
-from rl_coach_lite.levels.slot import Slot
 
 TOYS = Path(__file__).with_name("toys.py")
 COACH = Path(sys.executable).with_name("coach")
@@ -26,6 +30,12 @@ FEW = {"updates": 4, "update_every": coach.Steps(32)}
 QUICK = {"eval_episodes": 1, "evaluate_every": coach.Steps(200)}
 # Flags that make a shipped preset take a moment.
 SHRINK = ["-cp", "levels.*.agent.hidden=(8,); levels.*.agent.batch_size=16; periodic_episodes=1"]
+# Agents that learn a toy task in a few hundred steps.
+SMALL = {"hidden": (32,), "batch_size": 32, "learning_rate": 1e-2, "discount": 0.3}
+DQN = coach.DQN(**SMALL, epsilon=0.5, target_every=32)
+PPO = coach.ClippedPPO(**SMALL, update_every=coach.Decisions(128), epochs=4)
+SAC = coach.SAC(**SMALL, temperature=0.1)
+TD3 = coach.TD3(**SMALL, noise=0.3, target_rate=0.05, saturation_penalty=0.01)
 
 
 def flat(env="CartPole-v1", agent=None, **settings):
@@ -130,3 +140,50 @@ class Command:
             self.process.wait(seconds)
         assert self.process.poll() == status, self.err
         return self
+
+
+def hashes(source):
+    return [level["weights_sha256"] for level in inspect(source)["levels"]]
+
+
+class At(coach.Listener):
+    """Calls `action` after the round that ends at `steps`."""
+
+    def __init__(self, steps, action):
+        self.steps, self.action = steps, action
+
+    def on_round(self, counters):
+        if counters.steps == self.steps:
+            self.action()
+
+
+class Faulty:
+    """Passes calls on to a real store, and fails all after the first `calls`."""
+
+    def __init__(self, store, calls):
+        self.store, self.calls, self.url, self.lock = store, calls, store.url, threading.Lock()
+
+    def __getattr__(self, name):
+        with self.lock:
+            self.calls -= 1
+            if self.calls < 0:
+                raise StoreError("The store is gone.")
+        return getattr(self.store, name)
+
+
+def tower(limits, count=1, goal=True, tolerance=0.2, agent=None, test_rate=0.5, **args):
+    agent = agent or coach.TD3(hidden=(4,), noise=0.5, discount=0.9)
+    tests = [coach.SubgoalTest(rate=test_rate)] if goal and limits else []
+    directive = coach.TaskGoal(tolerance=tolerance) if goal else None
+    levels = {"top": coach.Level(agent=agent, directive=directive, transforms=tests)}
+    for index, limit in enumerate(limits):
+        directive = coach.AbsoluteGoal(tolerance=tolerance)
+        levels[f"l{index}"] = coach.Level(
+            agent=agent, directive=directive, steps_limit=limit, observes=["achieved_goal"]
+        )
+    return coach.Preset(env=coach.Env(source=Line, count=count, args=args), levels=levels, steps=1)
+
+
+def blocks(results):
+    per_level = zip(*(result.transitions for result in results), strict=True)
+    return [Transitions.join([block for block in level if block]) for level in per_level]

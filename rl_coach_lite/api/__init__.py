@@ -1,1 +1,1 @@
-"""train, load, evaluate, make_env: they wire runners, listeners and stores into the graph."""
+"""The Python API, a file per verb: train, evaluate, load, play, sweep, report, export."""

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from rl_coach_lite.api.finding import read_run
-from rl_coach_lite.api.training import TrainResult, train
-from rl_coach_lite.api.using import evaluate, inspect
+from rl_coach_lite.api.evaluate import evaluate
+from rl_coach_lite.api.inspect import inspect
+from rl_coach_lite.api.train import TrainResult, train
 from rl_coach_lite.config.lookup import PresetSource
 from rl_coach_lite.core.errors import CoachError, InputError
+from rl_coach_lite.runs.discovery import read_run
 
 
 def check_conformance(preset: PresetSource, steps: int) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from rl_coach_lite.checkpoints.manifest import Summary
 from rl_coach_lite.checkpoints.savers import Packed
-from rl_coach_lite.checkpoints.writer import Writer
+from rl_coach_lite.checkpoints.writer import CheckpointWriter
 from rl_coach_lite.core.errors import StoreError
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ class Upload(NamedTuple):
 class Uploader:
     """Holds at most two checkpoints: the one that is being sent, and the next."""
 
-    def __init__(self, writer: Writer) -> None:
+    def __init__(self, writer: CheckpointWriter) -> None:
         self.writer = writer
         self.outage: StoreError | None = None
         self._changed = threading.Condition()

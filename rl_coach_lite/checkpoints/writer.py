@@ -24,7 +24,7 @@ from rl_coach_lite.core.errors import FormatError, SupersededError
 UPLOADS = 2  # at once; more threads would take the interpreter from training in bursts
 
 
-class Writer:
+class CheckpointWriter:
     """Takes the next writer number when it is made. That stops every older writer.
 
     A writer reuses only parts that it has verified or sent, and deletes none of a newer writer's.

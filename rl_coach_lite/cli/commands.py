@@ -7,14 +7,17 @@ from argparse import Namespace
 from collections.abc import Callable
 from typing import Any
 
-from rl_coach_lite.api import playing, training, using
+from rl_coach_lite.api import evaluate as evaluate_api
+from rl_coach_lite.api import inspect as inspect_api
+from rl_coach_lite.api import play as play_api
+from rl_coach_lite.api import train as train_api
 from rl_coach_lite.cli import comparing
 from rl_coach_lite.cli.outcome import Outcome, table
 from rl_coach_lite.config.lookup import find_preset, preset_names
 from rl_coach_lite.core.errors import InputError, without_secrets
 from rl_coach_lite.core.jobs import Evaluation
-from rl_coach_lite.graph.events import Listener, Start
-from rl_coach_lite.graph.timetable import MARK_EPISODES
+from rl_coach_lite.graph.events import Listener, RunStart
+from rl_coach_lite.graph.schedule import MARK_EPISODES
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +26,7 @@ class _Announcer(Listener):
     def __init__(self, args: Namespace) -> None:
         self._args = args
 
-    def on_start(self, run: Start) -> None:
+    def on_start(self, run: RunStart) -> None:
         words = ["coach", *map(without_secrets, self._args.words)]
         if not self._args.experiment_name:
             words += ["-e", run.folder.name]
@@ -67,7 +70,7 @@ def _train(args: Namespace, **placement: Any) -> Outcome:
     )
     status = 0
     try:
-        result = training.train(
+        result = train_api.train(
             args.preset,
             overrides=args.custom_parameter,
             restore=args.checkpoint_restore_dir,
@@ -76,7 +79,7 @@ def _train(args: Namespace, **placement: Any) -> Outcome:
             **_shared(args),
             **placement,
         )
-    except training.Stopped as stopped:
+    except train_api.Stopped as stopped:
         status = 128 + stopped.signal
         if stopped.result is None:
             return Outcome({}, "Stopped before training began.", status)
@@ -98,7 +101,7 @@ def _train(args: Namespace, **placement: Any) -> Outcome:
 def evaluate(args: Namespace) -> Outcome:
     from rl_coach_lite.reporting.progress import describe
 
-    evaluation = using.evaluate(
+    evaluation = evaluate_api.evaluate(
         args.source,
         episodes=MARK_EPISODES if args.episodes is None else args.episodes,
         seed=args.seed or 0,
@@ -116,7 +119,7 @@ def play(args: Namespace) -> Outcome:
 
     names = ("preset", "env", "max_episode_steps", "record", "episodes", "fps")
     given = {name: getattr(args, name) for name in names}
-    played, signal = playing.play(
+    played, signal = play_api.play(
         args.source, env_args=dict(args.env_arg), seed=args.seed or 0, **given
     )
     status = signal and 128 + signal
@@ -129,7 +132,7 @@ def play(args: Namespace) -> Outcome:
 
 
 def inspect(args: Namespace) -> Outcome:
-    found = using.inspect(args.source)
+    found = inspect_api.inspect(args.source)
     levels = [
         [level["name"], level["updates"], f"{level['bytes'] / 1e6:.2f}", level["weights_sha256"]]
         for level in found["levels"]
@@ -148,7 +151,7 @@ def inspect(args: Namespace) -> Outcome:
 
 
 def export(args: Namespace) -> Outcome:
-    from rl_coach_lite.api.exporting import export_policy
+    from rl_coach_lite.api.export import export_policy
 
     folder, files = export_policy(args.source, args.output, args.preset, args.only)
     return Outcome({"folder": folder, "files": files}, f"Wrote {', '.join(files)} in {folder}")
@@ -181,7 +184,7 @@ def validate(args: Namespace) -> Outcome:
         for source, (name, preset, _, _) in presets:
             for seed in args.seeds if preset.mark else ():
                 log.info("%s, seed %d: needs %s", name, seed, preset.mark)
-                result = training.train(
+                result = train_api.train(
                     source,
                     seed=seed,
                     eval_episodes=preset.mark.episodes if preset.mark else None,

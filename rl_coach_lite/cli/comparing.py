@@ -7,10 +7,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from rl_coach_lite.api import limits
-from rl_coach_lite.api.finding import find_groups, read_run
-from rl_coach_lite.api.folder import run_folder
-from rl_coach_lite.api.sweeps import Ledger, Shared, default_name, plan
 from rl_coach_lite.checkpoints.stores import FolderStore
 from rl_coach_lite.cli.outcome import Outcome, table
 from rl_coach_lite.config.explaining import as_flags, explain
@@ -20,10 +16,14 @@ from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Evaluation
 from rl_coach_lite.reporting.curves import Estimate, describe_final, final
 from rl_coach_lite.reporting.runs import Group
+from rl_coach_lite.runs import limits
+from rl_coach_lite.runs.discovery import find_groups, read_run
+from rl_coach_lite.runs.folder import run_folder
+from rl_coach_lite.runs.sweeps import Shared, SweepState, default_name, plan
 
 
 def report(args: Namespace) -> Outcome:
-    from rl_coach_lite.api.reports import output_path, write_report
+    from rl_coach_lite.api.report import output_path, write_report
 
     path, groups = output_path(args.output), find_groups(args.runs)
     write_report(groups, path, args.rollouts, args.preset, args.env)
@@ -31,8 +31,8 @@ def report(args: Namespace) -> Outcome:
 
 
 def sweep(args: Namespace) -> Outcome:
-    from rl_coach_lite.api.reports import write_report
-    from rl_coach_lite.api.sweeping import run_trials
+    from rl_coach_lite.api.report import write_report
+    from rl_coach_lite.api.sweep import run_trials
     from rl_coach_lite.reporting.report import to_csv
 
     given = vars(args) | {"env_args": dict(args.env_arg), "overrides": args.custom_parameter}
@@ -43,7 +43,7 @@ def sweep(args: Namespace) -> Outcome:
     jobs = min(args.jobs or len(os.sched_getaffinity(0)), len(trials))
     limits.require(jobs * limits.TRAINER_BYTES, f"{jobs} runs at a time", "Lower -j.")
     folder = run_folder(args.experiment_path, args.experiment_name or default_name(trials), "")
-    ledger = Ledger(folder, trials, shared)
+    ledger = SweepState(folder, trials, shared)
     failures, signal = run_trials(trials, shared, folder, ledger, jobs)
     if signal:
         return Outcome({"sweep": str(folder)}, "Stopped. The same command resumes.", 128 + signal)

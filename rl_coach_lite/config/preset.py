@@ -7,13 +7,13 @@ from pydantic import Field
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.filters.filters import Filter
-from rl_coach_lite.graph.timetable import Timetable
+from rl_coach_lite.graph.schedule import RunSchedule
 from rl_coach_lite.levels.config import AnyAgent, Level, check_stack
 
 FLAT_LEVEL = "agent"
 
 
-class Preset(Timetable):
+class Preset(RunSchedule):
     env: Env
     """An `Env`, or just its source."""
     levels: Annotated[dict[str, Level], Field(max_length=16)] = {}  # noqa: RUF012

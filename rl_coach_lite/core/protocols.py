@@ -14,7 +14,7 @@ Inputs = tuple[np.ndarray, ...]  # a float32 vector per row, then any images
 State = dict[str, Any]  # plain data: dicts, lists, scalars, arrays, bytes and chunks
 
 
-class World(Protocol):
+class ObservationSource(Protocol):
     """The primitive observations that every level of a stack reads."""
 
     size: int
@@ -26,7 +26,7 @@ class Environment(Protocol):
     """What a level acts on: a batch of real environments, or the level below."""
 
     @property
-    def world(self) -> World: ...
+    def world(self) -> ObservationSource: ...
 
     def send(self, rows: np.ndarray, actions: np.ndarray, testing: np.ndarray) -> None:
         """Gives new actions to the `rows` last handed back, and takes one primitive step."""
@@ -146,7 +146,7 @@ class Imitator(Protocol):
         """Gets one whole episode, before the run's first round."""
 
 
-class Inquirer(Learner, Protocol):
+class RolloutLearner(Learner, Protocol):
     """A top learner that asks for jobs of its own."""
 
     @property

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from rl_coach_lite.collection.slot import FRESH
 from rl_coach_lite.config.lookup import Found
 from rl_coach_lite.config.provenance import provenance
 from rl_coach_lite.core import codec
@@ -16,10 +17,9 @@ from rl_coach_lite.core.config import to_data
 from rl_coach_lite.core.errors import AbandonedError, FormatError, RemoteError, error_from_data
 from rl_coach_lite.core.interrupts import StopRequest
 from rl_coach_lite.core.jobs import EVALUATION, Job, Result
-from rl_coach_lite.distributed.crew import LARGEST_MESSAGE, NOTICE_EVERY, Crew
-from rl_coach_lite.distributed.roster import Roster
+from rl_coach_lite.distributed.assignment import SlotAssignment
+from rl_coach_lite.distributed.pool import LARGEST_MESSAGE, NOTICE_EVERY, WorkerPool
 from rl_coach_lite.environments.spec import Spec
-from rl_coach_lite.levels.slot import FRESH
 
 log = logging.getLogger(__name__)
 RESEND_AFTER = 5.0  # seconds, if the worker is idle and has not answered
@@ -60,10 +60,10 @@ class RemoteRunner:
     """Implements `Runner`. A job names its start state, so any worker can do it, or do it again."""
 
     def __init__(
-        self, crew: Crew, found: Found, expected: int, timeout: float, stop: StopRequest
+        self, crew: WorkerPool, found: Found, expected: int, timeout: float, stop: StopRequest
     ) -> None:
         self._crew, self._preset, self._timeout, self._stop = crew, found.preset, timeout, stop
-        self._roster = Roster(found.preset.slots, expected)
+        self._roster = SlotAssignment(found.preset.slots, expected)
         self._id, self._tickets = secrets.token_hex(8), itertools.count(1)
         self._shared = {"setup": {"config": to_data(found.preset), "provenance": provenance(found)}}
         self._links: dict[str, _Link] = {}

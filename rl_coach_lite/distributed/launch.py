@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from rl_coach_lite.config.lookup import Found
 from rl_coach_lite.core.errors import InputError, SupersededError, unknown
 from rl_coach_lite.core.interrupts import StopRequest
-from rl_coach_lite.distributed.crew import Crew
 from rl_coach_lite.distributed.dispatcher import RemoteRunner
-from rl_coach_lite.distributed.local import Children, PipeCrew
+from rl_coach_lite.distributed.local import Children, PipePool
+from rl_coach_lite.distributed.pool import WorkerPool
 
 log = logging.getLogger(__name__)
 LAUNCHERS = ("local", "ray")
@@ -65,19 +65,19 @@ def open_remote(found: Found, placement: Placement, stop: StopRequest) -> Iterat
         crew.close(status)
 
 
-def _crew(found: Found, placement: Placement) -> Crew:
+def _crew(found: Found, placement: Placement) -> WorkerPool:
     if placement.launcher == "ray":
-        from rl_coach_lite.distributed.ray_crew import RayCrew
+        from rl_coach_lite.distributed.ray_pool import RayPool
 
-        return RayCrew(found, placement.workers, placement.ray_address)
+        return RayPool(found, placement.workers, placement.ray_address)
     if placement.redis is None:
-        return PipeCrew(found, placement.workers)
+        return PipePool(found, placement.workers)
 
-    from rl_coach_lite.distributed.redis_crew import RedisCrew
+    from rl_coach_lite.distributed.redis_pool import RedisPool
     from rl_coach_lite.distributed.redis_worker import serve_as_child
 
     run = placement.name or secrets.token_hex(8)
-    crew = RedisCrew(placement.redis, run)
+    crew = RedisPool(placement.redis, run)
     if placement.launcher:
         meeting = placement.redis, run, placement.timeout
         crew.children = Children(serve_as_child, found, placement.workers, *meeting)

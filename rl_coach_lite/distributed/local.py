@@ -10,7 +10,7 @@ from typing import Any
 from rl_coach_lite.config.lookup import Found
 from rl_coach_lite.core.errors import AbandonedError
 from rl_coach_lite.core.processes import Child, Code
-from rl_coach_lite.distributed.crew import Member
+from rl_coach_lite.distributed.pool import WorkerHandle
 from rl_coach_lite.distributed.worker import Worker
 
 log = logging.getLogger(__name__)
@@ -45,12 +45,12 @@ class Children:
             child.stop(max(deadline - time.monotonic(), 0))
 
 
-class PipeCrew:
-    """Implements `Crew` without a server."""
+class PipePool:
+    """Implements `WorkerPool` without a server."""
 
     def __init__(self, found: Found, count: int) -> None:
         self._children = Children(_serve, found, count)
-        self.members: dict[str, Member] = {}
+        self.members: dict[str, WorkerHandle] = {}
         self._refresh()
 
     def send(self, member: str, message: bytes) -> None:
@@ -82,7 +82,7 @@ class PipeCrew:
         if self._by_name.keys() != self.members.keys():
             self.members.clear()
             for slot, pid in enumerate(self._by_name):
-                self.members[pid] = Member(f"worker {slot} (process {pid})", slot)
+                self.members[pid] = WorkerHandle(f"worker {slot} (process {pid})", slot)
 
 
 def _serve(connection: Connection, found: Found, slot: int) -> None:

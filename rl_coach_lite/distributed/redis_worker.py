@@ -23,9 +23,9 @@ from rl_coach_lite.core.errors import (
 )
 from rl_coach_lite.core.interrupts import Interrupted, StopRequest
 from rl_coach_lite.distributed import redis_keys as shared
-from rl_coach_lite.distributed.crew import NOTICE_EVERY
-from rl_coach_lite.distributed.redis_crew import Beat
+from rl_coach_lite.distributed.pool import NOTICE_EVERY
 from rl_coach_lite.distributed.redis_keys import BEAT, TTL, Keys
+from rl_coach_lite.distributed.redis_pool import Heartbeat
 from rl_coach_lite.distributed.worker import Worker
 
 log = logging.getLogger(__name__)
@@ -129,7 +129,7 @@ class RedisWorker:
             seconds, microseconds = self._client.time()
             self._born = seconds + microseconds / 1e6
         host = f"{socket.gethostname()}, process {os.getpid()}"
-        beat = Beat(host=host, slot=self._slot, born=self._born, count=count, idle=self._idle)
+        beat = Heartbeat(host=host, slot=self._slot, born=self._born, count=count, idle=self._idle)
         key = self._keys.workers(session)
         self._client.pipeline().hset(key, self._name, beat.model_dump_json()).expire(
             key, TTL

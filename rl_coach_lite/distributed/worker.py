@@ -5,15 +5,15 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from rl_coach_lite.collection.rollouts import survey
+from rl_coach_lite.collection.slot import Slot
 from rl_coach_lite.config.lookup import EnvSource, Found, buildable, rebuild
 from rl_coach_lite.config.provenance import compare, provenance
 from rl_coach_lite.core import codec
 from rl_coach_lite.core.errors import CoachError, InputError, error_to_data
 from rl_coach_lite.core.jobs import EVALUATION, Job
-from rl_coach_lite.distributed.crew import LARGEST_MESSAGE
+from rl_coach_lite.distributed.pool import LARGEST_MESSAGE
 from rl_coach_lite.environments.spec import Spec
-from rl_coach_lite.levels.bench import survey
-from rl_coach_lite.levels.slot import Slot
 
 log = logging.getLogger(__name__)
 

@@ -32,7 +32,7 @@ def describe(config: Env, instance: int = 0) -> Spec:
         return simulator.spec
 
 
-class Start(NamedTuple):
+class EpisodeStart(NamedTuple):
     """Where a run begins: at a reset or at one of `Batch.fork`, with the noise of `seed`."""
 
     seed: int
@@ -90,7 +90,7 @@ class Batch:
         for row in range(self.size):
             self._next_episode(row)
 
-    def play(self, starts: Sequence[Start], length: int | None) -> None:
+    def play(self, starts: Sequence[EpisodeStart], length: int | None) -> None:
         """The first rows each go from a start to the end of that episode, cut at `length`."""
         self._next_seed, self._length = None, length
         self._forked = any(start.fork for start in starts)

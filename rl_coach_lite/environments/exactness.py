@@ -5,7 +5,7 @@ from contextlib import closing
 import numpy as np
 
 from rl_coach_lite.core.errors import InputError, SnapshotError
-from rl_coach_lite.environments.batch import Batch, Start, describe
+from rl_coach_lite.environments.batch import Batch, EpisodeStart, describe
 from rl_coach_lite.environments.config import Env
 
 STEPS = 10  # before the snapshot, and after it
@@ -20,7 +20,7 @@ def check_exact(env: Env, instance: int, who: str) -> None:
     spec, rng = describe(env, instance), np.random.default_rng(0)
     shape = spec.actions.shape
 
-    def go(batch: Batch, start: Start, actions: np.ndarray) -> list[bytes]:
+    def go(batch: Batch, start: EpisodeStart, actions: np.ndarray) -> list[bytes]:
         batch.play([start], STEPS + 1)
         seen = []
         for action in actions:
@@ -43,9 +43,9 @@ def check_exact(env: Env, instance: int, who: str) -> None:
     instances = range(instance, instance + 1)
     try:
         with closing(Batch(env, spec, instances, training=True)) as batch:
-            lived = len(go(batch, Start(0), actions))
-            go(batch, Start(0), actions[: lived // 2])
-            fork = Start(1, batch.fork(0))
+            lived = len(go(batch, EpisodeStart(0), actions))
+            go(batch, EpisodeStart(0), actions[: lived // 2])
+            fork = EpisodeStart(1, batch.fork(0))
             branches = [go(batch, fork, actions)]
         with closing(Batch(env, spec, instances, training=True)) as batch:
             branches += [go(batch, fork, actions) for _ in range(2)]

@@ -13,8 +13,8 @@ from rl_coach_lite.core.seeding import derive, seed_globals
 from rl_coach_lite.core.transitions import End
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.drawing import Marker, draw, release_renderer
-from rl_coach_lite.environments.snapshots import Snapshotting
 from rl_coach_lite.environments.spec import Spec
+from rl_coach_lite.snapshots import Snapshotting
 
 SUCCESS_KEYS = ("is_success", "success")
 Step = tuple[float, int, bool | None, list[float | str | None]]

@@ -17,8 +17,8 @@ from rl_coach_lite.core.transitions import VOID, End, Handback
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.making import build_vector
 from rl_coach_lite.environments.simulator import SUCCESS_KEYS
-from rl_coach_lite.environments.snapshots import Snapshotting
 from rl_coach_lite.environments.spec import Spec
+from rl_coach_lite.snapshots import Snapshotting
 
 _TALLIES = ("returns", "lengths", "successes", "resetting")
 

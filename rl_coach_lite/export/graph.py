@@ -18,10 +18,10 @@ class Unexportable(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Value:
+class Expression:
     """A tensor of a graph. The other operand of an operator may be a number or an array."""
 
-    graph: "Graph"
+    graph: "OnnxGraph"
     name: str
     shape: tuple[int, ...]  # without the batch
 
@@ -31,62 +31,62 @@ class Value:
 
     def op(
         self, kind: str, *others: Any, shape: Sequence[int] | None = None, **how: Any
-    ) -> "Value":
+    ) -> "Expression":
         """Without `shape`, the result has that of the broadcast values."""
         inputs = [self, *others]
         if shape is None:
-            shape = np.broadcast_shapes(*(x.shape for x in inputs if isinstance(x, Value)))
+            shape = np.broadcast_shapes(*(x.shape for x in inputs if isinstance(x, Expression)))
         return self.graph.node(kind, inputs, tuple(shape), how)
 
-    def __add__(self, other: Any) -> "Value":
+    def __add__(self, other: Any) -> "Expression":
         return self.op("Add", other)
 
-    def __sub__(self, other: Any) -> "Value":
+    def __sub__(self, other: Any) -> "Expression":
         return self.op("Sub", other)
 
-    def __mul__(self, other: Any) -> "Value":
+    def __mul__(self, other: Any) -> "Expression":
         return self.op("Mul", other)
 
-    def __truediv__(self, other: Any) -> "Value":
+    def __truediv__(self, other: Any) -> "Expression":
         return self.op("Div", other)
 
-    def __matmul__(self, kernel: np.ndarray) -> "Value":
+    def __matmul__(self, kernel: np.ndarray) -> "Expression":
         if not self.width:
             return self.graph.zeros(kernel.shape[1])
         return self.op("MatMul", kernel, shape=kernel.shape[1:])
 
-    def __getitem__(self, columns: int | slice | Sequence[int] | np.ndarray) -> "Value":
+    def __getitem__(self, columns: int | slice | Sequence[int] | np.ndarray) -> "Expression":
         """Columns of each row. A single one stays a column."""
         indices = np.atleast_1d(np.arange(self.width)[columns])
         if np.array_equal(indices, np.arange(self.width)):
             return self
         return self.op("Gather", Integers(indices), axis=1, shape=indices.shape)
 
-    def cast(self, dtype: Any) -> "Value":
+    def cast(self, dtype: Any) -> "Expression":
         return self.op("Cast", to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
-    def reshape(self, *shape: int) -> "Value":
+    def reshape(self, *shape: int) -> "Expression":
         return self.op("Reshape", Integers([0, *shape]), shape=shape)
 
-    def transpose(self, order: Sequence[int]) -> "Value":
+    def transpose(self, order: Sequence[int]) -> "Expression":
         shape = [self.shape[axis] for axis in order]
         return self.op("Transpose", perm=[0, *(axis + 1 for axis in order)], shape=shape)
 
-    def clip(self, low: Any, high: Any) -> "Value":
+    def clip(self, low: Any, high: Any) -> "Expression":
         return self.op("Max", low).op("Min", high)
 
-    def equals(self, values: np.ndarray) -> "Value":
+    def equals(self, values: np.ndarray) -> "Expression":
         """1 or 0, for each of `values`."""
         return self.op("Equal", values, shape=values.shape).cast(np.float32)
 
-    def norm(self) -> "Value":
+    def norm(self) -> "Expression":
         return (self * self).op("ReduceSum", Integers([1]), shape=[1]).op("Sqrt")
 
-    def argmax(self) -> "Value":
+    def argmax(self) -> "Expression":
         """As a number; the first among equals."""
         return self.op("ArgMax", axis=1, shape=[1]).cast(np.float32)
 
-    def look_up(self, table: np.ndarray) -> "Value":
+    def look_up(self, table: np.ndarray) -> "Expression":
         """The row of `table` that each index names."""
         inputs = [table, self.cast(np.int64).reshape()]
         return self.graph.node("Gather", inputs, table.shape[1:], {})
@@ -99,42 +99,44 @@ class Integers:
     values: Any
 
 
-def join(*parts: Value) -> Value:
+def join(*parts: Expression) -> Expression:
     first, *others = [part for part in parts if part.width] or parts[:1]
     width = sum(part.width for part in parts)
     return first.op("Concat", *others, axis=1, shape=[width]) if others else first
 
 
-def turn(pair: Value, cos: Value, sin: Value) -> Value:
+def turn(pair: Expression, cos: Expression, sin: Expression) -> Expression:
     x, y = pair[0], pair[1]
     return join(x * cos - y * sin, x * sin + y * cos)
 
 
-class Graph:
+class OnnxGraph:
     def __init__(self) -> None:
         self._inputs: list[onnx.ValueInfoProto] = []
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
 
-    def input(self, name: str, shape: tuple[int, ...], dtype: Any = np.float32) -> Value:
+    def input(self, name: str, shape: tuple[int, ...], dtype: Any = np.float32) -> Expression:
         """One without columns is left out of the file."""
         if 0 in shape:
             return self.zeros(0)
         self._inputs.append(_described(name, shape, dtype))
-        return Value(self, name, shape)
+        return Expression(self, name, shape)
 
-    def zeros(self, width: int) -> Value:
+    def zeros(self, width: int) -> Expression:
         """A row for each of the first input's."""
-        batch = Value(self, self._inputs[0].name, ()).op("Shape", end=1)
+        batch = Expression(self, self._inputs[0].name, ()).op("Shape", end=1)
         return batch.op("Concat", Integers([width]), axis=0).op("ConstantOfShape", shape=[width])
 
-    def node(self, kind: str, inputs: Sequence[Any], shape: tuple[int, ...], how: Any) -> Value:
-        names = [x.name if isinstance(x, Value) else self._constant(x) for x in inputs]
-        result = Value(self, f"{kind}_{len(self._nodes)}", shape)
+    def node(
+        self, kind: str, inputs: Sequence[Any], shape: tuple[int, ...], how: Any
+    ) -> Expression:
+        names = [x.name if isinstance(x, Expression) else self._constant(x) for x in inputs]
+        result = Expression(self, f"{kind}_{len(self._nodes)}", shape)
         self._nodes.append(helper.make_node(kind, names, [result.name], **how))
         return result
 
-    def finish(self, outputs: Mapping[str, tuple[Value, Any]]) -> bytes:
+    def finish(self, outputs: Mapping[str, tuple[Expression, Any]]) -> bytes:
         """The file, with these values as its outputs, each in the given dtype."""
         needed, nodes = set(outputs), []
         for name, (value, dtype) in outputs.items():

@@ -4,19 +4,19 @@ import numpy as np
 
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.export import rules
-from rl_coach_lite.export.graph import Unexportable, Value, join, turn
+from rl_coach_lite.export.graph import Expression, Unexportable, join, turn
 from rl_coach_lite.export.networks import CHOICES, forward, network_of
 from rl_coach_lite.export.spaces import Observed
 from rl_coach_lite.filters.filters import BodyFrame, Filter, FourierFeatures, NormalizeObservation
 from rl_coach_lite.filters.statistics import Statistics
+from rl_coach_lite.levels.composite import CompositeController, SkillsController, member_weights
 from rl_coach_lite.levels.controllers import AgentController, Controller
 from rl_coach_lite.levels.task import INPUTS
-from rl_coach_lite.levels.teams import Skills, Team, member_weights
 
 
 def state_width(controller: Controller) -> int:
     """Of what greedy acting remembers, which leaves out exploration noise."""
-    if isinstance(controller, Team):
+    if isinstance(controller, CompositeController):
         return sum(map(state_width, controller.members.values()))
     if not isinstance(controller, AgentController):
         raise Unexportable("its Scripted function")
@@ -27,13 +27,13 @@ def decide(
     controller: Controller,
     weights: Weights,
     seen: Observed,
-    directive: Value,
-    state: Value,
-    mask: Value | None,
-) -> tuple[Value, Value]:
+    directive: Expression,
+    state: Expression,
+    mask: Expression | None,
+) -> tuple[Expression, Expression]:
     """The action as it is handed down, and the next state."""
     rules.require_known(controller.rule)
-    if isinstance(controller, Team):
+    if isinstance(controller, CompositeController):
         return _together(controller, weights, seen, directive, state, mask)
     assert isinstance(controller, AgentController)
     task, selection, numbers = controller.task, controller.task.selection, seen.numbers
@@ -53,29 +53,34 @@ def decide(
 
 
 def _together(
-    team: Team, weights: Weights, seen: Observed, directive: Value, state: Value, mask: Value | None
-) -> tuple[Value, Value]:
-    actions, states, start = list[Value](), [], 0
+    team: CompositeController,
+    weights: Weights,
+    seen: Observed,
+    directive: Expression,
+    state: Expression,
+    mask: Expression | None,
+) -> tuple[Expression, Expression]:
+    actions, states, start = list[Expression](), [], 0
     for index, (name, member) in enumerate(team.members.items()):
         before, told = state[start : (start := start + state_width(member))], directive
-        if isinstance(team, Skills):
+        if isinstance(team, SkillsController):
             told = rules.accept(member.rule, seen.numbers, directive[:0])
         action, after = decide(member, member_weights(weights, name), seen, told, before, mask)
-        if isinstance(team, Skills):
+        if isinstance(team, SkillsController):
             # Every skill is worked out, and the one whose turn it is counts.
             its_turn = directive.op("Equal", index)
             action = its_turn.op("Where", action, actions.pop() if actions else 0)
             after = its_turn.op("Where", after, before)
         actions.append(action)
         states.append(after)
-    if isinstance(team, Skills):
+    if isinstance(team, SkillsController):
         return actions[0], join(*states)
     row = np.arange(team.actions.width)
     columns = np.hstack([row[member.seat.actions.columns] for member in team.members.values()])
     return join(*actions)[np.argsort(columns)], join(*states)
 
 
-def _filtered(filter_: Filter, vector: Value, seen: Statistics) -> Value:
+def _filtered(filter_: Filter, vector: Expression, seen: Statistics) -> Expression:
     method = type(filter_).observation
     if method is Filter.observation:
         return vector
@@ -89,8 +94,8 @@ def _filtered(filter_: Filter, vector: Value, seen: Statistics) -> Value:
     raise Unexportable(f"its filter {type(filter_).__name__}, which is your own code")
 
 
-def _in_body_frame(frame: BodyFrame, vector: Value) -> Value:
-    def put(columns: list[int], values: Value) -> Value:
+def _in_body_frame(frame: BodyFrame, vector: Expression) -> Expression:
+    def put(columns: list[int], values: Expression) -> Expression:
         order = np.arange(vector.width)
         order[columns] = vector.width + np.arange(len(columns))
         return join(vector, values)[order]

@@ -13,7 +13,7 @@ from rl_coach_lite.agents.td3.actor import TD3Actor
 from rl_coach_lite.core.actions import ActionShape
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.exploration.sampling import FORBIDDEN, segments
-from rl_coach_lite.export.graph import Unexportable, Value, join
+from rl_coach_lite.export.graph import Expression, Unexportable, join
 from rl_coach_lite.levels.controllers import AgentController
 from rl_coach_lite.networks.forward import PIXEL
 from rl_coach_lite.networks.layers import CellLayer, ConvolutionLayer, DenseLayer, Layer
@@ -31,8 +31,8 @@ def network_of(controller: AgentController) -> Network:
 
 
 def forward(
-    network: Network, weights: Weights, inputs: Sequence[Value], state: Value
-) -> tuple[Value, Value]:
+    network: Network, weights: Weights, inputs: Sequence[Expression], state: Expression
+) -> tuple[Expression, Expression]:
     """The outputs, and the recurrent state after them."""
     vector = inputs[0]
     features = [vector if network.plain is None else vector[np.array(network.plain, int)]]
@@ -55,7 +55,7 @@ def _parts(layer: Layer, weights: Weights) -> list[np.ndarray]:
     return [weights[f"{layer.name}/{part}"] for part in layer.shapes]
 
 
-def _layer(layer: Layer, weights: Weights, x: Value) -> Value:
+def _layer(layer: Layer, weights: Weights, x: Expression) -> Expression:
     kernel, bias = _parts(layer, weights)
     if isinstance(layer, DenseLayer):
         x = (x if len(x.shape) == 1 else x.reshape(len(kernel))) @ kernel + bias
@@ -67,7 +67,7 @@ def _layer(layer: Layer, weights: Weights, x: Value) -> Value:
     return x.op("Relu").transpose((1, 2, 0))
 
 
-def _cell(layer: CellLayer, x: Value, state: Value, *weights: np.ndarray) -> Value:
+def _cell(layer: CellLayer, x: Expression, state: Expression, *weights: np.ndarray) -> Expression:
     (kernel, recurrent, bias), (n,) = weights, layer.output
     if layer.is_lstm:
         z = x @ kernel + state[:n] @ recurrent + bias
@@ -80,15 +80,17 @@ def _cell(layer: CellLayer, x: Value, state: Value, *weights: np.ndarray) -> Val
     return candidate + gate[:n] * (state - candidate)
 
 
-def _masked(scores: Value, mask: Value | None) -> Value:
+def _masked(scores: Expression, mask: Expression | None) -> Expression:
     return scores if mask is None else mask.cast(bool).op("Where", scores, FORBIDDEN)
 
 
-def _squashed(outputs: Value, shape: ActionShape, mask: Value | None) -> Value:
+def _squashed(outputs: Expression, shape: ActionShape, mask: Expression | None) -> Expression:
     return outputs[: shape.continuous].op("Tanh")
 
 
-def _best_combination(outputs: Value, shape: ActionShape, mask: Value | None) -> Value:
+def _best_combination(
+    outputs: Expression, shape: ActionShape, mask: Expression | None
+) -> Expression:
     actions, columns = combinations(shape.choices)
     if mask is not None:
         first, *others = (mask[column] for column in columns.T)
@@ -96,13 +98,13 @@ def _best_combination(outputs: Value, shape: ActionShape, mask: Value | None) ->
     return _masked(outputs[: len(actions)], mask).argmax().look_up(actions)
 
 
-def _mode(outputs: Value, shape: ActionShape, mask: Value | None) -> Value:
+def _mode(outputs: Expression, shape: ActionShape, mask: Expression | None) -> Expression:
     logits = _masked(outputs[shape.continuous :], mask)
     return join(outputs[: shape.continuous], *(logits[s].argmax() for s in segments(shape.choices)))
 
 
 # By exact type, since a subclass may act in another way.
-CHOICES: dict[type, Callable[[Value, ActionShape, Value | None], Value]] = {
+CHOICES: dict[type, Callable[[Expression, ActionShape, Expression | None], Expression]] = {
     DQNActor: _best_combination,
     PPOActor: _mode,
     SACActor: _squashed,

@@ -17,7 +17,7 @@ VERSION = 1
 Tensors = dict[str, np.ndarray]
 
 
-class Level:
+class OnnxLevel:
     def __init__(self, folder: Path, entry: dict[str, Any]) -> None:
         if not entry["decide"]:
             raise ValueError(f"Level {entry['name']!r} was not exported.")
@@ -62,7 +62,7 @@ class OnnxPolicy:
         self.manifest = json.loads(Path(folder, "policy.json").read_bytes())
         if self.manifest["version"] != VERSION:
             raise ValueError("Use the onnx_policy.py that came with this policy.json.")
-        self.levels = [Level(Path(folder), entry) for entry in self.manifest["levels"]]
+        self.levels = [OnnxLevel(Path(folder), entry) for entry in self.manifest["levels"]]
 
     def reset(self) -> None:
         for level in self.levels:

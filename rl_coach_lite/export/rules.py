@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from rl_coach_lite.export.graph import Integers, Unexportable, Value, join, turn
-from rl_coach_lite.levels.directives import Rule
-from rl_coach_lite.levels.goals import GoalRule, TaskGoalRule
-from rl_coach_lite.levels.skills import MemberRule, SkillRule
-from rl_coach_lite.levels.subgoals import AbsoluteRule, RelativeRule, TableRule
+from rl_coach_lite.directives.base import Rule
+from rl_coach_lite.directives.goals import GoalRule, TaskGoalRule
+from rl_coach_lite.directives.skills import MemberRule, SkillRule
+from rl_coach_lite.directives.subgoals import AbsoluteRule, RelativeRule, TableRule
+from rl_coach_lite.export.graph import Expression, Integers, Unexportable, join, turn
 
 KNOWN = (Rule, TaskGoalRule, AbsoluteRule, RelativeRule, TableRule, SkillRule, MemberRule)
 
@@ -18,7 +18,7 @@ def require_known(rule: Rule) -> None:
         raise Unexportable(f"its directive's {type(rule).__name__}, which is your own code")
 
 
-def accept(rule: Rule, numbers: Value, action: Value) -> Value:
+def accept(rule: Rule, numbers: Expression, action: Expression) -> Expression:
     if isinstance(rule, TaskGoalRule):
         if rule.desired is None:
             return numbers.graph.zeros(rule.width) + rule.fixed
@@ -28,7 +28,7 @@ def accept(rule: Rule, numbers: Value, action: Value) -> Value:
     return action.look_up(rule.table) if isinstance(rule, TableRule) else action[: rule.width]
 
 
-def show(rule: Rule, numbers: Value, directive: Value) -> Value:
+def show(rule: Rule, numbers: Expression, directive: Expression) -> Expression:
     if isinstance(rule, SkillRule):
         return directive.equals(np.arange(len(rule.skill.names)))
     if isinstance(rule, TableRule) and rule.one_hot:
@@ -45,7 +45,7 @@ def show(rule: Rule, numbers: Value, directive: Value) -> Value:
     return offset if rule.goal.shown_as == "offset" else join(directive, offset)
 
 
-def check(rule: Rule, numbers: Value, directive: Value) -> Value | None:
+def check(rule: Rule, numbers: Expression, directive: Expression) -> Expression | None:
     """Whether each row must hand back, or None if the directive never ends an attempt."""
     if isinstance(rule, SkillRule) and rule.skill.until:
         raise Unexportable("the `until` functions of its Skill")
@@ -58,24 +58,24 @@ def check(rule: Rule, numbers: Value, directive: Value) -> Value | None:
     return done
 
 
-def _achieved(rule: GoalRule, numbers: Value) -> Value:
+def _achieved(rule: GoalRule, numbers: Expression) -> Expression:
     if rule.columns is None:
         raise Unexportable("the `achieved` function of its goal")
     return numbers[rule.columns]
 
 
-def _wrapped(rule: GoalRule, gaps: Value) -> Value:
+def _wrapped(rule: GoalRule, gaps: Expression) -> Expression:
     if not rule.goal.angles:
         return gaps
     turns = ((gaps + math.pi) / math.tau).op("Floor")
     return gaps - turns * (math.tau * np.isin(np.arange(rule.width), rule.goal.angles))
 
 
-def _offset(rule: GoalRule, numbers: Value, directive: Value) -> Value:
+def _offset(rule: GoalRule, numbers: Expression, directive: Expression) -> Expression:
     return _wrapped(rule, directive - _achieved(rule, numbers))
 
 
-def _turned(rule: GoalRule, numbers: Value, offset: Value, way: int) -> Value:
+def _turned(rule: GoalRule, numbers: Expression, offset: Expression, way: int) -> Expression:
     if rule.heading is None:
         return offset
     angle = numbers[rule.heading] * way

@@ -9,7 +9,7 @@ from rl_coach_lite.core.actions import ActionLayout
 from rl_coach_lite.core.observations import SMALLEST_IMAGE, Field, ObservationLayout
 from rl_coach_lite.core.spaces import Leaf, Path
 from rl_coach_lite.environments.spec import Spec
-from rl_coach_lite.export.graph import Graph, Value, join
+from rl_coach_lite.export.graph import Expression, OnnxGraph, join
 
 
 class Port(NamedTuple):
@@ -39,7 +39,7 @@ class Observed:
     """A new graph, whose first inputs are the observation. It mirrors `ObservationLayout`."""
 
     def __init__(self, spec: Spec) -> None:
-        self.graph, layout = Graph(), spec.observations
+        self.graph, layout = OnnxGraph(), spec.observations
         self._leaves = {
             port.path: self.graph.input(port.name, port.shape, port.dtype).cast(np.float32)
             for port in observation_ports(layout)
@@ -47,7 +47,7 @@ class Observed:
         flat = [self._leaves[f.path].reshape(f.size) for f in layout.fields if f.size]
         self.numbers = join(self.graph.zeros(0), *flat)
 
-    def image(self, field: Field) -> Value:
+    def image(self, field: Field) -> Expression:
         """Channels last."""
         pixels = self._leaves[field.path]
         sides = [axis for axis, n in enumerate(pixels.shape) if n >= SMALLEST_IMAGE]
@@ -56,7 +56,7 @@ class Observed:
         return pixels.reshape(height, width, field.size // (height * width))
 
 
-def decode(layout: ActionLayout, row: Value) -> dict[str, tuple[Value, Any]]:
+def decode(layout: ActionLayout, row: Expression) -> dict[str, tuple[Expression, Any]]:
     """As `ActionLayout.decode`."""
     outputs = {}
     for port, (leaf, span, first) in zip(action_ports(layout), layout.leaves, strict=True):

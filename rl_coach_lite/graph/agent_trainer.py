@@ -6,10 +6,10 @@ from typing import cast
 
 import numpy as np
 
-from rl_coach_lite.agents.inquiry import STATISTICS
+from rl_coach_lite.agents.common.rollout_requests import STATISTICS
 from rl_coach_lite.core.errors import CoachError
 from rl_coach_lite.core.jobs import Result, Weights
-from rl_coach_lite.core.protocols import Imitator, Inquirer, State
+from rl_coach_lite.core.protocols import Imitator, RolloutLearner, State
 from rl_coach_lite.core.schedules import Decisions
 from rl_coach_lite.core.transitions import Transitions
 from rl_coach_lite.filters.statistics import Statistics
@@ -67,8 +67,8 @@ class AgentTrainer(LevelTrainer):
             self._note(self.learner.update(steps, periods), steps)
 
     @property
-    def inquirer(self) -> Inquirer:
-        return cast(Inquirer, self.learner)
+    def inquirer(self) -> RolloutLearner:
+        return cast(RolloutLearner, self.learner)
 
     def hear(self, results: Sequence[Result], steps: int) -> None:
         for result in results:

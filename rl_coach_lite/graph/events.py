@@ -21,7 +21,7 @@ class Counters:
     simulated_steps: int = 0  # in model environments; they are not among `steps`
 
 
-class Start(NamedTuple):
+class RunStart(NamedTuple):
     folder: Path
     preset: str
     steps: int  # above 0 when a run is continued
@@ -54,7 +54,7 @@ class Health(NamedTuple):
 class Listener:
     """Hears of a run in the trainer's process. Override any methods; change nothing they get."""
 
-    def on_start(self, run: Start) -> None:
+    def on_start(self, run: RunStart) -> None:
         pass
 
     def on_episodes(self, counters: Counters, episodes: list[Finished]) -> None:

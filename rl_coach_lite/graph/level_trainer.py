@@ -10,7 +10,7 @@ from rl_coach_lite.core.protocols import Saver, State
 from rl_coach_lite.core.transitions import End, Transitions
 from rl_coach_lite.graph.events import Health
 from rl_coach_lite.levels.controllers import Controller
-from rl_coach_lite.levels.transforms import failed_tests
+from rl_coach_lite.relabeling.subgoal_tests import failed_tests
 
 
 class LevelTrainer:

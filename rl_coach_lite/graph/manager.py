@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import cast
 
-from rl_coach_lite.agents.inquiry import asks
+from rl_coach_lite.agents.common.rollout_requests import asks
 from rl_coach_lite.checkpoints.savers import SaverCollection, Value
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import EVALUATION, Evaluation, Job, Phase, Result, Weights
@@ -15,11 +15,11 @@ from rl_coach_lite.core.protocols import Runner, State
 from rl_coach_lite.core.schedules import Episodes, Steps
 from rl_coach_lite.core.seeding import derive
 from rl_coach_lite.graph.agent_trainer import AgentTrainer
+from rl_coach_lite.graph.composite_trainer import trainer_for
 from rl_coach_lite.graph.events import Counters, Finished, Listener
 from rl_coach_lite.graph.level_trainer import LevelTrainer
 from rl_coach_lite.graph.profile import Profile
-from rl_coach_lite.graph.team_trainer import trainer_for
-from rl_coach_lite.graph.timetable import Timetable
+from rl_coach_lite.graph.schedule import RunSchedule
 from rl_coach_lite.levels.controllers import Controller
 
 DEFAULT_HEATUP = 1000
@@ -42,7 +42,7 @@ class GraphManager:
     def __init__(
         self,
         controllers: Sequence[Controller],
-        timetable: Timetable,
+        timetable: RunSchedule,
         runner: Runner,
         evaluator: Runner,
         environments: int,

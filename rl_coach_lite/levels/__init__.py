@@ -1,1 +1,1 @@
-"""Level managers, directives, transforms and the runner that steps them in this process."""
+"""Level managers, what decides in them, and a trained stack of them as a policy."""

@@ -5,18 +5,18 @@ from contextlib import contextmanager
 
 from gymnasium import spaces
 
-from rl_coach_lite.agents.agent import Agent
-from rl_coach_lite.agents.inquiry import asks
+from rl_coach_lite.agents.common.config import Agent
+from rl_coach_lite.agents.common.rollout_requests import asks
 from rl_coach_lite.core.actions import ActionLayout
 from rl_coach_lite.core.errors import InputError
+from rl_coach_lite.directives.base import Rule
+from rl_coach_lite.directives.skills import MemberRule, SkillRule
 from rl_coach_lite.environments.spec import Spec
+from rl_coach_lite.levels.composite import PartsController, SkillsController
 from rl_coach_lite.levels.config import Frozen, Level, Pretrained, Scripted
 from rl_coach_lite.levels.controllers import AgentController, Controller, ScriptedController
-from rl_coach_lite.levels.directives import Rule
-from rl_coach_lite.levels.skills import MemberRule, SkillRule
-from rl_coach_lite.levels.task import Seat
-from rl_coach_lite.levels.teams import Parts, Skills
-from rl_coach_lite.levels.transforms import Place
+from rl_coach_lite.levels.task import LevelBinding
+from rl_coach_lite.relabeling.base import LevelContext
 
 
 @contextmanager
@@ -37,10 +37,14 @@ def bind_levels(levels: Mapping[str, Level], spec: Spec) -> list[Controller]:
     bound: list[Controller] = []
     for (name, level), rule in reversed(list(zip(levels.items(), rules, strict=True))):
         lower = bound[0] if bound else None
-        place = Place(rule, level.settled().steps_limit, lower.rule if lower else None, lower)
+        place = LevelContext(
+            rule, level.settled().steps_limit, lower.rule if lower else None, lower
+        )
         actions = ActionLayout(lower.rule.space) if lower else spec.actions
         with naming(f"Level {name!r}", len(levels) > 1):
-            bound.insert(0, _controller(Seat(name, level, spec, place, actions, rules[0].hidden)))
+            bound.insert(
+                0, _controller(LevelBinding(name, level, spec, place, actions, rules[0].hidden))
+            )
     _check_inquirers(bound)
     return bound
 
@@ -57,7 +61,7 @@ def _check_inquirers(controllers: list[Controller]) -> None:
             raise InputError(f"{kind} level {learners[1][0].name!r} must be Frozen or Scripted.")
 
 
-def _controller(seat: Seat) -> Controller:
+def _controller(seat: LevelBinding) -> Controller:
     seat = seat._replace(
         level=seat.level.settled(),
         pretrained=seat.pretrained or isinstance(seat.level.agent, Pretrained),
@@ -79,12 +83,12 @@ def _controller(seat: Seat) -> Controller:
     return _skills(seat, members, rule) if isinstance(rule, SkillRule) else _parts(seat, members)
 
 
-def _member(seat: Seat, name: str, level: Level) -> Controller:
+def _member(seat: LevelBinding, name: str, level: Level) -> Controller:
     with naming(f"Agent {name!r}"):
         return _controller(seat._replace(name=f"{seat.name}.{name}", level=level))
 
 
-def _skills(seat: Seat, levels: dict[str, Level], rule: SkillRule) -> Controller:
+def _skills(seat: LevelBinding, levels: dict[str, Level], rule: SkillRule) -> Controller:
     names, members = rule.skill.names, {}
     if sorted(names) != sorted(levels):
         raise InputError(f"Skill names {list(names)}, but the agents are {list(levels)}.")
@@ -99,10 +103,10 @@ def _skills(seat: Seat, levels: dict[str, Level], rule: SkillRule) -> Controller
         members[name] = _member(
             seat._replace(place=seat.place._replace(rule=own)), name, levels[name]
         )
-    return Skills(seat, members)
+    return SkillsController(seat, members)
 
 
-def _parts(seat: Seat, levels: dict[str, Level]) -> Controller:
+def _parts(seat: LevelBinding, levels: dict[str, Level]) -> Controller:
     space = seat.actions.space
     if not isinstance(space, spaces.Dict) or set(space.spaces) != set(levels):
         raise InputError(
@@ -113,4 +117,4 @@ def _parts(seat: Seat, levels: dict[str, Level]) -> Controller:
         name: _member(seat._replace(actions=seat.actions.part(name)), name, level)
         for name, level in levels.items()
     }
-    return Parts(seat, members)
+    return PartsController(seat, members)

@@ -6,13 +6,13 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, PositiveInt
 
-from rl_coach_lite.agents.agent import Agent
+from rl_coach_lite.agents.common.config import Agent
 from rl_coach_lite.core.config import Config
+from rl_coach_lite.directives.base import Directive
+from rl_coach_lite.directives.goals import Goal
+from rl_coach_lite.directives.skills import Skill
 from rl_coach_lite.filters.filters import Filter
-from rl_coach_lite.levels.directives import Directive
-from rl_coach_lite.levels.goals import Goal
-from rl_coach_lite.levels.skills import Skill
-from rl_coach_lite.levels.transforms import Transform
+from rl_coach_lite.relabeling.base import Transform
 
 
 class StandIn(Config):

@@ -7,14 +7,14 @@ from contextlib import suppress
 
 import numpy as np
 
-from rl_coach_lite.agents.agent import Agent
+from rl_coach_lite.agents.common.config import Agent
 from rl_coach_lite.core.config import UserCode, code_name
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import Decision, Sketch, Sketching
 from rl_coach_lite.exploration.sampling import uniform
 from rl_coach_lite.levels.config import Scripted
-from rl_coach_lite.levels.task import LevelTask, Seat
+from rl_coach_lite.levels.task import LevelBinding, LevelTask
 
 
 class Controller(ABC):
@@ -23,7 +23,7 @@ class Controller(ABC):
     extras = state = 0  # as for an `Actor`
     remembers = False  # even its greedy actions depend on its state
 
-    def __init__(self, seat: Seat) -> None:
+    def __init__(self, seat: LevelBinding) -> None:
         self.seat, self.name, self.level = seat, seat.name, seat.level
         self.rule, self.steps_limit = seat.place.rule, seat.place.steps_limit
         self.actions = seat.actions.shape
@@ -60,7 +60,7 @@ class Controller(ABC):
 
 
 class AgentController(Controller):
-    def __init__(self, seat: Seat, agent: Agent) -> None:
+    def __init__(self, seat: LevelBinding, agent: Agent) -> None:
         super().__init__(seat)
         self.agent, self.task = agent, LevelTask(seat, agent)
         self.actor = agent.actor(self.task)
@@ -107,7 +107,7 @@ class AgentController(Controller):
 
 
 class ScriptedController(Controller):
-    def __init__(self, seat: Seat, script: Scripted) -> None:
+    def __init__(self, seat: LevelBinding, script: Scripted) -> None:
         super().__init__(seat)
         self._function = script.function
         if isinstance(self._function, UserCode):

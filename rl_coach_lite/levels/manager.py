@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rl_coach_lite.core.jobs import Phase, Weights
-from rl_coach_lite.core.protocols import Decision, Environment, State, World
+from rl_coach_lite.core.protocols import Decision, Environment, ObservationSource, State
 from rl_coach_lite.core.transitions import End, Handback
 from rl_coach_lite.levels.controllers import Controller
 from rl_coach_lite.levels.recorder import Recorder
@@ -26,7 +26,7 @@ class LevelManager:
     def __init__(self, controller: Controller, environment: Environment, record: bool) -> None:
         self.controller, self.environment = controller, environment
         self.name, self.rule = controller.name, controller.rule
-        self.world: World = environment.world
+        self.world: ObservationSource = environment.world
         self.recorder = Recorder() if record else None
         self.steps_limit = controller.steps_limit
         self._test_rate = max((t.test_rate for t in controller.level.transforms), default=0)

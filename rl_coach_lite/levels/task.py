@@ -5,31 +5,31 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_coach_lite.agents.agent import Agent
+from rl_coach_lite.agents.common.config import Agent
 from rl_coach_lite.core.actions import ActionLayout
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import Inputs
 from rl_coach_lite.core.transitions import Transitions
+from rl_coach_lite.directives.goals import GoalRule
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.filters.statistics import Statistics
 from rl_coach_lite.levels.config import Level
-from rl_coach_lite.levels.goals import GoalRule
 from rl_coach_lite.levels.inputs import Selection
-from rl_coach_lite.levels.transforms import Place
+from rl_coach_lite.relabeling.base import LevelContext
 
 UNBOUNDED = 1e9  # many environments write "no bound" as a huge number
 INPUTS, REACH, UNIT = "filter/inputs", "filter/reach", "filter/unit"
 LEARNED = "directive/"  # before the names of what the rule has learned
 
 
-class Seat(NamedTuple):
+class LevelBinding(NamedTuple):
     """The place of a level, or of one of its named agents, in a bound stack."""
 
     name: str
     level: Level
     spec: Spec
-    place: Place
+    place: LevelContext
     actions: ActionLayout  # what it decides
     hidden: Sequence[str]  # see `Rule.hidden`
     pretrained: bool = False
@@ -39,7 +39,7 @@ class Seat(NamedTuple):
 class LevelTask:
     """Implements `Task`. Its statistics travel with the level's weights."""
 
-    def __init__(self, seat: Seat, agent: Agent) -> None:
+    def __init__(self, seat: LevelBinding, agent: Agent) -> None:
         level, place, below = seat.level, seat.place, seat.actions
         self.name, self.level, self.place, self.rule = seat.name, level, place, place.rule
         self.agent, self._choices = agent, below.choice_columns

@@ -12,7 +12,7 @@ from rl_coach_lite.memories.ring import CHUNK_BYTES
 RECENT = 1024  # a frame is shared if it is among this many newest ones
 
 
-class _Shelf:
+class _FrameBuffer:
     """Frames of one size, numbered from the first ever stored, in chunks that never change."""
 
     def __init__(self, size: int) -> None:
@@ -69,7 +69,7 @@ class Frames:
     def __init__(self, spans: Sequence[slice]) -> None:
         self._spans, self._head = spans, spans[0].start
         sizes = [span.stop - span.start for span in spans]
-        shelves = {size: _Shelf(size) for size in sizes}
+        shelves = {size: _FrameBuffer(size) for size in sizes}
         self._shelves, self._shelf_of = list(shelves.values()), [shelves[size] for size in sizes]
         self.bytes = sum(sizes)
 

@@ -10,11 +10,11 @@ from rl_coach_lite.core.actions import ActionLayout
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.observations import ObservationLayout
-from rl_coach_lite.environments.snapshots import Snapshotting
 from rl_coach_lite.models.bias import Bias
 from rl_coach_lite.models.config import WorldModel
 from rl_coach_lite.models.physics import physics_of
 from rl_coach_lite.models.regressor import Regressor
+from rl_coach_lite.snapshots import Snapshotting
 
 _HARMLESS = (
     wrappers.TimeLimit,

@@ -5,9 +5,9 @@ from contextlib import closing
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import EVALUATION, Weights
 from rl_coach_lite.environments.config import Env
-from rl_coach_lite.environments.snapshots import Snapshotting
 from rl_coach_lite.models.config import WorldModel
 from rl_coach_lite.models.environments import LearnedEnv, ModelEnv
+from rl_coach_lite.snapshots import Snapshotting
 
 
 def build_model(config: WorldModel, env: Env, seed: int) -> ModelEnv:

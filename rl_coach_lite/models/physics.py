@@ -145,7 +145,7 @@ class Mujoco(Physics):
         self.env.set_state(*np.split(state, [self.env.model.nq]))
 
 
-class Runner(Mujoco):
+class Locomotion(Mujoco):
     """HalfCheetah, and with rules of health Hopper and Walker2d."""
 
     def states_of(self, before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -195,12 +195,12 @@ class Reacher(Mujoco):
 _KNOWN: dict[str, type[Physics]] = {
     "gymnasium.envs.classic_control.cartpole": CartPole,
     "gymnasium.envs.classic_control.pendulum": Pendulum,
-    "gymnasium.envs.mujoco.half_cheetah_v5": Runner,
-    "gymnasium.envs.mujoco.hopper_v5": Runner,
-    "gymnasium.envs.mujoco.walker2d_v5": Runner,
+    "gymnasium.envs.mujoco.half_cheetah_v5": Locomotion,
+    "gymnasium.envs.mujoco.hopper_v5": Locomotion,
+    "gymnasium.envs.mujoco.walker2d_v5": Locomotion,
     "gymnasium.envs.mujoco.reacher_v5": Reacher,
     "gymnasium.envs.mujoco.mujoco_env": Mujoco,
-    "rl_coach_lite.environments.robot.task": Robot,
+    "rl_coach_lite.tasks.robot.task": Robot,
 }
 
 

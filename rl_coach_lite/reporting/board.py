@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import numpy as np
 from tensorboard.summary import Writer
 
-from rl_coach_lite.graph.events import Counters, Listener, Start
+from rl_coach_lite.graph.events import Counters, Listener, RunStart
 from rl_coach_lite.reporting.tables import EPISODES, MEASURES, Columns, read_table
 
 WINDOW = 1000  # steps whose episodes make one point, since an event each would slow training
@@ -24,7 +24,7 @@ class TensorBoard(Listener):
         self._cleanup = ExitStack()
         self._waiting: Columns = {}
 
-    def on_start(self, run: Start) -> None:
+    def on_start(self, run: RunStart) -> None:
         folder = run.folder / "tensorboard"
         for earlier in folder.glob("events.out.tfevents.*"):
             earlier.unlink()

@@ -10,7 +10,7 @@ from rl_coach_lite.checkpoints.stores import FolderStore
 from rl_coach_lite.core.chunks import Chunk
 from rl_coach_lite.core.jobs import Evaluation
 from rl_coach_lite.core.protocols import State
-from rl_coach_lite.graph.events import Counters, Finished, Health, Listener, Start
+from rl_coach_lite.graph.events import Counters, Finished, Health, Listener, RunStart
 
 CHUNK_BYTES = 2**17
 LOSSES = ("value_loss", "policy_loss", "entropy")
@@ -77,7 +77,7 @@ class Logs(Listener):
             for name, header in zip(FILES, headers, strict=True)
         }
 
-    def on_start(self, run: Start) -> None:
+    def on_start(self, run: RunStart) -> None:
         for name, table in self._tables.items():
             table.open(run.folder / name)
 

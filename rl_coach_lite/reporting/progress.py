@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from rl_coach_lite.core.jobs import Episode, Evaluation
-from rl_coach_lite.graph.events import Counters, Finished, Health, Listener, Start
+from rl_coach_lite.graph.events import Counters, Finished, Health, Listener, RunStart
 
 RECENT_EPISODES = 50
 LIVE_PERIOD, PLAIN_PERIOD, RATE_PERIOD = 0.25, 10, 30  # seconds
@@ -48,7 +48,7 @@ class ProgressDisplay(Listener):
         self._marks: deque[tuple[float, int]] = deque(maxlen=int(RATE_PERIOD / self._period))
         self._levels: list[str] = []
 
-    def on_start(self, run: Start) -> None:
+    def on_start(self, run: RunStart) -> None:
         self._budget = run.budget
         self._marks.append((time.monotonic(), run.steps))
         if self._console.is_interactive:

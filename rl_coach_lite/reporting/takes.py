@@ -14,8 +14,8 @@ import numpy as np
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Episode, Job
 from rl_coach_lite.core.transitions import End
+from rl_coach_lite.datasets.demonstrations import Demonstration
 from rl_coach_lite.environments.batch import Batch
-from rl_coach_lite.environments.demonstrations import Demonstration
 from rl_coach_lite.levels.stack import Stack
 from rl_coach_lite.reporting.viewer import frame_of, write_video
 

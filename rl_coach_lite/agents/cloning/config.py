@@ -1,7 +1,7 @@
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
-from rl_coach_lite.agents.agent import Demonstrations, Imitating
+from rl_coach_lite.agents.common.config import Demonstrations, Imitating
 from rl_coach_lite.agents.ppo.config import StochasticAgent
 from rl_coach_lite.core.protocols import Learner, Task
 from rl_coach_lite.core.schedules import Decisions, Schedule, Steps

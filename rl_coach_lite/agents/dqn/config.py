@@ -3,7 +3,7 @@ import math
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
-from rl_coach_lite.agents.agent import ReplayAgent
+from rl_coach_lite.agents.common.config import ReplayAgent
 from rl_coach_lite.agents.dqn.actor import DQNActor
 from rl_coach_lite.core.actions import ActionShape
 from rl_coach_lite.core.config import Share

@@ -3,10 +3,10 @@ from typing import Any
 
 import numpy as np
 
-from rl_coach_lite.agents import losses
+from rl_coach_lite.agents.common import losses
+from rl_coach_lite.agents.common.learners import ReplayLearner
 from rl_coach_lite.agents.dqn.actor import combinations
 from rl_coach_lite.agents.dqn.config import DQN
-from rl_coach_lite.agents.learning import ReplayLearner
 from rl_coach_lite.core.protocols import Task
 from rl_coach_lite.networks.model import Model, Optimiser, Tensor
 from rl_coach_lite.networks.runtime import tf

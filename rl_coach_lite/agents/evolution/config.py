@@ -1,7 +1,7 @@
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
-from rl_coach_lite.agents.inquiry import Inquiring, Playground
+from rl_coach_lite.agents.common.rollout_requests import RolloutAgent, RolloutService
 from rl_coach_lite.agents.ppo.actor import PPOActor
 from rl_coach_lite.core.config import Share
 from rl_coach_lite.core.errors import InputError
@@ -12,7 +12,7 @@ from rl_coach_lite.networks.layers import Activation
 from rl_coach_lite.networks.network import Network
 
 
-class EvolutionStrategies(Inquiring):
+class EvolutionStrategies(RolloutAgent):
     """Salimans et al. (2017). Each round is one generation, to which every slot adds a job."""
 
     discount: Share = 1
@@ -50,7 +50,7 @@ class EvolutionStrategies(Inquiring):
     def answer(
         self,
         question: State,
-        ground: Playground,
+        ground: RolloutService,
         task: Task,
         weights: Weights,
         rng: np.random.Generator,

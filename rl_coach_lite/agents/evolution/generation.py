@@ -4,15 +4,20 @@ import time
 
 import numpy as np
 
+from rl_coach_lite.agents.common.rollout_requests import (
+    STATISTICS,
+    RolloutService,
+    as_streams,
+    discounted,
+)
 from rl_coach_lite.agents.evolution.config import EvolutionStrategies
 from rl_coach_lite.agents.evolution.noise import noise_table
-from rl_coach_lite.agents.inquiry import STATISTICS, Playground, as_streams, discounted
 from rl_coach_lite.core.errors import CoachError
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import Inputs, State, Task
 from rl_coach_lite.core.seeding import EVALUATION_SEEDS
 from rl_coach_lite.core.transitions import Transitions
-from rl_coach_lite.environments.batch import Start
+from rl_coach_lite.environments.batch import EpisodeStart
 from rl_coach_lite.exploration.distribution import best
 from rl_coach_lite.networks.flat import Flat
 from rl_coach_lite.networks.network import Network
@@ -36,7 +41,7 @@ def forward_each(network: Network, weights: Weights, runs: np.ndarray, x: np.nda
 def play_generation(
     config: EvolutionStrategies,
     question: State,
-    ground: Playground,
+    ground: RolloutService,
     task: Task,
     weights: Weights,
     rng: np.random.Generator,
@@ -67,7 +72,7 @@ def play_generation(
             outputs += spread[runs] * rng.standard_normal(outputs.shape, np.float32)
             return best(outputs, task.actions, mask)
 
-        return ground.play([Start(seed) for seed in seeds.tolist()], steer)
+        return ground.play([EpisodeStart(seed) for seed in seeds.tolist()], steer)
 
     indices: list[int] = []
     scores: list[tuple[float, int]] = []

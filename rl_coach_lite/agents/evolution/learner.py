@@ -2,7 +2,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rl_coach_lite.agents.ascent import Adam
+from rl_coach_lite.agents.common.optimizers import Adam
 from rl_coach_lite.agents.evolution.config import EvolutionStrategies
 from rl_coach_lite.agents.evolution.generation import flat_of
 from rl_coach_lite.agents.evolution.noise import noise_table

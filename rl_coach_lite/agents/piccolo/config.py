@@ -4,7 +4,7 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import PositiveFloat
 
-from rl_coach_lite.agents.inquiry import Inquiring, Playground, as_streams
+from rl_coach_lite.agents.common.rollout_requests import RolloutAgent, RolloutService, as_streams
 from rl_coach_lite.agents.piccolo.oracles import Oracle, SimulationOracle
 from rl_coach_lite.agents.trpo.config import BatchAgent
 from rl_coach_lite.core.jobs import Weights
@@ -14,7 +14,7 @@ from rl_coach_lite.environments.config import Env
 from rl_coach_lite.models.making import as_env, check_model
 
 
-class PicCoLO(BatchAgent, Inquiring):
+class PicCoLO(BatchAgent, RolloutAgent):
     """Policy gradients that step along an oracle's guess, and take its error back with the next
     real batch (Cheng et al. 2019)."""
 
@@ -42,7 +42,7 @@ class PicCoLO(BatchAgent, Inquiring):
     def answer(
         self,
         question: State,
-        ground: Playground,
+        ground: RolloutService,
         task: Task,
         weights: Weights,
         rng: np.random.Generator,

@@ -3,7 +3,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rl_coach_lite.agents.piccolo.config import PicCoLO
-from rl_coach_lite.agents.piccolo.oracles import Evidence
+from rl_coach_lite.agents.piccolo.oracles import OracleInputs
 from rl_coach_lite.agents.piccolo.stepper import Stepper
 from rl_coach_lite.agents.trpo.gradients import BatchLearner, single_path
 from rl_coach_lite.core.errors import CoachError
@@ -90,7 +90,7 @@ class PicCoLOLearner(BatchLearner):
                 lambda: self._mean_gradient(self._batches),
                 lambda: self._mean_gradient(simulated),
             )
-            prediction = oracle.predict(Evidence(self._real, self._largest, *sources))
+            prediction = oracle.predict(OracleInputs(self._real, self._largest, *sources))
             self._advance(self._stepper.predict(prediction, self._solve), steps)
 
     def _mean_gradient(self, blocks: list[Transitions]) -> np.ndarray:

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import PositiveInt
 
-from rl_coach_lite.agents.inquiry import Rollouts
+from rl_coach_lite.agents.common.rollout_requests import Rollouts
 from rl_coach_lite.core.config import Config
 from rl_coach_lite.models.config import WorldModel
 
 
-class Evidence(NamedTuple):
+class OracleInputs(NamedTuple):
     gradient: np.ndarray  # the last real one
     largest: float  # the norm of the largest real one so far
     replayed: Callable[[], np.ndarray]  # at the corrected weights, on the last `batches` batches
@@ -27,7 +27,7 @@ class Oracle(Config):
         return 1
 
     @abstractmethod
-    def predict(self, evidence: Evidence) -> np.ndarray: ...
+    def predict(self, evidence: OracleInputs) -> np.ndarray: ...
 
 
 class SimulationOracle(Oracle):
@@ -37,14 +37,14 @@ class SimulationOracle(Oracle):
     rollouts: Rollouts = Rollouts(samples=4096)
     """For each slot."""
 
-    def predict(self, evidence: Evidence) -> np.ndarray:
+    def predict(self, evidence: OracleInputs) -> np.ndarray:
         return evidence.simulated()
 
 
 class LazyOracle(Oracle):
     """The last real batch again, with importance weights."""
 
-    def predict(self, evidence: Evidence) -> np.ndarray:
+    def predict(self, evidence: OracleInputs) -> np.ndarray:
         return evidence.replayed()
 
 
@@ -61,7 +61,7 @@ class AggregatedOracle(LazyOracle):
 class AdversarialOracle(Oracle):
     """The lazy gradient reversed, and as long as the longest real one: a check of robustness."""
 
-    def predict(self, evidence: Evidence) -> np.ndarray:
+    def predict(self, evidence: OracleInputs) -> np.ndarray:
         lazy = evidence.replayed()
         return lazy * (-evidence.largest / (np.linalg.norm(lazy) + 1e-12))
 
@@ -69,5 +69,5 @@ class AdversarialOracle(Oracle):
 class DummyOracle(Oracle):
     """The last real gradient."""
 
-    def predict(self, evidence: Evidence) -> np.ndarray:
+    def predict(self, evidence: OracleInputs) -> np.ndarray:
         return evidence.gradient

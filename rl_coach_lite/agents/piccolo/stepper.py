@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rl_coach_lite.agents.ascent import SGD, Adam, NaturalGradient, Solve
+from rl_coach_lite.agents.common.optimizers import SGD, Adam, NaturalGradient, Solve
 from rl_coach_lite.core.protocols import State
 
 # A prediction is divided by the scale of past errors, which by chance is near 0 in some entries.

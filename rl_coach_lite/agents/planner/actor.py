@@ -2,7 +2,7 @@ import itertools
 
 import numpy as np
 
-from rl_coach_lite.agents.planner.graph import Routes
+from rl_coach_lite.agents.planner.graph import ShortestPaths
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import Decision, Inputs, Sketch
@@ -26,7 +26,7 @@ class PlannerActor:
         if weights is not self._weights:
             if np.shape(weights.get("graph/landmarks", ()))[1:] != (self._size,):
                 raise InputError("The stored level is not a planner with goals of this size.")
-            self._weights, self._routes = weights, Routes(weights)
+            self._weights, self._routes = weights, ShortestPaths(weights)
 
     def act(
         self,

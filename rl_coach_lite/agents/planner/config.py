@@ -3,7 +3,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from rl_coach_lite.agents.agent import Agent
+from rl_coach_lite.agents.common.config import Agent
 from rl_coach_lite.agents.planner.actor import PlannerActor
 from rl_coach_lite.agents.planner.learner import PlannerLearner
 from rl_coach_lite.core.actions import ActionShape

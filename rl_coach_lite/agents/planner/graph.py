@@ -30,7 +30,7 @@ def spread(points: np.ndarray, landmarks: np.ndarray, spacing: float) -> np.ndar
     return landmarks
 
 
-class Graph:
+class LandmarkGraph:
     """Also its own saver."""
 
     def __init__(self, dimensions: int, most: int) -> None:
@@ -108,7 +108,7 @@ class Graph:
                 self._count(into[start], into[end], counts)
 
 
-class Routes:
+class ShortestPaths:
     """Shortest paths in a published graph, worked out once for each start."""
 
     def __init__(self, weights: Weights) -> None:

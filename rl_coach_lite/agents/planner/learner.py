@@ -1,6 +1,6 @@
 import numpy as np
 
-from rl_coach_lite.agents.planner.graph import Graph
+from rl_coach_lite.agents.planner.graph import LandmarkGraph
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import Saver, State, Task
 from rl_coach_lite.core.transitions import End, Transitions
@@ -13,7 +13,7 @@ class PlannerLearner:
 
     def __init__(self, task: Task, max_landmarks: int) -> None:
         self._task, self._size = task, task.actions.continuous
-        self._graph = Graph(self._size, max_landmarks)
+        self._graph = LandmarkGraph(self._size, max_landmarks)
         self.networks: Saver = self._graph
 
     @property

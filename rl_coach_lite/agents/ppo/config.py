@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
-from rl_coach_lite.agents.agent import NetworkAgent
+from rl_coach_lite.agents.common.config import NetworkAgent
 from rl_coach_lite.agents.ppo.actor import PPOActor
 from rl_coach_lite.core.config import Share
 from rl_coach_lite.core.protocols import Actor, Learner, Task

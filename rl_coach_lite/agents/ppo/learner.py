@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from rl_coach_lite.agents import losses
-from rl_coach_lite.agents.learning import KerasLearner, mean_losses, steps_per_call
+from rl_coach_lite.agents.common import losses
+from rl_coach_lite.agents.common.learners import KerasLearner, mean_losses, steps_per_call
 from rl_coach_lite.agents.ppo.config import ClippedPPO, StochasticAgent
 from rl_coach_lite.agents.ppo.rollouts import Rollout, make_rollout, shuffled
 from rl_coach_lite.core.protocols import State, Task

@@ -1,7 +1,7 @@
 import numpy as np
 from pydantic import PositiveFloat
 
-from rl_coach_lite.agents.agent import ActorCriticAgent
+from rl_coach_lite.agents.common.config import ActorCriticAgent
 from rl_coach_lite.agents.sac.actor import SACActor
 from rl_coach_lite.core.protocols import Actor, Learner, Task
 from rl_coach_lite.networks.network import Network

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from rl_coach_lite.agents import losses
-from rl_coach_lite.agents.learning import Critics, ReplayLearner
+from rl_coach_lite.agents.common import losses
+from rl_coach_lite.agents.common.learners import Critics, ReplayLearner
 from rl_coach_lite.agents.sac.actor import LOG_STD_RANGE
 from rl_coach_lite.agents.sac.config import SAC
 from rl_coach_lite.core.protocols import Task

@@ -3,7 +3,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
-from rl_coach_lite.agents.agent import ActorCriticAgent
+from rl_coach_lite.agents.common.config import ActorCriticAgent
 from rl_coach_lite.core.config import Share
 from rl_coach_lite.core.protocols import Actor, Learner, Task
 from rl_coach_lite.core.schedules import Schedule

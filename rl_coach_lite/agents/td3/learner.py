@@ -3,8 +3,8 @@ from typing import Any
 
 import numpy as np
 
-from rl_coach_lite.agents import losses
-from rl_coach_lite.agents.learning import Critics, ReplayLearner
+from rl_coach_lite.agents.common import losses
+from rl_coach_lite.agents.common.learners import Critics, ReplayLearner
 from rl_coach_lite.agents.td3.config import TD3
 from rl_coach_lite.core.protocols import Task
 from rl_coach_lite.networks.model import Model, Optimiser, Tensor

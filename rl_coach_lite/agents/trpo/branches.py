@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rl_coach_lite.agents.inquiry import Playground, discounted
+from rl_coach_lite.agents.common.rollout_requests import RolloutService, discounted
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import Inputs, State, Task
 from rl_coach_lite.core.transitions import Transitions
-from rl_coach_lite.environments.batch import Start
+from rl_coach_lite.environments.batch import EpisodeStart
 from rl_coach_lite.exploration.distribution import draw_noise, sample
 from rl_coach_lite.networks.forward import Forward
 from rl_coach_lite.networks.network import Network
@@ -16,7 +16,7 @@ from rl_coach_lite.networks.network import Network
 
 def play_branches(
     forks: Sequence[State],
-    ground: Playground,
+    ground: RolloutService,
     task: Task,
     networks: tuple[Network, Network],
     weights: Weights,
@@ -24,7 +24,7 @@ def play_branches(
     discount: float,
 ) -> np.ndarray:
     """The value of each of every fork's `actions`. Branches with equal `seeds` get equal noise."""
-    starts = [Start(seed, fork) for fork in forks for seed in fork["seeds"]]
+    starts = [EpisodeStart(seed, fork) for fork in forks for seed in fork["seeds"]]
     if not starts:
         return np.zeros(0)
     policy, value = (Forward(network, weights) for network in networks)

@@ -3,7 +3,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from rl_coach_lite.agents.inquiry import Inquiring, Playground
+from rl_coach_lite.agents.common.rollout_requests import RolloutAgent, RolloutService
 from rl_coach_lite.agents.ppo.config import StochasticAgent
 from rl_coach_lite.agents.trpo.branches import play_branches
 from rl_coach_lite.core.errors import SnapshotError
@@ -40,7 +40,7 @@ class TRPO(BatchAgent):
         return TRPOLearner(self, task, rng)
 
 
-class VineTRPO(TRPO, Inquiring):
+class VineTRPO(TRPO, RolloutAgent):
     """It judges actions by trying several from the same state. The trunks teach the critic."""
 
     states: PositiveInt = 64
@@ -62,7 +62,7 @@ class VineTRPO(TRPO, Inquiring):
     def answer(
         self,
         question: State,
-        ground: Playground,
+        ground: RolloutService,
         task: Task,
         weights: Weights,
         rng: np.random.Generator,

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_coach_lite.agents import losses
-from rl_coach_lite.agents.ascent import Solve, conjugate_gradient
+from rl_coach_lite.agents.common import losses
+from rl_coach_lite.agents.common.optimizers import Solve, conjugate_gradient
 from rl_coach_lite.agents.ppo.learner import OnPolicyLearner
 from rl_coach_lite.agents.ppo.rollouts import Rollout, outputs_of
 from rl_coach_lite.agents.trpo.config import BatchAgent

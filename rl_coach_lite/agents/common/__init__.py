@@ -1,0 +1,1 @@
+"""What the algorithms share: base configs, base learners, losses and optimizers."""

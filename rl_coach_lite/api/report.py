@@ -1,0 +1,62 @@
+"""`coach report`: films the rollouts, and writes the file."""
+
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from rl_coach_lite.checkpoints.stores import FolderStore
+from rl_coach_lite.config.lookup import PresetSource, find_preset
+from rl_coach_lite.core.errors import CoachError, InputError
+from rl_coach_lite.reporting.logs import FILES
+from rl_coach_lite.reporting.report import FORMATS, render
+from rl_coach_lite.reporting.runs import Group, Run
+from rl_coach_lite.reporting.takes import Filming, Take
+from rl_coach_lite.reporting.viewer import Viewer
+from rl_coach_lite.runs.sources import first_contact
+from rl_coach_lite.runs.trained import Trained
+
+log = logging.getLogger(__name__)
+ROLLOUT_FRAMES = 100
+
+
+def output_path(output: str | os.PathLike[str]) -> Path:
+    path = Path(output).expanduser().absolute()
+    if path.suffix.lower() not in FORMATS:
+        raise InputError(f"A report's name ends in one of {', '.join(FORMATS)}, unlike {output}.")
+    if path.name in FILES:
+        raise InputError(f"{path.name} is the name of a run's log. Give the report another.")
+    return path
+
+
+def write_report(
+    groups: Sequence[Group],
+    path: Path,
+    rollouts: int,
+    presets: Sequence[PresetSource] = (),
+    env: str | None = None,
+) -> None:
+    """`presets` and `env` name the user's code again, for the rollouts of runs that used it."""
+    own, suffix = {find_preset(source).name: source for source in presets}, path.suffix.lower()
+    ours = [group for group in groups if group.runs[0].settings]
+    for group in ours[:rollouts] if suffix == ".html" else ():
+        run = group.runs[0]
+        same_env = env is not None and env.rpartition(":")[2] == group.env
+        group.rollout = _rollout(run, own.get(run.preset), env if same_env else None)
+    data = render(groups, suffix)
+    with first_contact():
+        FolderStore(path.parent).put(path.name, data)
+
+
+def _rollout(run: Run, preset: PresetSource | None, env: str | None) -> Take | str:
+    taken: list[Take] = []
+    try:
+        trained = Trained(run.url, preset)
+        world = Viewer.prepare(trained.world(env, None, None))
+        camera = Filming(taken.append, ROLLOUT_FRAMES)
+        trained.run(world, trained.spec_in(world), [camera], 1, 0, True)
+    except Exception as error:  # a simulator that cannot draw here must not cost the curves
+        reason = str(error) if isinstance(error, CoachError) else f"{error!r}"
+        log.info("No rollout of %s. %s", run.name, reason)
+        return reason
+    return taken[0]

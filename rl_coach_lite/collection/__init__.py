@@ -1,0 +1,1 @@
+"""Collecting experience: slots, the in-process runner, and rollouts on request."""

@@ -1,0 +1,1 @@
+"""What a level is told to do: goals, subgoals and skills."""

@@ -1,5 +1,0 @@
-"""Environment snapshots: bytes from which another process continues exactly."""
-
-from rl_coach_lite.environments.snapshots.wrapper import Snapshotting
-
-__all__ = ["Snapshotting"]

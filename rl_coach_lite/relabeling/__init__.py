@@ -1,0 +1,1 @@
+"""Transforms that relabel a level's transitions: hindsight, subgoal tests, the correction."""

@@ -1,0 +1,40 @@
+"""Draws the robot in its world."""
+
+import cmath
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageOps
+
+from rl_coach_lite.tasks.robot.tricycle import Chassis, Tricycle, footprint
+from rl_coach_lite.tasks.robot.worlds import World
+
+PIXELS, MARGIN = 400, 2.2  # the margin, in metres around the path
+
+
+class Picture:
+    def __init__(self, world: World) -> None:
+        x, y = world.path.real, world.path.imag
+        side = max(np.ptp(x), np.ptp(y)) + 2 * MARGIN
+        self._world, self._scale = world, float(side / PIXELS)
+        self._first = complex(x.min() + x.max() - side, y.min() + y.max() + side) / 2
+
+    def pixel(self, point: complex) -> tuple[float, float]:
+        offset = (point - self._first) / self._scale
+        return offset.real, -offset.imag
+
+    def draw(self, robot: Tricycle, tolerance: float) -> np.ndarray:
+        world, pixel = self._world, self.pixel
+        walls = world.costmap.blurred(self._scale).view(self._first, self._scale, PIXELS)
+        image = ImageOps.colorize(Image.fromarray(walls), "#f5f5f5", "#464646")
+        pen = ImageDraw.Draw(image)
+        pen.line([pixel(point) for point in world.path], "#c8c8c8", 2)
+        pen.circle(pixel(world.goal), tolerance / self._scale, "#b2e6bf")
+        ahead = world.goal + cmath.rect(tolerance, world.goal_heading)
+        pen.line([pixel(world.goal), pixel(ahead)], "#2b8a3e", 3)
+        corners = footprint(robot.point, robot.heading)
+        pen.polygon([pixel(corner) for corner in corners], "#1e5ac8")
+        hub = robot.point + cmath.rect(Chassis.wheelbase, robot.heading)
+        rim = cmath.rect(0.2, robot.heading + robot.wheel)
+        pen.line([pixel(hub - rim), pixel(hub + rim)], "white", 4)
+        pen.circle(pixel(robot.point), 3, "white")
+        return np.asarray(image)

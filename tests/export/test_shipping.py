@@ -1,0 +1,270 @@
+"""ONNX export, and the light install."""
+
+import json
+import pickle
+import re
+import runpy
+import subprocess
+import sys
+from importlib import metadata
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+from gymnasium import spaces
+from gymnasium.spaces.utils import flatten
+from manual import ROOT, samples, unlearned
+from packaging.requirements import Requirement
+
+import rl_coach_lite as coach
+from rl_coach_lite import Level
+from rl_coach_lite.cli.main import main
+from rl_coach_lite.environments.spec import Spec
+from rl_coach_lite.export.bundle import bundle
+from rl_coach_lite.export.onnx_policy import OnnxPolicy
+from rl_coach_lite.filters.statistics import Statistics
+from rl_coach_lite.levels.binding import bind_levels
+from rl_coach_lite.levels.composite import CompositeController
+from rl_coach_lite.levels.policy import Policy
+from rl_coach_lite.levels.task import INPUTS, REACH
+
+POINT, SMALL = spaces.Box(-2, 2, (3,)), {"hidden": (16,)}
+BODY = spaces.Dict(
+    achieved_goal=POINT,
+    desired_goal=POINT,
+    joints=spaces.Box(-4, 4, (2, 4), np.float64),
+    gear=spaces.MultiDiscrete([2, 3], start=[1, -1]),
+    level=spaces.Box(0, 200, (1,), np.uint8),
+)
+CAMERAS = spaces.Tuple([spaces.Box(0, 255, shape, np.uint8) for shape in [(2, 36, 38), (36, 36)]])
+TORQUES = spaces.Box(np.float32([-1, 10]), np.float32([3, 20]))
+MIXED = spaces.Dict(
+    arm=spaces.Tuple([TORQUES, spaces.Discrete(3, start=5), spaces.Box(0, 90, (), np.int32)]),
+    lamps=spaces.MultiDiscrete([2, 3]),
+)
+TD3, SAC, DQN = (kind(**SMALL) for kind in (coach.TD3, coach.SAC, coach.DQN))
+LSTM, GRU = (
+    coach.ClippedPPO(**SMALL, recurrence=kind(units=5)) for kind in (coach.LSTM, coach.GRU)
+)
+NORMALIZED = [coach.NormalizeObservation(clip=1), coach.FourierFeatures(octaves=2)]
+FRAME = coach.BodyFrame(quaternion=3, vectors=(0, -3))
+EYES = {
+    "0": coach.Convolutions(layers=((3, 8, 4), (2, 3, 2)), units=(6,)),
+    "1": coach.Dense(units=(4,)),
+}
+STACKS = {
+    "three levels of goals": (
+        Spec("", BODY, TORQUES),
+        Level(agent=GRU, directive=coach.TaskGoal(tolerance=1, shown_as="both"), steps_limit=3),
+        Level(
+            agent=SAC,
+            directive=coach.AbsoluteGoal(tolerance=(1, 2, 1.5), angles=(2,), shown_as="offset"),
+            steps_limit=2,
+            filters=NORMALIZED,
+        ),
+        Level(
+            agent=TD3.replace(noise_correlation=0.5),
+            directive=coach.RelativeGoal(tolerance=1, reach=3, heading=9, offset_limit=1.5),
+            steps_limit=3,
+            observes=["joints", "achieved_goal"],
+            filters=[FRAME, coach.RescaleAction(low=(0, 5), high=(9, 15))],
+        ),
+    ),
+    "a table over masked choices": (
+        Spec("", BODY, spaces.MultiDiscrete([3, 2], start=[1, 0]), "mask"),
+        Level(agent=DQN, directive=coach.TaskGoal(tolerance=1, desired=(1, 0, 1))),
+        Level(
+            agent=DQN.replace(dueling=True, encoders={"gear": coach.Dense(units=(3,))}),
+            directive=coach.GoalTable(goals=np.eye(3).tolist(), tolerance=1.5, angles=(0,)),
+            steps_limit=4,
+        ),
+    ),
+    "skills": (
+        Spec("", BODY, TORQUES),
+        Level(agent=DQN, filters=NORMALIZED),
+        Level(agent={"a": LSTM, "b": TD3, "c": GRU}, directive=coach.Skill(), steps_limit=3),
+    ),
+    "parts under an open range": (
+        Spec("", spaces.Box(-np.inf, np.inf, (4,)), MIXED, "mask"),
+        Level(agent=TD3),
+        Level(
+            agent={"lamps": DQN, "arm": LSTM},
+            directive=coach.AbsoluteGoal(achieved=(1, 2), tolerance=1, ends_when_reached=False),
+            steps_limit=5,
+        ),
+    ),
+    "cameras": (Spec("", CAMERAS, MIXED), Level(agent=LSTM.replace(encoders=EYES))),
+    "one agent for all skills": (
+        Spec("", spaces.Discrete(9, start=2), TORQUES),
+        Level(agent=DQN),
+        Level(agent=SAC, directive=coach.Skill(names=("a", "b")), steps_limit=2, observes=()),
+    ),
+}
+
+
+def random_weights(controller, rng):
+    if isinstance(controller, CompositeController):
+        return {
+            f"{name}.{key}": value
+            for name, member in controller.members.items()
+            for key, value in random_weights(member, rng).items()
+        }
+    weights = {"policy/log_std": np.zeros(controller.actions.continuous, np.float32)}
+    for name, value in controller.actor.network.initial(rng).items():
+        spread = 1.5 / np.sqrt(value.size / value.shape[-1]) if value.ndim > 1 else 0.1
+        weights[name] = rng.normal(0, spread, value.shape).astype(np.float32)
+    for name in controller.task.statistics().keys() & {INPUTS, REACH}:
+        width = controller.task.seen[name].table.shape[1]
+        weights[name] = Statistics.of(np.random.default_rng(1).normal(1, 2, (9, width))).table
+    return weights
+
+
+def exported(spec, *stack, only=()):
+    levels = {f"level{index}": level for index, level in enumerate(stack)}
+    rng = np.random.default_rng(0)
+    weights = [random_weights(controller, rng) for controller in bind_levels(levels, spec)]
+    for name, data in bundle(levels, spec, weights, only).items():
+        Path(name).write_bytes(data)
+    return Policy(levels, spec, weights, 0)
+
+
+@pytest.mark.parametrize("name", STACKS)
+def test_onnxruntime_acts_as_the_policy_does(name):
+    spec = STACKS[name][0]
+    policy, shipped, rng = exported(*STACKS[name]), OnnxPolicy("."), np.random.default_rng(0)
+    spec.observation_space.seed(0)
+    actions = set()
+    for step in range(200):
+        if step % 70 == 0:
+            policy.reset()
+            shipped.reset()
+        observation = spec.observation_space.sample()
+        if spec.observation_space is BODY:
+            observation["desired_goal"] = np.full(3, step // 23 % 3 - 1, np.float32)
+        info = {"mask": rng.random(sum(spec.actions.shape.choices)) < 0.7} if step % 5 else {}
+        ours, theirs = shipped.act(observation, info), policy.act(observation, info=info)
+        ours, theirs = (flatten(spec.action_space, action) for action in (ours, theirs))
+        np.testing.assert_allclose(ours, theirs, atol=1e-3, err_msg=f"step {step}")
+        actions.add(theirs.tobytes())
+    assert len(actions) > 1
+
+
+@pytest.mark.parametrize("name", STACKS)
+def test_a_batch_gives_what_its_rows_give(name):
+    exported(*STACKS[name])
+    rng, kinds = np.random.default_rng(0), {"float": "f4", "int64": "i8", "uint8": "u1"}
+    for file in Path().glob("*.onnx"):
+        graph = onnxruntime.InferenceSession(file)
+        feed = {
+            port.name: rng.uniform(0, 2, (5, *port.shape[1:])).astype(kinds[port.type[7:-1]])
+            for port in graph.get_inputs()
+        }
+        rows = [graph.run(None, {k: v[i : i + 1] for k, v in feed.items()}) for i in range(5)]
+        for whole, *parts in zip(graph.run(None, feed), *rows, strict=True):
+            np.testing.assert_allclose(whole, np.concatenate(parts), atol=1e-4, strict=True)
+
+
+class Doubled(coach.NormalizeObservation):
+    def observation(self, vector, seen):
+        return 2 * vector
+
+
+GOAL = coach.AbsoluteGoal(tolerance=1)
+
+
+@pytest.mark.parametrize(
+    ("changes", "said"),
+    [
+        ({"agent": coach.Scripted(function=lambda seen, goal: 0)}, "its Scripted function"),
+        ({"agent": TD3.replace(model=coach.KerasModel(build=print))}, "its KerasModel"),
+        ({"filters": [Doubled()]}, "its filter Doubled"),
+        ({"directive": GOAL.replace(achieved=lambda o: o["gear"])}, "the `achieved` function"),
+        ({"directive": coach.Skill(names=("a", "b"), until={"a": len})}, "the `until` functions"),
+    ],
+)
+def test_what_cannot_be_exported_is_named(changes, said):
+    bottom = Level(agent=TD3, directive=GOAL, steps_limit=2).replace(**changes)
+    levels, spec = {"top": Level(agent=GRU), "low": bottom}, Spec("", BODY, TORQUES)
+    rng, (top, low) = np.random.default_rng(0), bind_levels(levels, spec)
+    weights = [random_weights(top, rng), {} if "agent" in changes else random_weights(low, rng)]
+    with pytest.raises(coach.InputError, match=f"level 'low', for {said}.*: --only top$"):
+        bundle(levels, spec, weights)
+    listed = json.loads(bundle(levels, spec, weights, ["top"])["policy.json"])["levels"]
+    assert [level["decide"] for level in listed] == ["level0-decide.onnx", None]
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    return coach.train(unlearned(steps=64), experiment_path=tmp_path_factory.mktemp("runs")).run
+
+
+def isolated(code, *needs):
+    """Runs `code` in a Python that has only these distributions, and what they require."""
+    site, pending, done = Path("site").absolute(), list(map(Requirement, needs)), set()
+    site.mkdir(exist_ok=True)
+    while pending:
+        need = pending.pop()
+        if str(need) in done:
+            continue
+        done.add(str(need))
+        package = metadata.distribution(need.name)
+        for top in {file.parts[0] for file in package.files} - {"..", "__pycache__"}:
+            if not (site / top).exists():
+                (site / top).symlink_to(package.locate_file(top))
+        for other in map(Requirement, package.requires or ()):
+            extras = ("", *need.extras)
+            if not other.marker or any(other.marker.evaluate({"extra": e}) for e in extras):
+                pending.append(other)
+    command = [sys.executable, "-S", "-c", code]
+    return subprocess.run(command, env={"PYTHONPATH": str(site)}, capture_output=True, text=True)
+
+
+def test_an_exported_run_plays_its_episode_without_this_package(run, launch):
+    launch("export", run, "--format", "onnx", "-o", "rooms_policy/").ends_with(0)
+    env, policy = coach.make_env("FourRooms-v0"), coach.load(run)
+    seen, actions, subgoals, over = [env.reset(seed=0)[0]], [], set(), False
+    while not over:
+        actions.append(policy.act(seen[-1]))
+        observation, _, *ends, _ = env.step(actions[-1])
+        seen.append(observation)
+        subgoals.add(policy.directives["driver"].tobytes())
+        over = any(ends)
+    Path("seen").write_bytes(pickle.dumps(seen[:-1]))
+    code = f"""
+import pickle
+observation, *later = pickle.load(open("seen", "rb"))
+{samples("shipping.md")[1]}
+print([a.tolist() for a in (action, *map(policy.act, later))], flush=True)
+import rl_coach_lite
+"""
+    done = isolated(code, "onnxruntime")
+    assert "No module named 'rl_coach_lite'" in done.stderr and len(subgoals) > 5
+    np.testing.assert_allclose(json.loads(done.stdout), actions, atol=1e-4)
+
+
+def test_an_export_replaces_only_an_export(run, capfd):
+    assert main(["export", str(run), "-o", "out"]) == 0
+    assert main(["export", str(run), "-o", "out", "--only", "driver"]) == 0
+    assert not list(Path("out").glob("level0-*")) and Path("out/level1-decide.onnx").exists()
+    Path("out/policy.json").write_text("mine")
+    assert main(["export", str(run), "-o", "out"]) == 2
+    assert Path("out/policy.json").read_text() == "mine"
+    assert main(["export", str(run), "-o", "new", "--only", "drivr"]) == 2
+    assert "Did you mean 'driver'" in capfd.readouterr().err and not Path("new").exists()
+
+
+def test_the_light_install_loads_and_acts(run):
+    heavy = runpy.run_path(str(ROOT / "docker/requirements.py"))["HEAVY"]
+    needs = [n for n in metadata.requires("rl_coach_lite") if not re.search(r"\bextra\b", n)]
+    Path("site").mkdir()
+    Path("site/rl_coach_lite").symlink_to(ROOT / "rl_coach_lite")
+    code = samples("shipping.md")[0].replace("experiments/rooms", str(run))
+    code += f"""
+from rl_coach_lite.cli.main import main
+print(list(policy.directives), main(["report", {str(run)!r}]))
+import tensorflow
+"""
+    done = isolated(code, *(need for need in needs if not heavy.match(need)))
+    assert done.stdout == "['navigator', 'driver'] 2\n", done.stderr
+    assert "needs the full install" in done.stderr and "named 'tensorflow'" in done.stderr
