@@ -2,6 +2,8 @@
 
 import random
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -19,3 +21,18 @@ def seed_globals(seed: int) -> None:
     """For environments that draw from `random` or `np.random` themselves."""
     random.seed(seed)
     np.random.seed(seed % 2**32)
+
+
+@contextmanager
+def preserved_global_generators() -> Iterator[None]:
+    """Puts `random` and `np.random` back as they were on entry. Also works as a decorator.
+
+    A run seeds both for its environments, which must not change the caller's own draws.
+    """
+    python_state = random.getstate()
+    numpy_state = np.random.get_state(legacy=False)
+    try:
+        yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
