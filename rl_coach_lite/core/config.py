@@ -1,9 +1,21 @@
-"""The base of every config, and its form as plain data."""
+"""`Config`, the base class of all settings, and its stored form as plain JSON data."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import Annotated, Any, ClassVar, Self, TypeVar
+from types import UnionType
+from typing import (
+    Annotated,
+    Any,
+    ClassVar,
+    Literal,
+    NamedTuple,
+    Self,
+    TypeVar,
+    Union,
+    get_args,
+    get_origin,
+)
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -11,20 +23,76 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from rl_coach_lite.core.errors import FormatError, InputError, unknown
 
 Share = Annotated[float, Field(ge=0, le=1)]
-# A built-in config or function, a user's config, and any other object of theirs.
+# The keys that mark, in stored data, a built-in config, a built-in function, a user's config,
+# and any other object of the user's.
 _TAGS = ("$kind", "$function", "$class", "$code")
 Function = TypeVar("Function", bound=Callable[..., Any])
+Marker = TypeVar("Marker")
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
 
 
+@dataclass(frozen=True)
+class AbsentMeans:
+    """Marks a setting whose default is not what runs did before the setting existed.
+
+    A stored config that lacks the setting is read as if it had `value`. A run that is continued
+    from such a config keeps `value` for as long as its preset leaves the setting at the default.
+
+    Args:
+        value: The setting's value in runs that did not record it.
+
+    Example:
+        ```python
+        clip_actions: Annotated[bool, AbsentMeans(False)] = True
+        ```
+    """
+
+    value: Any
+
+
+@dataclass(frozen=True)
+class FixedOnResume:
+    """Marks a setting that must stay as it was when a run is continued from a checkpoint.
+
+    Args:
+        because: Why. It completes the error message: "It cannot change, because ...".
+        whole: If True, nothing inside the value may change either. If False, the value keeps its
+            class, length and keys, and the configs inside it declare their own rules.
+
+    Example:
+        ```python
+        units: Annotated[int, FixedOnResume("it shapes the stored network")] = 64
+        ```
+    """
+
+    because: str
+    whole: bool = True
+
+
+@dataclass(frozen=True)
+class WarnOnResume:
+    """Marks a setting that may change when a run is continued, at a cost that the user should know.
+
+    Args:
+        cost: A sentence that follows the notice of the change.
+
+    Example:
+        ```python
+        bonus: Annotated[float, WarnOnResume("The critic has learned the old rewards.")] = 0.1
+        ```
+    """
+
+    cost: str
+
+
 def built_in(function: Function) -> Function:
-    """Lets a stored config name one of this package's functions."""
+    """A decorator that lets a stored config name one of this package's functions."""
     FUNCTIONS[function.__name__] = function
     return function
 
 
 class Config(BaseModel):
-    """A frozen, validated value. A wrong setting raises `InputError`."""
+    """A frozen, validated group of settings. A wrong setting raises `InputError`."""
 
     model_config = ConfigDict(
         frozen=True,
@@ -42,11 +110,11 @@ class Config(BaseModel):
 
     def __init__(self, /, **settings: Any) -> None:
         kind = type(self)
-        for name in settings.keys() - kind.model_fields.keys():
-            raise unknown(f"{kind.__name__} setting", name, kind.model_fields)
         for name, value in settings.items():
+            if name not in kind.model_fields:
+                raise unknown(f"{kind.__name__} setting", name, kind.model_fields)
             # pydantic would take True for 1.
-            if isinstance(value, bool) and kind.model_fields[name].annotation not in (bool, Any):
+            if isinstance(value, bool) and not _allows_bool(kind.model_fields[name].annotation):
                 raise InputError(f"{kind.__name__}.{name} cannot be {value}: it is not a switch.")
         try:
             super().__init__(**settings)
@@ -54,11 +122,42 @@ class Config(BaseModel):
             raise InputError(explain(kind.__name__, error)) from None
 
     def replace(self, **changes: Any) -> Self:
-        """A validated copy with some settings changed."""
+        """A validated copy with some settings changed.
+
+        Args:
+            **changes: The new values, by the names of the settings.
+        """
         return type(self)(**{**dict(self), **changes})
 
 
+def _allows_bool(annotation: Any) -> bool:
+    """Whether True and False are values of a type in their own right."""
+    origin = get_origin(annotation)
+    arguments = get_args(annotation)
+    if origin is Annotated:
+        return _allows_bool(arguments[0])
+    if origin in (Union, UnionType):
+        return any(_allows_bool(member) for member in arguments)
+    if origin is Literal:
+        return any(isinstance(choice, bool) for choice in arguments)
+    return annotation in (bool, Any, object)
+
+
+def marker_of(kind: type[Config], name: str, marker: type[Marker]) -> Marker | None:
+    """The marker of that class in a setting's `Annotated[...]`, if there is one.
+
+    A subclass that declares a setting again, to give it another default, keeps its markers.
+    """
+    for base in kind.__mro__:
+        if issubclass(base, Config) and name in base.model_fields:
+            for item in base.model_fields[name].metadata:
+                if isinstance(item, marker):
+                    return item
+    return None
+
+
 def explain(kind: str, error: ValidationError) -> str:
+    """One sentence about the first setting that pydantic refused, in a config named `kind`."""
     problems = error.errors()
     first = problems[0]
     # A union reports one problem per member.
@@ -84,6 +183,7 @@ class UserCode:
     name: str
 
     def missing(self) -> InputError:
+        """The error to raise when the code itself is needed."""
         return InputError(
             f"This run uses your own code, {self.name!r}, and stored data never loads code. "
             "Name it again: -p FILE.py or preset= for a preset's parts, -lvl for an environment."
@@ -94,21 +194,30 @@ class UserCode:
 
 
 def code_name(value: Any) -> str:
-    """A name without its module or address, so that it is the same on every machine."""
+    """The name of a class, function or object, without its module, so the same on every machine."""
     if isinstance(value, UserCode):
         return value.name
     return str(getattr(value, "__qualname__", type(value).__qualname__))
 
 
-def _is_built_in(kind: type) -> bool:
-    return Config.built_in.get(kind.__name__) is kind
+def to_data(config: Any) -> Any:
+    """`config` as JSON data. A user's code appears by name only."""
+    return _to_data(config, "", {})
 
 
-def _plain(value: Any, path: str, code: dict[str, Any]) -> Any:
+def user_code(config: Any) -> dict[str, Any]:
+    """The user's classes, functions and objects in `config`, by their paths in it."""
+    code: dict[str, Any] = {}
+    _to_data(config, "", code)
+    return code
+
+
+def _to_data(value: Any, path: str, code: dict[str, Any]) -> Any:
+    """Converts the value at `path`, and adds the user's code that it meets to `code`."""
     if isinstance(value, Config):
         kind = type(value)
-        fields = {name: _plain(item, f"{path}.{name}", code) for name, item in value}
-        if _is_built_in(kind):
+        fields = {name: _to_data(item, f"{path}.{name}", code) for name, item in value}
+        if Config.built_in.get(kind.__name__) is kind:
             return {"$kind": kind.__name__, **fields}
         code[path] = kind
         return {"$class": code_name(kind), **fields}
@@ -120,11 +229,11 @@ def _plain(value: Any, path: str, code: dict[str, Any]) -> Any:
         return {"$path": str(value)}
     # Other mappings, such as a Dict space, would not come back as themselves.
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
-        return {key: _plain(item, f"{path}.{key}", code) for key, item in value.items()}
+        return {key: _to_data(item, f"{path}.{key}", code) for key, item in value.items()}
     if type(value) is dict:
-        return {"$pairs": _plain([list(pair) for pair in value.items()], path, code)}
+        return {"$pairs": _to_data([list(pair) for pair in value.items()], path, code)}
     if isinstance(value, list | tuple):
-        items = [_plain(item, f"{path}.{index}", code) for index, item in enumerate(value)]
+        items = [_to_data(item, f"{path}.{index}", code) for index, item in enumerate(value)]
         return {"$tuple": items} if isinstance(value, tuple) else items
     if value is None or type(value) in (bool, int, float, str):
         return value
@@ -134,20 +243,8 @@ def _plain(value: Any, path: str, code: dict[str, Any]) -> Any:
     return {"$code": code_name(value)}
 
 
-def to_data(config: Any) -> Any:
-    """`config` as JSON data. A user's code appears by name only."""
-    return _plain(config, "", {})
-
-
-def user_code(config: Any) -> dict[str, Any]:
-    """The user's classes, functions and objects in `config`, by their place in it."""
-    code: dict[str, Any] = {}
-    _plain(config, "", code)
-    return code
-
-
 def from_data(data: Any, code: Mapping[str, Any], path: str = "") -> Any:
-    """Rebuilds a config from built-in parts and the `code` that the user named again."""
+    """Rebuilds what `to_data` stored, from built-in parts and the `code` that `user_code` gives."""
     if isinstance(data, list):
         return [from_data(item, code, f"{path}.{index}") for index, item in enumerate(data)]
     if not isinstance(data, dict):
@@ -160,40 +257,133 @@ def from_data(data: Any, code: Mapping[str, Any], path: str = "") -> Any:
         return Path(data["$path"])
     if "$ndarray" in data:
         return np.array(data["$ndarray"], data["dtype"])
+    if "$function" in data:
+        return FUNCTIONS.get(data["$function"]) or UserCode(data["$function"])
+    if "$code" in data:
+        return code.get(path, UserCode(data["$code"]))
+
     fields = {
         name: from_data(item, code, f"{path}.{name}")
         for name, item in data.items()
         if name not in _TAGS
     }
+    if "$kind" not in data and "$class" not in data:
+        return fields
+    kind = _class_of(data, code, path)
+    if kind is not None:
+        return kind(**{**_earlier_meanings(kind), **fields})
     if "$kind" in data:
-        if data["$kind"] not in Config.built_in:
-            raise FormatError(f"The config has a part {data['$kind']!r} that this release lacks.")
-        return Config.built_in[data["$kind"]](**fields)
-    if "$function" in data:
-        return FUNCTIONS.get(data["$function"]) or UserCode(data["$function"])
-    if "$class" in data:
-        return code.get(path, UserCode(data["$class"]))(**fields)
-    if "$code" in data:
-        return code.get(path, UserCode(data["$code"]))
-    return fields
+        raise FormatError(f"The config has a part {data['$kind']!r} that this release lacks.")
+    raise UserCode(data["$class"]).missing()
 
 
-def differences(old: Any, new: Any, path: str = "") -> Iterator[tuple[str, Any, Any]]:
-    """The (path, old, new) of each setting that differs between two results of `to_data`."""
-    nested = isinstance(old, dict) and isinstance(new, dict)
-    if nested and "$tuple" in old:
-        items = old["$tuple"], new.get("$tuple", [])
-        if nested := len(items[0]) == len(items[1]):
-            old, new = (dict(enumerate(values)) for values in items)
-    if nested and all(old.get(tag) == new.get(tag) for tag in _TAGS):
-        if kind := Config.built_in.get(old.get("$kind", "")):
-            # An earlier release ran with the defaults of the settings that it lacked.
-            fields = kind.model_fields.items()
-            old = {name: to_data(f.default) for name, f in fields if name not in old} | old
-        for name in {**old, **new}:
-            yield from differences(old.get(name), new.get(name), f"{path}.{name}".lstrip("."))
-    elif old != new:
-        yield path, _brief(old), _brief(new)
+def _class_of(data: dict[str, Any], code: Mapping[str, Any], path: str) -> type[Config] | None:
+    """The class of a stored config, if it is built in or among the user's `code`."""
+    if "$kind" in data:
+        return Config.built_in.get(data["$kind"])
+    kind = code.get(path)
+    if "$class" in data and isinstance(kind, type) and issubclass(kind, Config):
+        return kind
+    return None
+
+
+def _earlier_meanings(kind: type[Config]) -> dict[str, Any]:
+    """The values of `AbsentMeans`, by the names of the settings that have one."""
+    markers = {name: marker_of(kind, name, AbsentMeans) for name in kind.model_fields}
+    return {name: marker.value for name, marker in markers.items() if marker}
+
+
+def keep_earlier_meanings(config: Any, stored: Any) -> Any:
+    """`config`, with the value of `AbsentMeans` wherever the stored run had it.
+
+    Only settings that `config` leaves at their defaults are changed.
+    """
+    if not isinstance(stored, dict):
+        return config
+    if isinstance(config, Config):
+        changes = _settings_to_keep(config, stored)
+        return config.replace(**changes) if changes else config
+    if isinstance(config, dict):
+        kept = {key: keep_earlier_meanings(item, stored.get(key)) for key, item in config.items()}
+        unchanged = all(kept[key] is config[key] for key in config)
+        return config if unchanged else kept
+    if isinstance(config, tuple) and len(config) == len(stored.get("$tuple", ())):
+        items = tuple(map(keep_earlier_meanings, config, stored.get("$tuple", ())))
+        unchanged = all(new is old for new, old in zip(items, config, strict=True))
+        return config if unchanged else items
+    return config
+
+
+def _settings_to_keep(config: Config, stored: dict[str, Any]) -> dict[str, Any]:
+    kind = type(config)
+    earlier = _earlier_meanings(kind)
+    changes = {}
+    for name, value in config:
+        kept = keep_earlier_meanings(value, stored.get(name))
+        if name in earlier:
+            # Once such a run has been resumed, its checkpoints record the earlier value.
+            stored_has_it = name not in stored or stored[name] == to_data(earlier[name])
+            if stored_has_it and to_data(value) == _default_data(kind, name):
+                kept = earlier[name]
+        if kept is not value:
+            changes[name] = kept
+    return changes
+
+
+def _default_data(kind: type[Config], name: str) -> Any:
+    field = kind.model_fields[name]
+    if field.is_required():
+        return None
+    return to_data(field.get_default(call_default_factory=True))
+
+
+class Difference(NamedTuple):
+    """A setting that differs between two configs. A part of another class is shown by its name."""
+
+    path: str
+    old: Any
+    new: Any
+
+
+def differences(
+    old: Any, new: Any, code: Mapping[str, Any] | None = None, path: str = ""
+) -> Iterator[Difference]:
+    """Each setting that differs between two results of `to_data`.
+
+    `code` is the `user_code` of the new config. It tells what a user's class means by a setting
+    that the old config lacks.
+    """
+    parts = _comparable_parts(old, new)
+    if parts is None:
+        if old != new:
+            yield Difference(path.lstrip("."), _brief(old), _brief(new))
+        return
+    old_parts, new_parts = parts
+    kind = _class_of(old, code or {}, path)
+    if kind is not None:
+        old_parts = _unrecorded_settings(kind, old) | old_parts
+    for name in {**old_parts, **new_parts}:
+        yield from differences(old_parts.get(name), new_parts.get(name), code, f"{path}.{name}")
+
+
+def _comparable_parts(old: Any, new: Any) -> tuple[dict[Any, Any], dict[Any, Any]] | None:
+    """The parts of two stored values of one class and length, or None to compare them whole."""
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return None
+    if "$tuple" in old:
+        if "$tuple" not in new or len(old["$tuple"]) != len(new["$tuple"]):
+            return None
+        return dict(enumerate(old["$tuple"])), dict(enumerate(new["$tuple"]))
+    if any(old.get(tag) != new.get(tag) for tag in _TAGS):
+        return None
+    return old, new
+
+
+def _unrecorded_settings(kind: type[Config], stored: dict[str, Any]) -> dict[str, Any]:
+    """What an earlier release ran with, for each setting that it did not have."""
+    settings = {name: _default_data(kind, name) for name in kind.model_fields}
+    settings.update(to_data(_earlier_meanings(kind)))
+    return {name: value for name, value in settings.items() if name not in stored}
 
 
 def _brief(data: Any) -> Any:

@@ -10,7 +10,7 @@ from rl_coach_lite.checkpoints.savers import SaverCollection
 from rl_coach_lite.checkpoints.stores import FolderStore, open_store
 from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.config.provenance import ENVIRONMENT_CODE
-from rl_coach_lite.core.config import differences, to_data
+from rl_coach_lite.core.config import differences, keep_earlier_meanings, to_data
 from rl_coach_lite.core.errors import FormatError, InputError, NewerFormatError
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.graph.manager import GraphManager
@@ -77,6 +77,7 @@ class StartPoint:
 
     def adopt(self, preset: Preset, workers: int) -> Preset:
         """The preset with its seed and slots settled, once it is known to fit what is stored."""
+        preset = keep_earlier_meanings(preset, self.source_config)
         stored = self._stored or {}
         seed = stored.get("seed", 0) if preset.seed is None else preset.seed
         continues = self.continued_config is not None
