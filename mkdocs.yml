@@ -21,9 +21,12 @@ nav:
       - shipping.md
       - distributed.md
       - containers.md
-      - extending.md
       - from-rl-coach.md
       - from-sb3.md
+  - Extending:
+      - extending.md
+      - extending/numpy-agent.md
+      - extending/directive.md
   - Reference:
       - command.md
       - presets.md

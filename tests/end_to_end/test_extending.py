@@ -13,7 +13,9 @@ from rl_coach_lite.config.lookup import find_preset
 from rl_coach_lite.extending import check_conformance
 from rl_coach_lite.runs.trained import Trained
 
-AGENT, DIRECTIVE, CHECK = samples("extending.md")
+(AGENT,) = samples("extending/numpy-agent.md")
+DIRECTIVE = samples("extending/directive.md")[0]
+(CHECK,) = samples("extending.md")
 
 
 def written(name, source, old="", new=""):
