@@ -1,4 +1,7 @@
-"""What each setting means. That is the text under it in its class, or else in a base class."""
+"""Lists the settings of a preset with their meanings, for `coach show`.
+
+The meaning of a setting is the docstring under it, in its class or in a base class.
+"""
 
 import ast
 import inspect
@@ -10,7 +13,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from rl_coach_lite.config.preset import Preset
-from rl_coach_lite.config.settings import CODE, kind_of, parts, spell
+from rl_coach_lite.config.settings import CODE_TAGS, children_of, class_name_of, join_path, spell
 from rl_coach_lite.core.config import Config, to_data
 
 # For settings whose names say enough to a reader of the code, and so have no text there.
@@ -49,61 +52,85 @@ GLOSSARY = {
 
 
 class Setting(NamedTuple):
+    """One line of `coach show`."""
+
     path: str
-    value: str  # as -cp takes it; or the kind of a part, whose own settings follow
+    value: str  # as -cp takes it; for a nested config, its class name
     meaning: str
-    assignable: bool
+    assignable: bool  # False for a nested config, and for the user's code
 
 
 def explain(preset: Preset) -> Iterator[Setting]:
-    return _below(preset, to_data(preset), "")
+    """Every setting of `preset`, each nested config followed by its own settings."""
+    return _settings_below(preset, to_data(preset), "")
 
 
 def as_flags(preset: Preset) -> str:
-    """All the settings, as one text that `-cp` takes."""
+    """Every setting of `preset`, as one commented text that `-cp` takes."""
     lines = []
-    for path, value, meaning, assignable in explain(preset):
-        if assignable:
-            lines.append(f"{f'{path}={value};':47} # {meaning}".rstrip(" #"))
+    for setting in explain(preset):
+        if setting.assignable:
+            assignment = f"{setting.path}={setting.value};"
+            lines.append(f"{assignment:47} # {setting.meaning}".rstrip(" #"))
         else:
-            lines += ["", f"# {path} is {value}. {meaning}".rstrip()]
+            lines.append("")
+            lines.append(f"# {setting.path} is {setting.value}. {setting.meaning}".rstrip())
     return "\n".join(lines).strip()
 
 
-def _below(node: Any, data: Any, path: str) -> Iterator[Setting]:
-    inner = parts(data, path)
-    members = dict(node if isinstance(node, Config | dict) else enumerate(node))
-    # A part's plain settings come first, so that each stands under its own part's heading.
-    for key in sorted(inner, key=lambda key: bool(parts(inner[key], f"{path}.{key}".lstrip(".")))):
-        place, item = f"{path}.{key}".lstrip("."), inner[key]
-        member = members[int(key) if isinstance(node, tuple) else key]
-        meaning = _meaning(type(node), key) if isinstance(node, Config) else ""
-        if parts(item, place):
-            if kind := kind_of(item):
-                summary = (type(member).__doc__ or "").partition("\n\n")[0]
-                yield Setting(place, kind, " ".join(f"{meaning} {summary}".split()), False)
-            yield from _below(member, item, place)
+def _settings_below(node: Any, data: Any, path: str) -> Iterator[Setting]:
+    """The settings inside `node`, whose `to_data` form is `data`."""
+    children = children_of(data, path)
+    if isinstance(node, Config | dict):
+        members = dict(node)
+    else:
+        members = {str(index): item for index, item in enumerate(node)}
+
+    def is_nested(key: str) -> bool:
+        return bool(children_of(children[key], join_path(path, key)))
+
+    # Plain settings come first, so that each stands under the heading of its own config.
+    for key in sorted(children, key=is_nested):
+        child = children[key]
+        child_path = join_path(path, key)
+        meaning = ""
+        if isinstance(node, Config):
+            meaning = _meaning(type(node), key)
+        elif path == "env.args":
+            meaning = "An argument of the environment."
+
+        if is_nested(key):
+            if class_name := class_name_of(child):
+                summary = (type(members[key]).__doc__ or "").partition("\n\n")[0]
+                meaning = " ".join(f"{meaning} {summary}".split())
+                yield Setting(child_path, class_name, meaning, assignable=False)
+            yield from _settings_below(members[key], child, child_path)
         else:
-            is_code = any(f'"{tag}"' in json.dumps(item) for tag in CODE)
-            meaning = "An argument of the environment." if path == "env.args" else meaning
-            yield Setting(place, spell(item), meaning, not is_code)
+            is_code = any(f'"{tag}"' in json.dumps(child) for tag in CODE_TAGS)
+            yield Setting(child_path, spell(child), meaning, assignable=not is_code)
 
 
-def _meaning(kind: type, name: str) -> str:
-    texts = (_texts(base).get(name) for base in kind.__mro__ if issubclass(base, Config))
-    return next(filter(None, texts), GLOSSARY.get(name, ""))
+def _meaning(config_class: type, name: str) -> str:
+    for base in config_class.__mro__:
+        if issubclass(base, Config) and name in _field_docstrings(base):
+            return _field_docstrings(base)[name]
+    return GLOSSARY.get(name, "")
 
 
 @cache
-def _texts(kind: type) -> dict[str, str]:
-    """Read on demand: pydantic's own option would parse every class at each import."""
+def _field_docstrings(config_class: type) -> dict[str, str]:
+    """The docstring under each field that the class itself defines.
+
+    They are read on demand, since pydantic's own option would parse every class at each import.
+    """
     try:
-        (definition,) = ast.parse(textwrap.dedent(inspect.getsource(kind))).body
+        source = inspect.getsource(config_class)
     except (OSError, TypeError):  # it was not defined in a file
         return {}
-    texts = {}
+    (definition,) = ast.parse(textwrap.dedent(source)).body
+    docstrings = {}
     for pair in itertools.pairwise(getattr(definition, "body", [])):
         match pair:
             case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(ast.Constant(str(text))):
-                texts[name] = " ".join(text.split())
-    return texts
+                docstrings[name] = " ".join(text.split())
+    return docstrings

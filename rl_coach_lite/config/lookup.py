@@ -16,47 +16,66 @@ from rl_coach_lite.core.loading import attribute, load_file
 from rl_coach_lite.environments.config import Env
 
 PACKAGE = "rl_coach_lite.presets"
+DEFAULT_VARIABLE = "preset"
 EnvSource = str | Callable[..., Any]
 Overrides = str | Sequence[str] | Mapping[str, Any]
 
 
 class Found(NamedTuple):
+    """A preset, with the name and the file that it was found under."""
+
     name: str
     preset: Preset
-    summary: str = ""
-    file: Path | None = None  # a user's
+    summary: str = ""  # the first line of its module's docstring
+    file: Path | None = None  # only for a user's own file
 
 
 PresetSource = str | os.PathLike[str] | Preset | Found
 
 
 def preset_names() -> list[str]:
+    """The names of the presets that ship with the package, sorted."""
     folders = importlib.import_module(PACKAGE).__path__
     return sorted(module.name for module in pkgutil.iter_modules(folders))
 
 
 def find_preset(source: PresetSource) -> Found:
+    """The preset that `source` names: a shipped one, `FILE.py`, or `FILE.py:variable`."""
     if isinstance(source, Found):
         return source
     if isinstance(source, Preset):
         return Found("preset", source)
-    text, file = os.fspath(source).strip(), None
-    path, _, variable = text.rpartition(":") if ".py:" in text else (text, "", "preset")
+
+    text = os.fspath(source).strip()
+    path = text
+    variable = DEFAULT_VARIABLE
+    if ".py:" in text:
+        path, _, variable = text.rpartition(":")
+
     if path.lower().endswith(".py") or os.sep in path:
-        module, name = load_file(path), Path(path).stem
+        name = Path(path).stem
+        module = load_file(path)
         file = Path(str(module.__file__))
     else:
-        names = {known.lower(): known for known in preset_names()}
-        if text.lower() not in names:
-            raise unknown("preset", text, names.values())
-        name = names[text.lower()]
+        name = _shipped_name(text)
         module = importlib.import_module(f"{PACKAGE}.{name}")
-    if variable == "preset" and not hasattr(module, variable):
+        file = None
+
+    if variable == DEFAULT_VARIABLE and not hasattr(module, variable):
         raise InputError(f"{path} must define `preset = Preset(...)`.")
     preset = attribute(module, variable)
     if not isinstance(preset, Preset):
         raise InputError(f"`{variable}` in {path} is a {type(preset).__name__}, not a Preset.")
-    return Found(name, preset, (module.__doc__ or "").strip().partition("\n")[0], file)
+    summary = (module.__doc__ or "").strip().partition("\n")[0]
+    return Found(name, preset, summary, file)
+
+
+def _shipped_name(typed: str) -> str:
+    """A shipped preset's name, which may be typed in any letter case."""
+    names = {name.lower(): name for name in preset_names()}
+    if typed.lower() not in names:
+        raise unknown("preset", typed, names.values())
+    return names[typed.lower()]
 
 
 def with_environment(
@@ -65,33 +84,38 @@ def with_environment(
     args: Mapping[str, Any] | None,
     max_episode_steps: int | None,
 ) -> Env:
-    """Another environment does not get the arguments or the time limit of the preset's own."""
+    """`config` as `-lvl`, `--env-arg` and `--max-episode-steps` change it.
+
+    Another environment does not get the arguments or the time limit of the preset's own.
+    """
     if source is not None and Env(source=source).short_name != config.short_name:
         config = config.replace(args={}, max_episode_steps=None)
+    if max_episode_steps is None:
+        max_episode_steps = config.max_episode_steps
     return config.replace(
         source=source or config.source,
         args={**config.args, **(args or {})},
-        max_episode_steps=config.max_episode_steps
-        if max_episode_steps is None
-        else max_episode_steps,
+        max_episode_steps=max_episode_steps,
     )
 
 
 def resolve(preset: Preset, env: Env, overrides: Overrides, **settings: Any) -> Preset:
-    """The preset in `env`, with `overrides` and then the `settings` that are not None."""
+    """The preset in `env`, changed by `overrides` and then by the `settings` that are not None."""
+    if isinstance(overrides, str):
+        overrides = [overrides]
     if isinstance(overrides, Mapping):
         assignments = list(overrides.items())
     else:
-        texts = [overrides] if isinstance(overrides, str) else overrides
-        assignments = [assignment for text in texts for assignment in parse_assignments(text)]
+        assignments = [pair for text in overrides for pair in parse_assignments(text)]
     assignments += [(name, value) for name, value in settings.items() if value is not None]
-    # A mark is about one environment.
+
+    # A mark holds for one environment only.
     mark = preset.mark if env.short_name == preset.env.short_name else None
     return override(preset.replace(env=env, mark=mark), assignments)
 
 
 def check_target(config: Preset) -> None:
-    """Refuses a run that is to stop at its mark, but never could."""
+    """Refuses a run that is to stop at its mark (`-asc`), but never could."""
     if config.mark is None:
         raise InputError(
             f"-asc needs a target, and this preset has none for {config.env.name}. "
@@ -102,7 +126,7 @@ def check_target(config: Preset) -> None:
 
 
 def rebuild(data: dict[str, Any], own: Preset | None) -> Preset:
-    """A stored or received config, with the user's code taken from `own`."""
+    """The preset of a stored or received config, with the user's code taken from `own`."""
     preset = from_data(data, user_code(own))
     if not isinstance(preset, Preset):
         raise FormatError("The config is not a preset.")
@@ -116,13 +140,19 @@ def buildable(
     args: Mapping[str, Any] | None = None,
     max_episode_steps: int | None = None,
 ) -> Env:
-    """A stored or received environment. The user's own must be named again, by either argument."""
+    """A stored or received environment config, in a form that can be built here.
+
+    Stored data never loads code. So an environment of the user's own must be named again, as
+    `source` or in the preset `own`.
+    """
     if source is None and own and own.env.short_name == stored.short_name:
         source = own.env.source
-    if source is None and isinstance(stored.source, str) and stored.name != stored.short_name:
+    names_a_module = isinstance(stored.source, str) and stored.name != stored.short_name
+    if source is None and names_a_module:
         raise UserCode(stored.name).missing()
+
     env = with_environment(stored, source, args, max_episode_steps)
-    for part in user_code(env).values():
-        if isinstance(part, UserCode):
-            raise part.missing()
+    for code in user_code(env).values():
+        if isinstance(code, UserCode):
+            raise code.missing()
     return env

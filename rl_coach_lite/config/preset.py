@@ -1,4 +1,4 @@
-"""A preset is a value: an environment, the levels that act in it, and a timetable."""
+"""The preset: an environment, the levels that act in it, and the schedule of a run."""
 
 from typing import Annotated, Any
 
@@ -10,28 +10,42 @@ from rl_coach_lite.filters.filters import Filter
 from rl_coach_lite.graph.schedule import RunSchedule
 from rl_coach_lite.levels.config import AnyAgent, Level, check_stack
 
-FLAT_LEVEL = "agent"
+FLAT_LEVEL = "agent"  # the name of a flat preset's one level
 
 
 class Preset(RunSchedule):
+    """Everything that defines a run, as one immutable value.
+
+    Give either `agent`, for a flat agent, or `levels`, for a hierarchy. `replace` makes a
+    changed copy.
+
+    Example:
+        ```python
+        preset = Preset(env="CartPole-v1", agent=DQN(), steps=50_000)
+        longer = preset.replace(steps=100_000)
+        ```
+    """
+
     env: Env
-    """An `Env`, or just its source."""
+    """The environment: an `Env`, or just its source."""
     levels: Annotated[dict[str, Level], Field(max_length=16)] = {}  # noqa: RUF012
-    """By name, top first."""
+    """The levels of a hierarchy by name, top first."""
     agent: AnyAgent | None = None
-    """For a flat preset, in place of `levels`."""
+    """The agent of a flat preset, in place of `levels`."""
     filters: tuple[Filter, ...] = ()
-    """The flat agent's."""
+    """The filters of a flat preset's agent."""
 
     def __init__(self, *, env: Any = None, **settings: Any) -> None:
-        if env is None or (hasattr(env, "step") and not isinstance(env, type)):
+        is_instance = hasattr(env, "step") and not isinstance(env, type)
+        if env is None or is_instance:
             raise InputError("Preset needs env: an id, a class or a factory, not an instance.")
         settings["env"] = env if isinstance(env, Env) else Env(source=env)
         super().__init__(**settings)
 
     def model_post_init(self, context: object) -> None:
         super().model_post_init(context)
-        if (self.agent is None) == (not self.levels):
+        has_agent = self.agent is not None
+        if has_agent == bool(self.levels):
             raise ValueError("give either agent or levels")
         if self.filters and self.levels:
             raise ValueError("with levels, filters belong to each Level")
@@ -39,7 +53,7 @@ class Preset(RunSchedule):
 
     @property
     def stack(self) -> dict[str, Level]:
-        """The levels; a flat agent is a graph of one."""
+        """The levels by name, top first. A flat agent is a stack of one level."""
         if self.agent is None:
             return self.levels
         return {FLAT_LEVEL: Level(agent=self.agent, filters=self.filters)}

@@ -1,60 +1,96 @@
-"""A config as flat settings, under the paths and in the notation that `-cp` takes."""
+"""A config as flat settings, under the paths and in the notation that `-cp` takes.
+
+The functions here work on the plain data that `to_data` makes of a config.
+"""
 
 from typing import Any
 
 from rl_coach_lite.core.config import Config
 from rl_coach_lite.core.schedules import Amount, Schedule
 
-CODE = ("$function", "$class", "$code", "$ndarray")  # tags of what a flag cannot spell
+CODE_TAGS = ("$function", "$class", "$code", "$ndarray")  # of values that a flag cannot spell
 
 
 def flatten(data: Any, path: str = "") -> dict[str, Any]:
-    """Of what `to_data` gives. A value is a number, a switch, None or text."""
-    if not (inner := parts(data, path)):
-        return {path: spell(data) if isinstance(data, dict | list) else data}
-    flat = {path: kind} if path and (kind := kind_of(data)) else {}
-    for key, part in inner.items():
-        flat |= flatten(part, f"{path}.{key}" if path else key)
-    return flat
+    """Each setting by its path. A value is a number, a bool, None or text."""
+    children = children_of(data, path)
+    if not children:
+        if isinstance(data, dict | list):
+            return {path: spell(data)}
+        return {path: data}
+
+    settings = {}
+    class_name = class_name_of(data)
+    if path and class_name:
+        settings[path] = class_name
+    for key, child in children.items():
+        settings.update(flatten(child, join_path(path, key)))
+    return settings
 
 
-def kind_of(data: Any) -> str | None:
-    return data.get("$kind", data.get("$class")) if isinstance(data, dict) else None
+def join_path(path: str, key: str) -> str:
+    """The path of `key` below `path`, which is empty for the preset itself."""
+    return f"{path}.{key}" if path else key
 
 
-def parts(data: Any, path: str) -> dict[str, Any]:
-    """What has a path of its own below `path`. Nothing, for a value that is written whole."""
+def class_name_of(data: Any) -> str | None:
+    """The name of the config class that `data` stands for, or None for any other value."""
+    if not isinstance(data, dict):
+        return None
+    return data.get("$kind", data.get("$class"))
+
+
+def children_of(data: Any, path: str) -> dict[str, Any]:
+    """The entries of `data` that have paths of their own: none, for a value written whole."""
     if not isinstance(data, dict):
         return {}
-    if kind := kind_of(data):
-        if issubclass(Config.built_in.get(data.get("$kind", ""), Config), Amount | Schedule):
-            return {}
-        unused = ("agent", "filters") if data.get("levels") else ("levels",)
-        skipped = ("$kind", "$class", *(unused if kind == "Preset" else ()))
-        return {key: part for key, part in data.items() if key not in skipped}
+    if class_name_of(data):
+        return _fields(data)
     if "$tuple" in data:
         items = data["$tuple"]
-        return {str(i): item for i, item in enumerate(items)} if any(map(kind_of, items)) else {}
-    named = path == "levels" or path.endswith(".agents")
-    return data if named or (path == "env.args" and all(map(str.isidentifier, data))) else {}
+        if any(class_name_of(item) for item in items):
+            return {str(index): item for index, item in enumerate(items)}
+        return {}
+    if path == "levels" or path.endswith(".agents"):
+        return data
+    if path == "env.args" and all(key.isidentifier() for key in data):
+        return data
+    return {}
+
+
+def _fields(config: dict[str, Any]) -> dict[str, Any]:
+    config_class = Config.built_in.get(config.get("$kind", ""), Config)
+    if issubclass(config_class, Amount | Schedule):
+        return {}  # these read better whole, as in Steps(32)
+
+    skipped = {"$kind", "$class"}
+    if class_name_of(config) == "Preset":
+        # A preset has either levels or one flat agent, and the other form would only confuse.
+        skipped |= {"agent", "filters"} if config.get("levels") else {"levels"}
+    return {name: value for name, value in config.items() if name not in skipped}
 
 
 def spell(data: Any) -> str:
+    """A value as it is typed after `-cp path=`."""
     match data:
+        case {"$tuple": [item]}:
+            return f"({spell(item)},)"
         case {"$tuple": items}:
-            return f"({', '.join(map(spell, items))}{',' * (len(items) == 1)})"
+            return f"({', '.join(map(spell, items))})"
         case {"$pairs": pairs}:
-            return f"{{{', '.join(f'{spell(key)}: {spell(value)}' for key, value in pairs)}}}"
+            entries = ", ".join(f"{spell(key)}: {spell(value)}" for key, value in pairs)
+            return "{" + entries + "}"
         case {"$path": path}:
             return repr(path)
         case {"$ndarray": values}:
             return f"array({values})"
         case {"$function": name} | {"$code": name}:
             return name
-        case {"$kind": kind, "count": count} if len(data) == 2:
-            return f"{kind}({count})"
-        case {"$kind": kind, **fields} | {"$class": kind, **fields}:
-            return f"{kind}({', '.join(f'{key}={spell(value)}' for key, value in fields.items())})"
+        case {"$kind": class_name, "count": count} if len(data) == 2:
+            return f"{class_name}({count})"
+        case {"$kind": class_name, **fields} | {"$class": class_name, **fields}:
+            arguments = ", ".join(f"{name}={spell(value)}" for name, value in fields.items())
+            return f"{class_name}({arguments})"
         case dict():
             return spell({"$pairs": data.items()})
         case list():
