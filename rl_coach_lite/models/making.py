@@ -1,4 +1,4 @@
-"""Builds a model of an environment."""
+"""Builds and checks a world model of an environment."""
 
 from contextlib import closing
 
@@ -11,17 +11,21 @@ from rl_coach_lite.snapshots import Snapshotting
 
 
 def build_model(config: WorldModel, env: Env, seed: int) -> ModelEnv:
+    """The model that `config` describes, on a new copy of `env`."""
     env.require_alike("A model")
     args = env.args_for(EVALUATION)
     real = Snapshotting(env.build(args), env.short_name, args)
-    return (LearnedEnv if config.learns else ModelEnv)(real, config, seed)
+    if config.learns:
+        return LearnedEnv(real, config, seed)
+    return ModelEnv(real, config, seed)
 
 
 def check_model(config: WorldModel, env: Env, needs_horizon: bool = False) -> None:
+    """Builds the model once, so that one that cannot work is refused before training."""
     with closing(build_model(config, env, 0)) as model:
         if model.factors:
-            with closing(build_model(config, env, 0)) as twin:
-                model.bias.require_apart(twin.bias)
+            with closing(build_model(config, env, 0)) as second:
+                model.bias.require_unshared(second.bias)
         if needs_horizon and isinstance(model, LearnedEnv) and not model.horizon:
             raise InputError(
                 f"A learned model cannot tell when {env.name} truncates an episode. Give "
@@ -31,7 +35,7 @@ def check_model(config: WorldModel, env: Env, needs_horizon: bool = False) -> No
 
 
 def as_env(config: WorldModel, seed: int, weights: Weights, env: Env) -> Env:
-    """What a batch of models is built from. They run in the job's own process."""
+    """An environment config whose instances are this model. They run in the job's own process."""
 
     def build() -> ModelEnv:
         model = build_model(config, env, seed)
@@ -40,7 +44,11 @@ def as_env(config: WorldModel, seed: int, weights: Weights, env: Env) -> Env:
         return model
 
     build.__qualname__ = f"the model of {env.name}"
-    ends = "success_key", "reset_on_success", "training_limit", "evaluation_limit"
-    kept = {name: getattr(env, name) for name in ends}
-    kept["evaluation_limit"] = max(env.evaluation_limit, env.max_episode_steps or 0)
-    return Env(source=build, snapshots=False, **kept)
+    return Env(
+        source=build,
+        snapshots=False,
+        success_key=env.success_key,
+        reset_on_success=env.reset_on_success,
+        training_limit=env.training_limit,
+        evaluation_limit=max(env.evaluation_limit, env.max_episode_steps or 0),
+    )

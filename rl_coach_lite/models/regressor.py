@@ -11,50 +11,67 @@ from rl_coach_lite.models.config import WorldModel
 from rl_coach_lite.networks.forward import Forward
 from rl_coach_lite.networks.network import Network
 
-REACH = 3.0  # a prediction stays within the range seen, widened by so many times itself each way
+# A prediction stays within the range of the data, widened each way by so many times itself.
+RANGE_MARGIN = 3.0
 
 
 class Regressor:
-    """`change` gives the step's change of state and its reward, `end` the odds that a state is
-    terminal. Both work in standard deviations of the data."""
+    """Predicts steps with two networks, both of which work in standard deviations of the data.
+
+    `change` gives a step's change of state and its reward. `end` gives the log odds that a state
+    is terminal.
+    """
 
     def __init__(
         self, config: WorldModel, observations: ObservationLayout, actions: ActionLayout
     ) -> None:
-        space, self._actions = observations.space, actions
+        space = observations.space
         assert isinstance(space, spaces.Box)
-        self._bounds, self.size = (space.low.ravel(), space.high.ravel()), space.low.size
+        self._space = space
+        self._actions = actions
+        self._weights: Weights = {}
+        self.size = space.low.size
         width = self.size + actions.shape.continuous + sum(actions.shape.choices)
         self.change = Network("change", ((width,),), config.hidden, self.size + 1, "relu")
         self.end = Network("end", ((self.size,),), config.hidden, 1, "relu")
-        self._weights: Weights = {}
 
     def inputs(self, states: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        layout, size = self._actions, self._actions.shape.continuous
-        chosen = zip(actions[:, size:].T, layout.shape.choices, strict=True)
-        hot = [column[:, None] == np.arange(count) for column, count in chosen]
-        parts = [states, actions[:, :size].clip(layout.low, layout.high), *hot]
+        """The state, the clipped continuous actions and the one-hot choices, side by side."""
+        layout = self._actions
+        continuous = actions[:, : layout.shape.continuous]
+        choices = actions[:, layout.shape.continuous :]
+        parts = [states, continuous.clip(layout.low, layout.high)]
+        for choice, count in zip(choices.T, layout.shape.choices, strict=True):
+            parts.append(choice[:, None] == np.arange(count))
         return np.concatenate(parts, 1, dtype=np.float32)
 
     def load(self, weights: Weights) -> None:
+        """Takes the weights and the data's statistics from a `Fitter`."""
         self._weights = weights
-        self._change, self._end = Forward(self.change, weights), Forward(self.end, weights)
+        self._change = Forward(self.change, weights)
+        self._end = Forward(self.end, weights)
         low, high = weights["range"]
-        self._low = np.maximum(self._bounds[0], low - REACH * (high - low))
-        self._high = np.minimum(self._bounds[1], high + REACH * (high - low))
+        margin = RANGE_MARGIN * (high - low)
+        self._low = np.maximum(self._space.low.ravel(), low - margin)
+        self._high = np.minimum(self._space.high.ravel(), high + margin)
 
     def predict(self, states: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The next states and the rewards."""
-        (mean, std), (centre, scale) = self._scales("inputs"), self._scales("targets")
-        outputs = centre + scale * self._change(((self.inputs(states, actions) - mean) / std,))
-        after = np.minimum(np.maximum(states + outputs[:, :-1], self._low), self._high)
-        return after, outputs[:, -1].astype(float)
+        """The next states and the rewards of a batch of steps."""
+        input_mean, input_std = self._mean_and_std("inputs")
+        target_mean, target_std = self._mean_and_std("targets")
+        inputs = (self.inputs(states, actions) - input_mean) / input_std
+        outputs = target_mean + target_std * self._change((inputs,))
+        next_states = np.minimum(np.maximum(states + outputs[:, :-1], self._low), self._high)
+        rewards = outputs[:, -1].astype(float)
+        return next_states, rewards
 
     def terminal(self, states: np.ndarray) -> np.ndarray:
-        mean, std = self._scales("inputs")[:, : self.size]
-        return self._end((((states - mean) / std).astype(np.float32),))[:, 0] > 0
+        """Whether each state in a batch is more likely terminal than not."""
+        mean, std = self._mean_and_std("inputs")[:, : self.size]
+        inputs = ((states - mean) / std).astype(np.float32)
+        return self._end((inputs,))[:, 0] > 0
 
-    def _scales(self, name: str) -> np.ndarray:
+    def _mean_and_std(self, name: str) -> np.ndarray:
         if not self._weights:
             raise InputError("This model has learned nothing yet. Call its fit() first.")
         return self._weights[name]

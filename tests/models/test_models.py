@@ -43,7 +43,7 @@ def test_without_error_a_model_follows_the_real_environment(name):
         real.reset(seed=episode)
         model.reset()
         # The robot's world and noise are only in a snapshot.
-        model.set_state(real.snapshot() if episode % 2 or "Robot" in name else physics.get())
+        model.set_state(real.snapshot() if episode % 2 or "Robot" in name else physics.get_state())
         states, actions, outcomes, over = [model.state], [], [], False
         while not over:
             action = real.action_space.sample()
@@ -68,7 +68,7 @@ def test_without_error_a_model_follows_the_real_environment(name):
 
 
 @pytest.mark.parametrize("name", TASKS)
-def test_an_inaccurate_model_is_bent_once_and_stays_so(name):
+def test_an_inaccurate_model_is_scaled_once_and_stays_so(name):
     real, model = pair(name, kind="inaccurate", error=0.5)
     assert {*np.concatenate([np.ravel(f) for f in model.factors.values()])} <= {0.5, 1.5}
     real.reset(seed=0)
@@ -207,7 +207,7 @@ class Heavy(Walk):
         self.load = self.weights.copy()
 
 
-def test_a_model_is_bent_in_its_reset_too_and_the_real_environment_never():
+def test_a_model_is_scaled_in_its_reset_too_and_the_real_environment_never():
     model = coach.make_model(Heavy, WorldModel(kind="inaccurate", error=0.5))
     for _ in range(2):
         model.reset()
