@@ -214,8 +214,11 @@ def differences(released, today, tolerance=0.0, path=""):
     return [] if same else [f"{path} was {released!r} and is {today!r}"]
 
 
-def unpack():
-    """Puts the stored files in the current folder, and returns what the release gave for them."""
+def unpack(*folders):
+    """Puts the programs and these folders in the current one. Returns what the release gave."""
+    prefixes = tuple(f"{folder}/" for folder in folders)
     with tarfile.open(ARCHIVE) as archive:
-        archive.extractall(filter="data")
+        for member in archive:
+            if "/" not in member.name or member.name.startswith(prefixes):
+                archive.extract(member, filter="data")
     return json.loads(Path("expected.json").read_bytes())
