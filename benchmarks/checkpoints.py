@@ -13,7 +13,7 @@ from rl_coach_lite.checkpoints.writer import CheckpointWriter, Summary
 from rl_coach_lite.collection.runner import LocalRunner
 from rl_coach_lite.environments.batch import describe
 from rl_coach_lite.graph.events import Listener
-from rl_coach_lite.graph.manager import GraphManager
+from rl_coach_lite.graph.loop import TrainingLoop
 from rl_coach_lite.levels.binding import bind_levels
 
 FULL, PERIOD, PERIODS = 1_000_000, 10_000, 4
@@ -42,9 +42,9 @@ class Clock(Listener):
 def whole_save_and_restore(attempt):
     spec = describe(PRESET.env)
     runner = LocalRunner(PRESET.env, PRESET.stack, spec)
-    graph = GraphManager(bind_levels(PRESET.stack, spec), PRESET, runner, runner, 1)
-    graph.sync()
-    savers, began = graph.collect_savers(), time.perf_counter()
+    loop = TrainingLoop(bind_levels(PRESET.stack, spec), PRESET, runner, runner, 1)
+    loop.sync()
+    savers, began = loop.collect_savers(), time.perf_counter()
     loaded = load_newest(checkpoints(open_store(STORE)), lambda manifest: manifest.savers)
     savers.restore(loaded.states)
     restored = time.perf_counter()

@@ -18,6 +18,7 @@ from rl_coach_lite.agents.ppo.config import ClippedPPO
 from rl_coach_lite.agents.sac.config import SAC
 from rl_coach_lite.agents.td3.config import TD3
 from rl_coach_lite.agents.trpo.config import TRPO, VineTRPO
+from rl_coach_lite.api.build import build
 from rl_coach_lite.api.evaluate import evaluate, take
 from rl_coach_lite.api.load import load
 from rl_coach_lite.api.make import make_env, make_model
@@ -43,6 +44,8 @@ from rl_coach_lite.filters.filters import (
     ShiftReward,
 )
 from rl_coach_lite.graph.events import Listener
+from rl_coach_lite.graph.level_manager import LevelManager
+from rl_coach_lite.graph.manager import GraphManager
 from rl_coach_lite.graph.schedule import Mark
 from rl_coach_lite.levels.config import CompositeAgent, FineTuned, Frozen, Level, Scripted
 from rl_coach_lite.memories.replay import Prioritized, Replay
@@ -87,11 +90,13 @@ __all__ = [
     "FourierFeatures",
     "Frozen",
     "GoalTable",
+    "GraphManager",
     "Hindsight",
     "InputError",
     "KerasModel",
     "LazyOracle",
     "Level",
+    "LevelManager",
     "Linear",
     "Listener",
     "Mark",
@@ -118,6 +123,7 @@ __all__ = [
     "TaskGoal",
     "VineTRPO",
     "WorldModel",
+    "build",
     "drive_at_goal",
     "evaluate",
     "load",

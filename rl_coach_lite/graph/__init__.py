@@ -1,1 +1,1 @@
-"""The graph manager: the loop of rounds that trains every level."""
+"""Training: the `GraphManager`, its loop of rounds, and a trainer for each level."""

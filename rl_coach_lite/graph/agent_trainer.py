@@ -1,15 +1,12 @@
 """The learning side of one agent."""
 
 import math
-from collections.abc import Sequence
-from typing import cast
 
 import numpy as np
 
-from rl_coach_lite.agents.common.rollout_requests import STATISTICS
 from rl_coach_lite.core.errors import CoachError
-from rl_coach_lite.core.jobs import Result, Weights
-from rl_coach_lite.core.protocols import Imitator, RolloutLearner, State
+from rl_coach_lite.core.jobs import Weights
+from rl_coach_lite.core.protocols import Imitator, State
 from rl_coach_lite.core.schedules import Decisions
 from rl_coach_lite.core.transitions import Transitions
 from rl_coach_lite.filters.statistics import Statistics
@@ -65,16 +62,6 @@ class AgentTrainer(LevelTrainer):
         periods, self._credit = divmod(self._credit, self._period.count)
         if periods:
             self._note(self.learner.update(steps, periods), steps)
-
-    @property
-    def inquirer(self) -> RolloutLearner:
-        return cast(RolloutLearner, self.learner)
-
-    def hear(self, results: Sequence[Result], steps: int) -> None:
-        for result in results:
-            if tables := (result.findings or {}).get(STATISTICS):
-                self._deltas.append({name: Statistics(table) for name, table in tables.items()})
-        self._note(self.inquirer.hear(results, steps), steps)
 
     def _note(self, losses: dict[str, float], steps: int) -> None:
         for name, loss in losses.items():

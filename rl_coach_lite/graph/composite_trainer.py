@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from rl_coach_lite.agents.common.rollout_requests import asks
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import Saver, State
@@ -12,6 +13,7 @@ from rl_coach_lite.core.transitions import Transitions
 from rl_coach_lite.graph.agent_trainer import AgentTrainer
 from rl_coach_lite.graph.events import Health
 from rl_coach_lite.graph.level_trainer import LevelTrainer
+from rl_coach_lite.graph.rollout_trainer import RolloutTrainer
 from rl_coach_lite.levels.composite import CompositeController, member_weights
 from rl_coach_lite.levels.controllers import AgentController, Controller
 
@@ -20,7 +22,8 @@ def trainer_for(controller: Controller, seed: int) -> LevelTrainer:
     if isinstance(controller, CompositeController):
         return CompositeTrainer(controller, seed)
     if isinstance(controller, AgentController) and not controller.seat.frozen:
-        return AgentTrainer(controller, np.random.default_rng(seed))
+        kind = RolloutTrainer if asks(controller.agent) else AgentTrainer
+        return kind(controller, np.random.default_rng(seed))
     return LevelTrainer(controller)
 
 

@@ -1,11 +1,12 @@
 """The trainer's side of one level."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
 from rl_coach_lite.checkpoints.savers import Value
-from rl_coach_lite.core.jobs import Weights
+from rl_coach_lite.core.jobs import Result, Weights
 from rl_coach_lite.core.protocols import Saver, State
 from rl_coach_lite.core.transitions import End, Transitions
 from rl_coach_lite.graph.events import Health
@@ -31,6 +32,21 @@ class LevelTrainer:
     @property
     def updates(self) -> int:
         return 0
+
+    @property
+    def mid_update(self) -> bool:
+        """Whether the level needs another round to finish an update."""
+        return False
+
+    def check_lag(self, lag: int) -> None:
+        """Raises `InputError` if the level cannot learn from rounds that are planned ahead."""
+
+    def request_rollouts(self, slots: int) -> Sequence[State] | None:
+        """A top level's request for each slot's next job, or None for an ordinary round."""
+        return None
+
+    def receive_results(self, results: Sequence[Result], steps: int) -> None:
+        """Shows a top level the whole results of a round, before any level trains."""
 
     def take(self, weights: Weights, networks: State) -> None:
         """Starts from the policy and the networks of another run's level."""

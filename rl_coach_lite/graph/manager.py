@@ -1,265 +1,164 @@
-"""The loop of rounds: plan jobs, run them, observe, update."""
+"""`GraphManager`: a run that its user drives step by step."""
 
-import itertools
-import time
-from collections.abc import Sequence
-from dataclasses import asdict
-from typing import cast
+import logging
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from numbers import Integral
+from pathlib import Path
+from types import TracebackType
+from typing import Protocol, Self
 
-from rl_coach_lite.agents.common.rollout_requests import asks
-from rl_coach_lite.checkpoints.savers import SaverCollection, Value
 from rl_coach_lite.core.errors import InputError
-from rl_coach_lite.core.jobs import EVALUATION, Evaluation, Job, Phase, Result, Weights
-from rl_coach_lite.core.overlap import meanwhile
-from rl_coach_lite.core.protocols import Runner, State
+from rl_coach_lite.core.jobs import Evaluation
 from rl_coach_lite.core.schedules import Episodes, Steps
-from rl_coach_lite.core.seeding import derive
-from rl_coach_lite.graph.agent_trainer import AgentTrainer
-from rl_coach_lite.graph.composite_trainer import trainer_for
-from rl_coach_lite.graph.events import Counters, Finished, Listener
-from rl_coach_lite.graph.level_trainer import LevelTrainer
-from rl_coach_lite.graph.profile import Profile
-from rl_coach_lite.graph.schedule import RunSchedule
-from rl_coach_lite.levels.controllers import Controller
+from rl_coach_lite.graph.events import Counters
+from rl_coach_lite.graph.level_manager import LevelManager
+from rl_coach_lite.graph.loop import TrainingLoop
 
-DEFAULT_HEATUP = 1000
-IDLE_ROUND = 1000  # steps, where no level learns
+log = logging.getLogger(__name__)
 
 
-def evaluate(
-    runner: Runner, weights: list[Weights], steps: int, episodes: int, seed: int, phase: Phase
-) -> Evaluation:
-    job = Job(EVALUATION, steps, phase, episodes, derive(seed, "evaluation"), steps, weights)
-    return Evaluation.of(runner.run([job], [])[0].episodes)
+class RunControl(Protocol):
+    """What surrounds a run's loop: its folder, its checkpoints and the ways in which it ends."""
+
+    folder: Path
+
+    def call(self, trains: bool = False) -> AbstractContextManager[None]:
+        """Surrounds each stretch of the run's work. `trains` says that it changes the state."""
+
+    def save_checkpoint(self) -> None:
+        """Returns once the present state is in the store."""
+
+    def close(self) -> None:
+        """Stores a last checkpoint if one can be made, and releases all that the run holds."""
 
 
 class GraphManager:
-    """Trains the levels on what a runner collects. Also the saver of the run's own state.
+    """A run that you drive: its levels, its environments, its workers and its checkpoints.
 
-    Call `sync` once the levels have the weights that they start from.
+    `build` makes one. However the steps are cut into calls, the weights are those of `train`.
+    Logs, periodic evaluations and periodic checkpoints go on within the calls as in `train`.
+
+    Ctrl-C or SIGTERM during a call stores a checkpoint and raises `KeyboardInterrupt`, after which
+    you may go on. Between calls, signals, BLAS threads and the global generators are your own.
+
+    Attributes:
+        level_managers: A `LevelManager` for each level, by name, top first.
+
+    Example:
+        ```python
+        with coach.build("FourRooms_HAC", steps=20_000) as graph:
+            graph.heatup()
+            while not graph.should_stop():
+                graph.train_and_act(coach.Steps(5000))
+                print(graph.counters.steps, graph.evaluate(episodes=10).success_rate)
+        ```
     """
 
     def __init__(
-        self,
-        controllers: Sequence[Controller],
-        timetable: RunSchedule,
-        runner: Runner,
-        evaluator: Runner,
-        environments: int,
-        apply_stop_condition: bool = False,
+        self, loop: TrainingLoop, control: RunControl, level_managers: Mapping[str, LevelManager]
     ) -> None:
-        self.timetable, self.runner, self._evaluator = timetable, runner, evaluator
-        self.seed = timetable.seed or 0
-        self.levels = [
-            trainer_for(controller, derive(self.seed, "level", index))
-            for index, controller in enumerate(controllers)
-        ]
-        self.listeners: list[Listener] = []
-        self.counters = Counters()
-        self.best, self.profile = Best(), Profile()
-        self._target = timetable.mark if apply_stop_condition else None
-        agents = [agent for controller in controllers for agent in controller.learners()]
-        self._asker = cast(AgentTrainer, self.levels[0]) if any(map(asks, agents)) else None
-        if self._asker and timetable.lag:
-            raise InputError(
-                f"The jobs of {type(agents[0]).__name__} follow from the last round's results, so "
-                "lag must be 0."
-            )
-        self._heatup = timetable.heatup or Steps(DEFAULT_HEATUP * any(a.off_policy for a in agents))
-        period = agents[-1].update_every.count if agents else IDLE_ROUND
-        round_steps = timetable.round_steps or period
-        self._job_amount, self._environments = -(-round_steps // environments), environments
-        self._rounds: list[tuple[bool, list[Job]]] = []  # planned; and whether to learn from each
+        self.level_managers = level_managers
+        # These two are for `train`, and not part of the public surface.
+        self.loop = loop
+        self.control = control
 
     @property
-    def weights(self) -> list[Weights]:
-        return [level.weights for level in self.levels]
+    def run(self) -> Path:
+        """The run's folder."""
+        return self.control.folder
 
     @property
-    def mid_update(self) -> bool:
-        """Reports and the end of the run wait until it is over."""
-        return self._asker is not None and self._asker.inquirer.mid_update
-
-    def improve(self) -> None:
-        """Trains until `should_stop`. If `Interrupted`, it leaves a state between two rounds."""
-        self._started = time.monotonic() - self.counters.seconds
-        self.profile.timed("other", self._rounds_until_done)
-
-    def _rounds_until_done(self) -> None:
-        timed = self.profile.timed
-        self._report_if_due()  # a stop may have cut the last evaluation short
-        while not self.should_stop():
-            while len(self._rounds) <= self.timetable.lag:
-                self._rounds.append(self._plan())
-            (learn, jobs), *later = self._rounds
-            upcoming = [job for _, planned in later for job in planned]
-            results = timed("collecting", self.runner.run, jobs, upcoming)
-            self.profile.note(results, self.runner.processes)
-            self._rounds = later
-            self._tick()
-            for job, result in zip(jobs, results, strict=True):
-                self.emulate_step_on_trainer(job, result, learn)
-            with meanwhile(self._collect_early if later and not self.should_stop() else None):
-                timed("learning", self._learn, results)
-            self._tick()
-            self._report_if_due()
-            for listener in () if self.mid_update else self.listeners:
-                listener.on_round(self.counters)
-
-    def _learn(self, results: list[Result]) -> None:
-        if self._asker:
-            self._asker.hear([self._as_played(r) for r in results], self.counters.steps)
-        for level in self.levels:
-            level.train(self.counters.steps)
-        self.sync()
-
-    def _collect_early(self) -> None:
-        self.profile.timed("collecting", self.runner.run_early, self._rounds[0][1])
+    def counters(self) -> Counters:
+        """A copy of the run's counts: `steps`, `episodes`, `seconds` of training, and others."""
+        return replace(self.loop.counters)
 
     def should_stop(self) -> bool:
-        solved = self._target is not None and self.counters.target_met
-        return (solved or self.counters.steps >= self.timetable.steps) and not self.mid_update
+        """Whether training is over: by its budget, its stop condition or a listener's word."""
+        return self.loop.should_stop()
 
-    def emulate_step_on_trainer(self, job: Job, result: Result, learn: bool) -> None:
-        counters, timed = self.counters, self.profile.timed
-        blocks = result.transitions
-        for level, block, below in zip(self.levels, blocks, [*blocks[1:], None], strict=True):
-            if below:
-                timed("learning", level.observe_below, below)
-            timed("learning", level.emulate_step_on_trainer, block, result.steps, learn)
-        finished = [
-            Finished(counters.steps + episode.step, number, job.slot, episode)
-            for number, episode in zip(itertools.count(counters.episodes + 1), result.episodes)
-        ]
-        counters.steps += result.steps
-        counters.planned_steps += 0 if job.question is None else result.steps
-        counters.simulated_steps += result.simulated_steps
-        counters.episodes += len(finished)
-        for listener in self.listeners if finished else ():
-            listener.on_episodes(counters, finished)
+    def heatup(self) -> None:
+        """Takes what is left of the preset's `heatup`, the steps before any learning."""
+        with self.control.call(trains=True):
+            self.loop.run_while(lambda: self.loop.heating_up)
 
-    def sync(self) -> None:
-        """Makes the levels' newest weights those that the next planned jobs act with."""
-        for level in self.levels:
-            level.sync()
-        for upper, lower in itertools.pairwise(self.levels):
-            if any(transform.reads_span for transform in upper.controller.level.transforms):
-                lower.controller.load(lower.weights, self.counters.steps)
+    def train_and_act(self, amount: Steps | Episodes | int) -> None:
+        """Acts and learns for a while. It returns early once `should_stop` is true.
 
-    def evaluate(self, episodes: int, seed: int) -> Evaluation:
-        job = self.weights, self.counters.steps, episodes, seed, Phase.TEST
-        return self.profile.timed("evaluation", evaluate, self._evaluator, *job)
+        Any heat-up that is left comes first, and counts towards the amount.
 
-    def collect_savers(self) -> SaverCollection:
-        savers = SaverCollection(run=self, best=self.best.policy)
-        savers["best/networks"] = self.best.networks
-        for index, level in enumerate(self.levels):
-            for name, saver in level.collect_savers().items():
-                savers[f"level/{index}/{name}"] = saver
-        for slot in range(self.timetable.slots):
-            savers[f"slot/{slot}"] = _SlotSaver(self.runner, slot)
-        return savers
-
-    def state(self) -> State:
-        rounds = [
-            # The jobs of a round share their weights.
-            [learn, jobs[0].weights, [job._replace(weights=[]).to_data() for job in jobs]]
-            for learn, jobs in self._rounds
-        ]
-        return {"counters": asdict(self.counters), "rounds": rounds}
-
-    def restore(self, state: State) -> None:
-        self.counters = Counters(**state["counters"])
-        self._rounds = [
-            (learn, [Job.from_data({**job, "weights": weights}) for job in jobs])
-            for learn, weights, jobs in state["rounds"]
-        ]
-
-    def _plan(self) -> tuple[bool, list[Job]]:
-        counters, weights = self.counters, self.weights
-        number, steps = counters.planned_rounds, counters.planned_steps
-        so_far = counters.episodes if isinstance(self._heatup, Episodes) else steps
-        learn = so_far >= self._heatup.count
-        phase = Phase.HEATUP if counters.random_heatup and not learn else Phase.TRAIN
-        seeds = [derive(self.seed, "job", slot, number) for slot in range(self.timetable.slots)]
-        counters.planned_rounds += 1
-        questions = self._asker.inquirer.ask(len(seeds)) if self._asker and learn else None
-        if questions is not None:
-            return learn, [
-                Job(slot, number, phase, 0, seeds[slot], steps, weights, question)
-                for slot, question in enumerate(questions)
-            ]
-        counters.planned_steps += len(seeds) * self._job_amount * self._environments
-        return learn, [
-            Job(slot, number, phase, self._job_amount, seed, steps, weights)
-            for slot, seed in enumerate(seeds)
-        ]
-
-    def _as_played(self, result: Result) -> Result:
-        """With the actions that the environment got, which a model must learn from."""
-        *upper, block = result.transitions
-        if block is None:
-            return result
-        played = self.levels[-1].controller.handed_down(
-            block.observation, block.directive, block.action
-        )
-        return result._replace(transitions=[*upper, block._replace(action=played)])
-
-    def _tick(self) -> None:
-        self.counters.seconds = time.monotonic() - self._started
-
-    def _report_if_due(self) -> None:
-        counters, timetable = self.counters, self.timetable
-        now, before = counters.steps, counters.evaluated_steps
-        if isinstance(timetable.evaluate_every, Episodes):
-            now, before = counters.episodes, counters.evaluated_episodes
-        every = timetable.evaluate_every.count
-        if now // every == before // every or self.mid_update:
-            return
-        # Evaluations can be interrupted, so nothing changes until they are done.
-        evaluation = None
-        if episodes := min(timetable.periodic_episodes, timetable.eval_episodes):
-            evaluation = self.evaluate(episodes, derive(self.seed, "periodic", counters.steps))
-            if self._target and self._target.met_by(evaluation):
-                seed = derive(self.seed, "confirm", counters.steps)
-                counters.target_met = self._target.met_by(
-                    self.evaluate(self._target.episodes, seed)
+        Args:
+            amount: How many more steps or finished episodes. It is rounded up to whole rounds.
+                A bare number is steps.
+        """
+        if _is_count(amount, least=0):
+            amount = Steps(int(amount))  # type: ignore[arg-type]
+        if not isinstance(amount, Steps | Episodes):
+            raise InputError(f"train_and_act takes Steps(n) or Episodes(n), not {amount!r}.")
+        loop = self.loop
+        counter = "steps" if isinstance(amount, Steps) else "episodes"
+        end = getattr(loop.counters, counter) + amount.count
+        with self.control.call(trains=True):
+            if loop.should_stop():
+                log.warning(
+                    "Training ended at step %d, so train_and_act does nothing. The budget is "
+                    "steps=%d.",
+                    loop.counters.steps,
+                    loop.schedule.steps,
                 )
-            self.best.offer(evaluation, counters.steps, self.levels)
-        counters.evaluated_steps, counters.evaluated_episodes = counters.steps, counters.episodes
-        self._tick()
-        health = [row for level in self.levels for row in level.report()]
-        for listener in self.listeners:
-            listener.on_health(counters, health)
-            if evaluation:
-                listener.on_evaluation(counters, evaluation)
+            loop.run_while(lambda: getattr(loop.counters, counter) < end)
+
+    def improve(self) -> None:
+        """Heats up, acts and learns until `should_stop` is true."""
+        with self.control.call(trains=True):
+            self.loop.run_while(lambda: True)
+
+    def evaluate(self, episodes: int | None = None, seed: int | None = None) -> Evaluation:
+        """Plays fresh episodes with the greedy policy. It changes nothing of the run.
+
+        Args:
+            episodes: How many. By default the preset's `eval_episodes`.
+            seed: Decides the episodes. By default the run's seed, so each call plays the same ones.
+
+        Returns:
+            The number of `episodes`, their `mean_return`, and their `success_rate` if the
+            environment tells of success.
+        """
+        if episodes is None:
+            episodes = self.loop.schedule.eval_episodes
+        if seed is None:
+            seed = self.loop.seed
+        if not _is_count(episodes, least=1):
+            raise InputError(f"evaluate needs episodes=N with N at least 1, not {episodes!r}.")
+        if not _is_count(seed, least=0):
+            raise InputError(f"A seed is a whole number of 0 or more, not {seed!r}.")
+        with self.control.call():
+            return self.loop.evaluate(int(episodes), int(seed))
+
+    def save_checkpoint(self) -> None:
+        """Stores a checkpoint of the present state, and returns once the store has all of it."""
+        with self.control.call():
+            self.control.save_checkpoint()
+
+    def close(self) -> None:
+        """Stores a last checkpoint, and ends the workers and environments.
+
+        Leaving the `with` block calls it. A second call does nothing.
+        """
+        self.control.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self.close()
 
 
-class Best:
-    """The best periodic evaluation's weights: by success, then by return, then the newest."""
-
-    def __init__(self) -> None:
-        self.policy, self.networks = Value(), Value()
-
-    def offer(self, evaluation: Evaluation, steps: int, levels: list[LevelTrainer]) -> None:
-        score = [evaluation.success_rate or 0.0, evaluation.mean_return]
-        if self.policy.value and score < self.policy.value["score"]:
-            return
-        self.policy.value = {
-            "score": score,
-            "steps": steps,
-            "updates": [level.updates for level in levels],
-            "weights": [level.weights for level in levels],
-        }
-        self.networks.value = {"levels": [level.networks.state() for level in levels]}
-
-
-class _SlotSaver:
-    def __init__(self, runner: Runner, slot: int) -> None:
-        self._runner, self._slot = runner, slot
-
-    def state(self) -> State:
-        return {"state": self._runner.capture(self._slot)}
-
-    def restore(self, state: State) -> None:
-        self._runner.resume(self._slot, state["state"])
+def _is_count(value: object, least: int) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least

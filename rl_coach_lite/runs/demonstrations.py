@@ -19,7 +19,7 @@ from rl_coach_lite.directives.goals import GoalRule
 from rl_coach_lite.graph.agent_trainer import AgentTrainer
 from rl_coach_lite.graph.composite_trainer import CompositeTrainer
 from rl_coach_lite.graph.level_trainer import LevelTrainer
-from rl_coach_lite.graph.manager import evaluate
+from rl_coach_lite.graph.loop import evaluate
 from rl_coach_lite.levels.binding import naming
 from rl_coach_lite.levels.config import Level, Scripted
 from rl_coach_lite.levels.controllers import Controller

@@ -13,7 +13,7 @@ from rl_coach_lite.config.provenance import ENVIRONMENT_CODE
 from rl_coach_lite.core.config import differences, keep_earlier_meanings, to_data
 from rl_coach_lite.core.errors import FormatError, InputError, NewerFormatError
 from rl_coach_lite.environments.spec import Spec
-from rl_coach_lite.graph.manager import GraphManager
+from rl_coach_lite.graph.loop import TrainingLoop
 from rl_coach_lite.runs.changes import check_changes, describe_change, report_changes
 from rl_coach_lite.runs.folder import check_unused, read_record, set_logs_aside
 from rl_coach_lite.runs.sources import (
@@ -72,6 +72,11 @@ class StartPoint:
         return self._head.manifest.config if self._head and not self._weights_only else None
 
     @property
+    def continued_savers(self) -> list[str] | None:
+        """The savers' paths in the checkpoint whose whole state this run takes over."""
+        return list(self._head.manifest.savers) if self._head and not self._weights_only else None
+
+    @property
     def source_config(self) -> dict[str, Any] | None:
         return self._head.manifest.config if self._head else None
 
@@ -114,7 +119,7 @@ class StartPoint:
             raise InputError(f"The checkpoint has {stored} levels, and the preset {levels}.")
 
     def restore(
-        self, graph: GraphManager, savers: SaverCollection, provenance: dict[str, str]
+        self, loop: TrainingLoop, savers: SaverCollection, provenance: dict[str, str]
     ) -> Loaded | None:
         """Returns what was loaded. For a resume, call it after older writers have been stopped."""
         if not self.resumes:
@@ -122,14 +127,14 @@ class StartPoint:
         if self._head is None:
             return None
         if self._weights_only:
-            loaded = self._take_weights(graph)
+            loaded = self._take_weights(loop)
         else:
-            loaded = self._take_all(graph, savers, provenance.get(ENVIRONMENT_CODE))
+            loaded = self._take_all(loop, savers, provenance.get(ENVIRONMENT_CODE))
         before = {} if self._weights_only else loaded.manifest.provenance
         report_changes(self._changes, before, provenance)
         return loaded
 
-    def _take_all(self, graph: GraphManager, savers: SaverCollection, code: str | None) -> Loaded:
+    def _take_all(self, loop: TrainingLoop, savers: SaverCollection, code: str | None) -> Loaded:
         candidates = newest_first(self._stores) if self.resumes else self._source.candidates
         loaded = self._load(candidates, whole=True)
         # Another run's logs and its best evaluation stay its own.
@@ -141,17 +146,17 @@ class StartPoint:
         states = loaded.states
         savers.restore({path: states[path] for path in states if path.split("/")[0] not in skipped})
         same_target = not any(change.startswith(("mark", "env")) for change in self._changes)
-        graph.counters.target_met &= self.resumes and same_target
+        loop.counters.target_met &= self.resumes and same_target
         log.info("Continuing from step %d.", loaded.manifest.steps)
         return loaded
 
-    def _take_weights(self, graph: GraphManager) -> Loaded:
+    def _take_weights(self, loop: TrainingLoop) -> Loaded:
         loaded, steps, weights = fetch_policy(self._source, networks=True)
         networks = stored_networks(self._source, loaded)
-        for level, *stored in zip(graph.levels, weights, networks, strict=True):
+        for level, *stored in zip(loop.levels, weights, networks, strict=True):
             if not level.pinned:
                 level.take(*stored)
-        graph.counters.random_heatup = False
+        loop.counters.random_heatup = False
         log.info("Starting from the networks and filters of step %d.", steps)
         return loaded
 

@@ -21,7 +21,7 @@ from rl_coach_lite.core.jobs import EVALUATION, Evaluation, Phase
 from rl_coach_lite.environments.batch import describe
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.spec import Spec
-from rl_coach_lite.graph import manager
+from rl_coach_lite.graph.loop import evaluate
 from rl_coach_lite.reporting.takes import EpisodeWatcher
 from rl_coach_lite.reporting.viewer import Viewer
 from rl_coach_lite.runs.sources import Location, fetch_policy, open_source
@@ -69,4 +69,4 @@ class Trained:
             for part in (*watchers, runner):
                 cleanup.callback(part.close)
             phase = Phase.TEST if deterministic else Phase.TRAIN
-            return manager.evaluate(runner, self.weights, self.steps, episodes, seed, phase)
+            return evaluate(runner, self.weights, self.steps, episodes, seed, phase)

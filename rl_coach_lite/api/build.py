@@ -1,0 +1,267 @@
+"""`build`: opens a run, or resumes it, for its user to drive step by step."""
+
+import os
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from rl_coach_lite.api.make import make_env
+from rl_coach_lite.checkpoints.manifest import Summary
+from rl_coach_lite.checkpoints.savers import SaverCollection, Value
+from rl_coach_lite.checkpoints.writer import CheckpointWriter
+from rl_coach_lite.config.lookup import (
+    EnvSource,
+    Found,
+    Overrides,
+    PresetSource,
+    check_target,
+    find_preset,
+    resolve,
+    with_environment,
+)
+from rl_coach_lite.config.preset import Preset
+from rl_coach_lite.config.provenance import provenance
+from rl_coach_lite.config.settings import flatten
+from rl_coach_lite.core.config import to_data
+from rl_coach_lite.core.errors import InputError
+from rl_coach_lite.core.protocols import Saver
+from rl_coach_lite.distributed.launch import Placement
+from rl_coach_lite.environments.spec import Spec
+from rl_coach_lite.graph.events import Listener, RunStart
+from rl_coach_lite.graph.level_manager import LevelManager
+from rl_coach_lite.graph.loop import TrainingLoop
+from rl_coach_lite.graph.manager import GraphManager
+from rl_coach_lite.levels.binding import bind_levels
+from rl_coach_lite.levels.policy import Policy
+from rl_coach_lite.reporting.logs import Logs
+from rl_coach_lite.reporting.viewer import Viewer
+from rl_coach_lite.runs.active_run import ActiveRun
+from rl_coach_lite.runs.checkpointing import Checkpointer
+from rl_coach_lite.runs.demonstrations import demonstrate
+from rl_coach_lite.runs.folder import Record, run_folder, write_record
+from rl_coach_lite.runs.limits import check_learners, check_processes
+from rl_coach_lite.runs.pretrained import Imports
+from rl_coach_lite.runs.runners import open_runners
+from rl_coach_lite.runs.sources import Location, first_contact
+from rl_coach_lite.runs.start_point import StartPoint
+from rl_coach_lite.runs.user_savers import check_user_savers, wrap_user_savers
+
+
+def build(
+    preset: PresetSource,
+    *,
+    steps: int | None = None,
+    seed: int | None = None,
+    env: EnvSource | None = None,
+    env_args: Mapping[str, Any] | None = None,
+    max_episode_steps: int | None = None,
+    overrides: Overrides = (),
+    eval_episodes: int | None = None,
+    apply_stop_condition: bool = False,
+    experiment_path: str | os.PathLike[str] = "experiments",
+    experiment_name: str | None = None,
+    store: Location | None = None,
+    checkpoint_save_secs: float | None = None,
+    checkpoint_steps: int | None = None,
+    restore: Location | None = None,
+    weights_only: bool = False,
+    num_workers: int = 0,
+    redis: str | None = None,
+    launcher: str | None = "local",
+    ray_address: str | None = None,
+    worker_timeout: float = 600,
+    render: bool = False,
+    dump_gifs: bool = False,
+    dump_mp4: bool = False,
+    tensorboard: bool = False,
+    listeners: Sequence[Listener] = (),
+    savers: Mapping[str, Saver] | None = None,
+) -> GraphManager:
+    """Opens a run, or resumes the run that is named, and takes no step. You drive it.
+
+    Args:
+        preset: A `Preset`, a built-in preset's name, or the path of a file that defines one.
+        steps: The budget in primitive steps, counted from the run's first start.
+        seed: Decides every random draw. By default 0, or that of the run that is continued.
+        env: An environment in place of the preset's: an id, a class, a factory or "module:name".
+        env_args: Arguments for making the environment.
+        max_episode_steps: Truncates the environment's episodes.
+        overrides: Settings to change, by their paths: `{"agent.learning_rate": 1e-3}`, or text as
+            `-cp` takes it.
+        eval_episodes: Episodes of the closing evaluation. 0 also turns off the periodic ones.
+        apply_stop_condition: Stop as soon as an evaluation confirms the preset's `mark`.
+        experiment_path: The folder that holds the runs' folders.
+        experiment_name: The run's name. A run that exists is resumed. By default, a new name.
+        store: Where checkpoints go: a folder, "s3://bucket/prefix" or a `DataStore`. By default,
+            the run's folder.
+        checkpoint_save_secs: The period of checkpoints, in seconds.
+        checkpoint_steps: A second period of checkpoints, in steps.
+        restore: Another run to start from: its folder or store, with "@STEP" or "@best" if needed.
+        weights_only: Take only the networks and filters of `restore`, and start at step 0.
+        num_workers: Processes that act. With 0, this process acts.
+        redis: The address of a Redis server through which the workers are reached.
+        launcher: What starts the workers: "local" or "ray". With None, you start them.
+        ray_address: The Ray cluster to join.
+        worker_timeout: Seconds to wait for a worker before the run gives up.
+        render: Show the environment in a window.
+        dump_gifs: Record evaluations as GIF files in the run's folder.
+        dump_mp4: Record evaluations as MP4 files in the run's folder.
+        tensorboard: Also write the logs as TensorBoard events.
+        listeners: `Listener`s that are told of the run's progress, and may end it.
+        savers: Objects of your own, by name, whose `state()` goes into every checkpoint. A resume
+            gives it back through `restore(state)`.
+
+    Returns:
+        The run's `GraphManager`. Use it in a `with` block, or call its `close`.
+
+    Raises:
+        InputError: An argument or a setting cannot be used. An existing run is left as it was.
+
+    Example:
+        ```python
+        with coach.build("CartPole_DQN", experiment_name="pole") as graph:
+            graph.train_and_act(coach.Steps(5000))
+            print(graph.evaluate(episodes=10).mean_return)
+        ```
+    """
+    called = time.monotonic()
+    for listener in listeners:
+        if not isinstance(listener, Listener):
+            raise InputError(f"A listener is an instance of a Listener subclass, not {listener!r}.")
+    user_savers = wrap_user_savers(savers)
+    found = find_preset(preset)
+    config = resolve(
+        found.preset,
+        with_environment(found.preset.env, env, env_args, max_episode_steps),
+        overrides,
+        steps=steps,
+        seed=seed,
+        eval_episodes=eval_episodes,
+        checkpoint_seconds=checkpoint_save_secs,
+        checkpoint_steps=checkpoint_steps,
+    )
+    if apply_stop_condition:
+        check_target(config)
+    if (dump_gifs or dump_mp4) and not config.eval_episodes:
+        raise InputError("-dg and -dm work on evaluations, which are turned off.")
+    placement = Placement(
+        num_workers, launcher, redis, ray_address, experiment_name, worker_timeout
+    )
+
+    run = ActiveRun(run_folder(experiment_path, experiment_name, found.name), called)
+    try:
+        with run.call():
+            start = StartPoint(run.folder, store, restore, weights_only)
+            if start.continued_savers is not None:
+                check_user_savers(user_savers, start.continued_savers, start.resumes)
+            imports = Imports(config, start.continued_config)
+            config = start.adopt(imports.preset, num_workers)
+            found = found._replace(preset=config)
+            check_processes(config, placement)
+
+            viewer = None
+            if render or dump_gifs or dump_mp4:
+                viewer = Viewer(run.folder, render, dump_gifs, dump_mp4)
+                run.cleanup.callback(viewer.close)
+            runner, evaluator, spec = open_runners(found, placement, viewer, run.stop, run.cleanup)
+            controllers = bind_levels(config.stack, spec)
+            start.check_fit(spec, len(controllers))
+            check_learners(controllers, spec, config.steps)
+
+            machine = _prepare_machine(found)
+            loop = TrainingLoop(
+                controllers, config, runner, evaluator, config.env.count, apply_stop_condition
+            )
+            imports.hand_over(loop.levels, start.source_config)
+            logs = Logs(config.env.log_info)
+            other_savers = SaverCollection(
+                user_savers, logs=logs, environment=Value(spec.to_data())
+            )
+            checkpointer = _restore(run, loop, other_savers, found, start, machine)
+            if tensorboard:
+                from rl_coach_lite.reporting.board import TensorBoard
+
+                listeners = [TensorBoard(), *listeners]
+            # The checkpointer comes last, so that it saves the others' rows of the same round.
+            loop.listeners = [logs, *listeners, checkpointer]
+            _start_listeners(run, loop, found)
+            run.begin(loop, checkpointer)
+    except BaseException:
+        run.close()
+        raise
+    return GraphManager(loop, run, _level_managers(loop, config, spec))
+
+
+def _prepare_machine(found: Found) -> dict[str, str]:
+    """Sets TensorFlow's threads, and returns what a checkpoint records of this machine."""
+    from rl_coach_lite.networks.runtime import device, use_threads
+
+    machine = provenance(found)
+    machine["threads"] = str(use_threads(found.preset.threads))
+    machine["the learning device"] = device()
+    return machine
+
+
+def _restore(
+    run: ActiveRun,
+    loop: TrainingLoop,
+    other_savers: Mapping[str, Saver],
+    found: Found,
+    start: StartPoint,
+    machine: dict[str, str],
+) -> Checkpointer:
+    """Gives the savers the state that the run starts from, and makes this process its writer."""
+    config = found.preset
+    store = start.store
+    savers = loop.collect_savers()
+    savers.update(other_savers)
+    if not start.resumes:
+        start.restore(loop, savers, machine)
+    if start.continued_config is None:
+        demonstrate(loop.levels, config)
+    with first_contact():
+        writer = CheckpointWriter(store, config.keep_checkpoints)
+        elsewhere = None if store is start.folder else store.url
+        record = Record(start.run, found.name, elsewhere, to_data(config))
+        write_record(Path(start.folder.url), record)
+    stored_steps = None
+    if start.resumes and (loaded := start.restore(loop, savers, machine)):
+        writer.continue_from(loaded)
+        if loaded.checkpoint.store is store and not (loaded.damaged or loop.mid_update):
+            stored_steps = loaded.manifest.steps
+    loop.sync()
+    summary = Summary(
+        run=start.run,
+        preset=found.name,
+        steps=0,
+        best_steps=None,
+        levels=[],
+        config=to_data(config),
+        provenance=machine,
+    )
+    return Checkpointer(loop, savers, summary, writer, start.folder, run.stop, stored_steps)
+
+
+def _start_listeners(run: ActiveRun, loop: TrainingLoop, found: Found) -> None:
+    news = RunStart(
+        folder=run.folder,
+        preset=found.name,
+        steps=loop.counters.steps,
+        budget=found.preset.steps,
+        seconds=loop.counters.seconds,
+        settings=flatten(to_data(found.preset)),
+    )
+    for listener in loop.listeners:
+        run.cleanup.callback(listener.close)
+        listener.on_start(news)
+
+
+def _level_managers(loop: TrainingLoop, config: Preset, spec: Spec) -> dict[str, LevelManager]:
+    def present_policy() -> Policy:
+        return Policy(config.stack, spec, loop.weights, loop.counters.steps)
+
+    return {
+        name: LevelManager(trainer, level.agent, present_policy, lambda: make_env(config.env))
+        for (name, level), trainer in zip(config.stack.items(), loop.levels, strict=True)
+    }

@@ -1,0 +1,320 @@
+"""The training loop. Each round plans jobs, runs them, observes their transitions and learns."""
+
+import itertools
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from typing import NamedTuple
+
+from rl_coach_lite.checkpoints.savers import SaverCollection
+from rl_coach_lite.core.jobs import EVALUATION, Evaluation, Job, Phase, Result, Weights
+from rl_coach_lite.core.overlap import meanwhile
+from rl_coach_lite.core.protocols import Runner, State
+from rl_coach_lite.core.schedules import Episodes, Steps
+from rl_coach_lite.core.seeding import derive
+from rl_coach_lite.graph.best import BestWeights
+from rl_coach_lite.graph.composite_trainer import trainer_for
+from rl_coach_lite.graph.events import Counters, Finished, Listener
+from rl_coach_lite.graph.profile import Profile
+from rl_coach_lite.graph.schedule import RunSchedule
+from rl_coach_lite.levels.controllers import Controller
+
+DEFAULT_HEATUP = 1000  # steps, if an agent is off-policy
+IDLE_ROUND = 1000  # steps of a round in which no level learns
+
+
+class Round(NamedTuple):
+    """A round that has been planned, and has not been observed yet."""
+
+    learn: bool  # False during the heat-up
+    jobs: list[Job]  # one per slot, all with the same weights
+
+
+def evaluate(
+    runner: Runner, weights: list[Weights], steps: int, episodes: int, seed: int, phase: Phase
+) -> Evaluation:
+    """Plays fresh episodes with the weights that a run had after `steps` steps."""
+    job = Job(
+        slot=EVALUATION,
+        number=steps,
+        phase=phase,
+        amount=episodes,
+        seed=derive(seed, "evaluation"),
+        steps=steps,
+        weights=weights,
+    )
+    (result,) = runner.run([job], [])
+    return Evaluation.of(result.episodes)
+
+
+class TrainingLoop:
+    """Trains the levels on what a runner collects. It is also the saver of the run's counters.
+
+    Call `sync` once the levels have the weights that they start from.
+    """
+
+    def __init__(
+        self,
+        controllers: Sequence[Controller],
+        schedule: RunSchedule,
+        runner: Runner,
+        evaluator: Runner,
+        environments: int,
+        apply_stop_condition: bool = False,
+    ) -> None:
+        self.schedule = schedule
+        self.runner = runner
+        self.seed = 0 if schedule.seed is None else schedule.seed
+        self.levels = [
+            trainer_for(controller, derive(self.seed, "level", index))
+            for index, controller in enumerate(controllers)
+        ]
+        for level in self.levels:
+            level.check_lag(schedule.lag)
+        self.listeners: list[Listener] = []
+        self.counters = Counters()
+        self.best = BestWeights()
+        self.profile = Profile()
+        self._evaluator = evaluator
+        self._target = schedule.mark if apply_stop_condition else None
+        self._environments = environments
+        self._rounds: list[Round] = []
+        self._stopped_by_listener = False
+        self._clock_origin = 0.0
+
+        agents = [agent for controller in controllers for agent in controller.learners()]
+        self._heatup = schedule.heatup
+        if self._heatup is None:
+            off_policy = any(agent.off_policy for agent in agents)
+            self._heatup = Steps(DEFAULT_HEATUP if off_policy else 0)
+        round_steps = schedule.round_steps
+        if round_steps is None:
+            round_steps = agents[-1].update_every.count if agents else IDLE_ROUND
+        self._steps_per_environment = math.ceil(round_steps / environments)
+
+    @property
+    def weights(self) -> list[Weights]:
+        """What each level acts with, top first."""
+        return [level.weights for level in self.levels]
+
+    @property
+    def mid_update(self) -> bool:
+        """Whether a learner is in an update that spans rounds. Reports and pauses wait for it."""
+        return self.levels[0].mid_update
+
+    @property
+    def heating_up(self) -> bool:
+        """Whether the next round only collects."""
+        if self._rounds:
+            return not self._rounds[0].learn
+        return not self._heatup_is_planned()
+
+    def should_stop(self) -> bool:
+        """Whether the budget is spent, the target is met, or a listener has ended the run."""
+        if self.mid_update:
+            return False
+        solved = self._target is not None and self.counters.target_met
+        return solved or self._stopped_by_listener or self.counters.steps >= self.schedule.steps
+
+    def run_while(self, condition: Callable[[], bool]) -> None:
+        """Does whole rounds while `condition` holds, and at most until `should_stop`.
+
+        If it is `Interrupted`, it leaves a state between two rounds.
+        """
+        self._clock_origin = time.monotonic() - self.counters.seconds
+        self.profile.timed("other", self._run_while, condition)
+
+    def _run_while(self, condition: Callable[[], bool]) -> None:
+        self._report_if_due()  # a stop may have cut the last evaluation short
+        while not self.should_stop() and (self.mid_update or condition()):
+            self._run_round()
+            if self.mid_update:
+                continue
+            self._report_if_due()
+            for listener in self.listeners:
+                listener.on_round(self.counters)
+            self._stopped_by_listener = any(listener.should_stop() for listener in self.listeners)
+
+    def _run_round(self) -> None:
+        while len(self._rounds) <= self.schedule.lag:
+            self._rounds.append(self._plan_round())
+        current, *later = self._rounds
+        upcoming = [job for planned in later for job in planned.jobs]
+        results = self.profile.timed("collecting", self.runner.run, current.jobs, upcoming)
+        self.profile.note(results, self.runner.processes)
+        self._rounds = later
+        self._read_clock()
+
+        for job, result in zip(current.jobs, results, strict=True):
+            self.emulate_step_on_trainer(job, result, current.learn)
+        collects_early = later and not self.should_stop()
+        with meanwhile(self._collect_early if collects_early else None):
+            self.profile.timed("learning", self._learn, results)
+        self._read_clock()
+
+    def _collect_early(self) -> None:
+        self.profile.timed("collecting", self.runner.run_early, self._rounds[0].jobs)
+
+    def _learn(self, results: list[Result]) -> None:
+        self.levels[0].receive_results(results, self.counters.steps)
+        for level in self.levels:
+            level.train(self.counters.steps)
+        self.sync()
+
+    def emulate_step_on_trainer(self, job: Job, result: Result, learn: bool) -> None:
+        """Gives each level its transitions of one job, wherever that ran, and counts the job."""
+        counters = self.counters
+        timed = self.profile.timed
+        blocks = result.transitions
+        for level, block, below in zip(self.levels, blocks, [*blocks[1:], None], strict=True):
+            if below:
+                timed("learning", level.observe_below, below)
+            timed("learning", level.emulate_step_on_trainer, block, result.steps, learn)
+        finished = [
+            Finished(counters.steps + episode.step, number, job.slot, episode)
+            for number, episode in enumerate(result.episodes, start=counters.episodes + 1)
+        ]
+        counters.steps += result.steps
+        counters.simulated_steps += result.simulated_steps
+        counters.episodes += len(finished)
+        if job.question is not None:  # its length was unknown when it was planned
+            counters.planned_steps += result.steps
+        if finished:
+            for listener in self.listeners:
+                listener.on_episodes(counters, finished)
+
+    def sync(self) -> None:
+        """Makes the levels' newest weights those that the next planned jobs act with."""
+        for level in self.levels:
+            level.sync()
+        for upper, lower in itertools.pairwise(self.levels):
+            if any(transform.reads_span for transform in upper.controller.level.transforms):
+                lower.controller.load(lower.weights, self.counters.steps)
+
+    def evaluate(self, episodes: int, seed: int) -> Evaluation:
+        """Plays fresh episodes with the present greedy policy. Training is not affected."""
+        return self.profile.timed(
+            "evaluation",
+            evaluate,
+            self._evaluator,
+            self.weights,
+            self.counters.steps,
+            episodes,
+            seed,
+            Phase.TEST,
+        )
+
+    def collect_savers(self) -> SaverCollection:
+        """The savers of the loop, its levels and its slots, by their paths in a checkpoint."""
+        savers = SaverCollection(run=self, best=self.best.policy)
+        savers["best/networks"] = self.best.networks
+        for index, level in enumerate(self.levels):
+            for name, saver in level.collect_savers().items():
+                savers[f"level/{index}/{name}"] = saver
+        for slot in range(self.schedule.slots):
+            savers[f"slot/{slot}"] = _SlotSaver(self.runner, slot)
+        return savers
+
+    def state(self) -> State:
+        """The counters, and the rounds that `lag` has planned ahead."""
+        rounds = []
+        for learn, jobs in self._rounds:
+            without_weights = [job._replace(weights=[]).to_data() for job in jobs]
+            rounds.append([learn, jobs[0].weights, without_weights])
+        return {"counters": asdict(self.counters), "rounds": rounds}
+
+    def restore(self, state: State) -> None:
+        """Goes on from what `state` gave."""
+        self.counters = Counters(**state["counters"])
+        self._rounds = [
+            Round(learn, [Job.from_data({**job, "weights": weights}) for job in jobs])
+            for learn, weights, jobs in state["rounds"]
+        ]
+
+    def _heatup_is_planned(self) -> bool:
+        assert self._heatup is not None
+        if isinstance(self._heatup, Episodes):
+            return self.counters.episodes >= self._heatup.count
+        return self.counters.planned_steps >= self._heatup.count
+
+    def _plan_round(self) -> Round:
+        counters = self.counters
+        slots = self.schedule.slots
+        learn = self._heatup_is_planned()
+        phase = Phase.HEATUP if counters.random_heatup and not learn else Phase.TRAIN
+        weights = self.weights
+        jobs = [
+            Job(
+                slot=slot,
+                number=counters.planned_rounds,
+                phase=phase,
+                amount=self._steps_per_environment,
+                seed=derive(self.seed, "job", slot, counters.planned_rounds),
+                steps=counters.planned_steps,
+                weights=weights,
+            )
+            for slot in range(slots)
+        ]
+        counters.planned_rounds += 1
+
+        requests = self.levels[0].request_rollouts(slots) if learn else None
+        if requests is None:
+            counters.planned_steps += slots * self._steps_per_environment * self._environments
+        else:
+            jobs = [
+                job._replace(amount=0, question=request)
+                for job, request in zip(jobs, requests, strict=False)
+            ]
+        return Round(learn, jobs)
+
+    def _read_clock(self) -> None:
+        self.counters.seconds = time.monotonic() - self._clock_origin
+
+    def _report_is_due(self) -> bool:
+        counters = self.counters
+        period = self.schedule.evaluate_every
+        if isinstance(period, Episodes):
+            return counters.episodes // period.count != counters.evaluated_episodes // period.count
+        return counters.steps // period.count != counters.evaluated_steps // period.count
+
+    def _report_if_due(self) -> None:
+        if self.mid_update or not self._report_is_due():
+            return
+        counters = self.counters
+        # An evaluation can be interrupted, so nothing changes until it is done.
+        evaluation = self._evaluate_periodically()
+        counters.evaluated_steps = counters.steps
+        counters.evaluated_episodes = counters.episodes
+        self._read_clock()
+        health = [row for level in self.levels for row in level.report()]
+        for listener in self.listeners:
+            listener.on_health(counters, health)
+            if evaluation:
+                listener.on_evaluation(counters, evaluation)
+
+    def _evaluate_periodically(self) -> Evaluation | None:
+        steps = self.counters.steps
+        episodes = min(self.schedule.periodic_episodes, self.schedule.eval_episodes)
+        if episodes == 0:
+            return None
+        evaluation = self.evaluate(episodes, derive(self.seed, "periodic", steps))
+        if self._target and self._target.met_by(evaluation):
+            confirmation = self.evaluate(self._target.episodes, derive(self.seed, "confirm", steps))
+            self.counters.target_met = self._target.met_by(confirmation)
+        self.best.offer(evaluation, steps, self.levels)
+        return evaluation
+
+
+class _SlotSaver:
+    """Saves a slot's environments and levels, wherever the runner keeps them."""
+
+    def __init__(self, runner: Runner, slot: int) -> None:
+        self._runner = runner
+        self._slot = slot
+
+    def state(self) -> State:
+        return {"state": self._runner.capture(self._slot)}
+
+    def restore(self, state: State) -> None:
+        self._runner.resume(self._slot, state["state"])
