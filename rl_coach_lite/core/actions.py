@@ -83,16 +83,22 @@ class ActionLayout:
             return int(row.item(0)) + self._start
         if (box := self._vector) is not None:
             return np.minimum(np.maximum(row, box.low), box.high, dtype=np.float32)
-        values = (_decode(leaf, row[span], first) for leaf, span, first in self.leaves)
+        values = (
+            int(value) if isinstance(leaf, spaces.Discrete) else np.asarray(value)
+            for (leaf, _, _), value in zip(self.leaves, self.decode_leaves(row), strict=True)
+        )
         return assemble(self.space, values.__next__)
 
+    def decode_leaves(self, rows: np.ndarray) -> list[np.ndarray]:
+        """The value of each leaf of the space, from one row or from a batch of rows."""
+        return [_decode(leaf, rows[..., span], first) for leaf, span, first in self.leaves]
 
-def _decode(leaf: Leaf, entries: np.ndarray, first: np.ndarray) -> Any:
-    if isinstance(leaf, spaces.Discrete):
-        return int(entries[0]) + int(leaf.start)
-    if not isinstance(leaf, spaces.Box):
-        return (entries.astype(int) + first).astype(leaf.dtype).reshape(leaf.shape)
-    if leaf.low.dtype.kind != "f":
-        entries = np.rint(entries)
-    clipped = np.minimum(np.maximum(entries.reshape(leaf.shape), leaf.low), leaf.high)
-    return np.asarray(clipped, leaf.dtype)
+
+def _decode(leaf: Leaf, entries: np.ndarray, first: np.ndarray) -> np.ndarray:
+    if isinstance(leaf, spaces.Box):
+        if leaf.low.dtype.kind != "f":
+            entries = np.rint(entries)
+        values = np.minimum(np.maximum(entries, leaf.low.ravel()), leaf.high.ravel())
+    else:
+        values = entries.astype(int) + first
+    return values.astype(leaf.dtype).reshape((*entries.shape[:-1], *(leaf.shape or ())))
