@@ -127,7 +127,7 @@ def pack(folder):
     for path in files:
         for private in (folder.parent, CHECKOUT, Path(sys.modules["numpy"].__file__).parents[1]):
             if str(private).encode() in path.read_bytes():
-                print(f"{path} holds a path of this machine, {private}.")
+                sys.exit(f"{path} holds a path of this machine, {private}.")
     probes.ARCHIVE.parent.mkdir(exist_ok=True)
     with tarfile.open(probes.ARCHIVE, "w:xz") as archive:
         for path in sorted(files):
