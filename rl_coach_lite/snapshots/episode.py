@@ -1,4 +1,4 @@
-"""The record from which an episode is replayed."""
+"""The record from which an episode is replayed, for environments that are not plain data."""
 
 import hashlib
 from typing import Any
@@ -7,48 +7,59 @@ import numpy as np
 
 from rl_coach_lite.core.errors import SnapshotError
 from rl_coach_lite.snapshots.inventory import Capture
-from rl_coach_lite.snapshots.plain import Node, PlainWriter
-
-
-def _as_array(value: Any) -> Node:
-    """Lets the hash see into array-likes, such as lazy frames and named tuples."""
-    if isinstance(value, tuple):
-        return [_fingerprint(item).hex() for item in value]
-    array = np.asarray(value) if hasattr(value, "__array__") else np.array(None)
-    return None if array.dtype.hasobject else _fingerprint(array.tobytes()).hex()
-
-
-def _fingerprint(value: Any) -> bytes:
-    writer = PlainWriter(_as_array)
-    node = writer.attempt(value)
-    return hashlib.sha256(repr(node).encode() + writer.buffer).digest()
+from rl_coach_lite.snapshots.plain import Node, PlainWriter, is_opaque
 
 
 class EpisodeRecord:
     """The state before a reset, the inputs since, and a hash of all that came back."""
 
-    def __init__(self, before: Capture, seed: int | None, options: Any) -> None:
-        self._before = before.state
+    def __init__(self, before_reset: Capture, seed: int | None, options: Any) -> None:
+        self._state_before_reset = before_reset.state
         self._writer = PlainWriter()
-        self._writer.buffer = before.buffer
-        self._inputs = [self.freeze((seed, options))]
+        self._writer.buffer = before_reset.buffer
+        self._inputs = [self.copy_input((seed, options))]
         self.digest = b""
 
-    def freeze(self, value: Any) -> Node:
-        """Copies an input now, since the environment or the caller may change it."""
+    def copy_input(self, value: Any) -> Node:
+        """Copies an input at once, since the environment or the caller may change it."""
         self._writer.seen.clear()
-        return self._writer.attempt(value)
+        return self._writer.try_write(value)
 
-    def note(self, *outputs: Any) -> None:
+    def add_outputs(self, *outputs: Any) -> None:
+        """Takes what a reset or a step returned into the hash."""
         self.digest = _fingerprint((self.digest, *outputs))
 
-    def note_step(self, action: Node, result: tuple[Any, ...]) -> None:
+    def add_step(self, action: Node, result: tuple[Any, ...]) -> None:
+        """Records an action from `copy_input`, and all that its step returned but the info."""
         self._inputs.append(action)
-        self.note(*result[:4])
+        self.add_outputs(*result[:4])
 
     def save(self) -> tuple[dict[str, Any], bytearray]:
+        """The record as JSON data, and the buffer that the data points into."""
         for node in self._inputs:
-            if type(node) is list and node[0] == "opaque":
+            if is_opaque(node):
                 raise SnapshotError(f"An action or a reset option holds a {node[1]}.")
-        data = {"state": self._before, "inputs": self._inputs, "outputs": self.digest.hex()}
+        data = {
+            "state": self._state_before_reset,
+            "inputs": self._inputs,
+            "outputs": self.digest.hex(),
+        }
         return data, self._writer.buffer
+
+
+def _fingerprint(value: Any) -> bytes:
+    writer = PlainWriter(_array_like_fingerprint)
+    node = writer.try_write(value)
+    return hashlib.sha256(repr(node).encode() + writer.buffer).digest()
+
+
+def _array_like_fingerprint(value: Any) -> Node:
+    """Lets the hash see into values that are not plain, such as lazy frames and named tuples."""
+    if isinstance(value, tuple):
+        return [_fingerprint(item).hex() for item in value]
+    if not hasattr(value, "__array__"):
+        return None
+    array = np.asarray(value)
+    if array.dtype.hasobject:
+        return None
+    return _fingerprint(array.tobytes()).hex()

@@ -1,4 +1,7 @@
-"""What in an environment is state, what is constant, and what only draws."""
+"""Sorts the objects in an environment: which hold state, which are constant, which only draw.
+
+Other libraries' classes are told by their names, so that none of them has to be imported.
+"""
 
 import enum
 import inspect
@@ -10,8 +13,9 @@ from typing import Any
 
 import numpy as np
 
-_LIBRARIES = ("gymnasium", "gymnasium_robotics", "ale_py", "gym", "rl_coach_lite")
-_CONSTANTS = (
+# Packages whose environments are known to stay plain data and to keep off the global generators.
+_KNOWN_LIBRARIES = ("gymnasium", "gymnasium_robotics", "ale_py", "gym", "rl_coach_lite")
+_CONSTANT_TYPES = (
     ModuleType,
     type,
     enum.Enum,
@@ -22,10 +26,13 @@ _CONSTANTS = (
     np.ufunc,
     range,
 )
-_DRAWING = {"Surface", "Clock", "Font", "MujocoRenderer"}
-_RESOURCE = ("close", "fileno", "__del__", "thisown")  # its integers may be handles
-# By the name of a library's class, for it and its subclasses.
-_NOT_STATE = {
+_DRAWING_CLASSES = {"Surface", "Clock", "Font", "MujocoRenderer", "Renderer", "MjvCamera"}
+_DRAWING_PACKAGES = ("pygame", "mujoco", *_KNOWN_LIBRARIES)
+_TRANSPARENT_WRAPPERS = {"HumanRendering", "RenderCollection", "Snapshotting", "RewardIsSuccess"}
+# A class with one of these owns a resource, so its integers may be handles.
+_RESOURCE_MEMBERS = ("close", "fileno", "__del__", "thisown")
+# By the name of a known library's class, for it and its subclasses.
+_ATTRIBUTES_THAT_ARE_NOT_STATE = {
     "Env": ("spec", "metadata", "render_mode"),
     "Wrapper": ("env", "_metadata", "_cached_spec", "_saved_kwargs"),
     "EzPickle": ("_ezpickle_args", "_ezpickle_kwargs"),
@@ -37,61 +44,65 @@ _NOT_STATE = {
 }
 
 
-def from_library(kind: Any) -> bool:
-    return str(kind.__module__).partition(".")[0] in _LIBRARIES
-
-
-def _library_bases(kind: type) -> set[str]:
-    return {base.__name__ for base in kind.__mro__ if from_library(base)}
+def from_known_library(definition: Any) -> bool:
+    """Whether a class or a function is defined in one of the known libraries."""
+    package = str(definition.__module__).partition(".")[0]
+    return package in _KNOWN_LIBRARIES
 
 
 def is_env(value: Any) -> bool:
+    """Whether `value` has the methods of an environment or a wrapper, of any API."""
     return all(callable(getattr(type(value), name, None)) for name in ("step", "reset"))
 
 
 def is_space(value: Any) -> bool:
+    """Whether `value` is a space of Gymnasium or gym."""
     return "Space" in _library_bases(type(value))
 
 
-def inner(env: Any) -> Any:
-    """What a wrapper of Gymnasium or gym wraps, or None."""
-    return env.env if "Wrapper" in _library_bases(type(env)) else None
+def wrapped_by(env: Any) -> Any:
+    """What a wrapper of Gymnasium or gym wraps. None if `env` is no wrapper."""
+    if "Wrapper" in _library_bases(type(env)):
+        return env.env
+    return None
 
 
 def is_transparent(env: Any) -> bool:
-    """Whether this wrapper changes no step, so that only one side need have it."""
-    return bool(_library_bases(type(env)) & {"HumanRendering", "RenderCollection", "Snapshotting"})
+    """Whether this wrapper has no effect on the state, so that only one side need have it."""
+    return bool(_library_bases(type(env)) & _TRANSPARENT_WRAPPERS)
 
 
 def is_drawing(value: Any) -> bool:
+    """Whether `value` is a window, a surface, a renderer or the like, or a list of them."""
     kind = type(value)
     if kind is list and value:
-        return type(value[0]).__name__ in _DRAWING and all(map(is_drawing, value))
-    return kind.__name__ in _DRAWING and kind.__module__.startswith(("pygame", *_LIBRARIES))
+        return type(value[0]).__name__ in _DRAWING_CLASSES and all(map(is_drawing, value))
+    return kind.__name__ in _DRAWING_CLASSES and kind.__module__.startswith(_DRAWING_PACKAGES)
 
 
 def is_constant(value: Any) -> bool:
+    """Whether `value` cannot change while the environment runs."""
     if isinstance(value, FunctionType):
-        return not value.__closure__ or from_library(value)
+        return not value.__closure__ or from_known_library(value)
     if isinstance(value, BuiltinFunctionType):
         return isinstance(value.__self__, ModuleType | None)
-    return isinstance(value, _CONSTANTS) or "MujocoModelNames" in _library_bases(type(value))
+    return isinstance(value, _CONSTANT_TYPES) or "MujocoModelNames" in _library_bases(type(value))
 
 
-def is_helper(value: Any) -> bool:
+def is_ordinary_object(value: Any) -> bool:
     """Whether the object's attributes are all there is to it."""
     kind: Any = type(value)
     if kind is SimpleNamespace:
         return True
-    return (
-        hasattr(value, "__dict__")
-        and kind.__new__ is object.__new__
-        and not any(vars(base).get("__slots__") for base in kind.__mro__)
-        and (is_env(value) or not any(hasattr(kind, name) for name in _RESOURCE))
-    )
+    if not hasattr(value, "__dict__") or kind.__new__ is not object.__new__:
+        return False
+    if any(vars(base).get("__slots__") for base in kind.__mro__):
+        return False
+    return is_env(value) or not any(hasattr(kind, name) for name in _RESOURCE_MEMBERS)
 
 
 def has_state_methods(value: Any) -> bool:
+    """Whether `value` is an environment with `get_state()` and `set_state(state)`."""
     kind = type(value)
     if not (is_env(value) and hasattr(kind, "get_state") and hasattr(kind, "set_state")):
         return False
@@ -103,14 +114,20 @@ def has_state_methods(value: Any) -> bool:
     return True
 
 
-def _is_method(member: Any) -> bool:
-    return callable(member) and inspect.isroutine(member)  # a cached property is state
-
-
-def not_state(kind: type) -> frozenset[str]:
-    """Attributes that are neither saved nor overwritten. Methods are among them."""
-    names = {name for base in _library_bases(kind) for name in _NOT_STATE.get(base, ())}
+def ignored_attributes(kind: type) -> frozenset[str]:
+    """The attributes of a class that are neither saved nor overwritten. Methods are among them."""
+    names: set[str] = set()
+    for base in _library_bases(kind):
+        names.update(_ATTRIBUTES_THAT_ARE_NOT_STATE.get(base, ()))
     names.update(name for name in dir(kind) if _is_method(getattr(kind, name, None)))
-    if from_library(kind) and kind.__name__ in ("TaxiEnv", "CliffWalkingEnv"):
+    if from_known_library(kind) and kind.__name__ in ("TaxiEnv", "CliffWalkingEnv"):
         names.add("P")  # large and fixed; FrozenLake's can be drawn at random
     return frozenset(names)
+
+
+def _library_bases(kind: type) -> set[str]:
+    return {base.__name__ for base in kind.__mro__ if from_known_library(base)}
+
+
+def _is_method(member: Any) -> bool:
+    return callable(member) and inspect.isroutine(member)  # a cached property is state
