@@ -14,9 +14,9 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 import cloudpickle
-import gymnasium
 
 from rl_coach_lite.core.loading import loaded_sources, run_source
+from rl_coach_lite.core.registry import Registrations
 
 
 class Code:
@@ -28,18 +28,18 @@ class Code:
 
     def __init__(self, environment: Any, *objects: Any) -> None:
         # The sources as they were loaded: the files may be edited while a run goes on.
-        self._path, self._sources = list(sys.path), list(loaded_sources.values())
-        spec = gymnasium.registry.get(environment) if isinstance(environment, str) else None
-        self._objects = cloudpickle.dumps((spec, objects))
+        self._sources = list(loaded_sources.values())
+        self._path = list(sys.path)
+        self._registrations = Registrations(environment)
+        self._objects = cloudpickle.dumps(objects)
 
     def load(self) -> tuple[Any, ...]:
+        """Runs the user's files, registers the parent's ids, and returns the objects."""
         sys.path += [entry for entry in self._path if entry not in sys.path]
         for path, source in self._sources:
             run_source(path, source)
-        spec, objects = cloudpickle.loads(self._objects)
-        if spec:
-            gymnasium.registry.setdefault(spec.id, spec)
-        return objects
+        self._registrations.install()
+        return cloudpickle.loads(self._objects)
 
 
 class Child:
@@ -79,12 +79,16 @@ class _Stderr(logging.Handler):
 
 
 def log_to_stderr() -> None:
+    """Sends this package's log messages, from INFO up, to the standard error."""
     log = logging.getLogger("rl_coach_lite")
-    log.handlers, log.propagate = [_Stderr()], False
+    log.handlers = [_Stderr()]
+    log.propagate = False
     log.setLevel(logging.INFO)
 
 
 def main(descriptor: int, parent: int) -> None:
+    """What a `Child` runs: it serves the connection, and dies when the parent does."""
+
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)

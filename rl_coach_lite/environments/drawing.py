@@ -1,4 +1,4 @@
-"""Rendered frames, with each level's goal and any plan drawn in."""
+"""Renders an environment's frame, and draws each level's goal and any plan into it."""
 
 import itertools
 from collections.abc import Callable
@@ -11,12 +11,16 @@ from rl_coach_lite.core.errors import InputError, missing_extra
 from rl_coach_lite.core.protocols import Sketch
 
 FURTHEST = 20_000  # pixels
-EDGE = "#74c0fc"
-COLOURS = ("#e8590c", "#9c36b5", "#0c8599", "#c2255c")
-Projection = Callable[[np.ndarray], tuple[float, float]]
+EDGE = "#74c0fc"  # of a planner's graph
+COLOURS = ("#e8590c", "#9c36b5", "#0c8599", "#c2255c")  # of the levels, from the top
+Pixel = tuple[float, float]
+Projection = Callable[[np.ndarray], Pixel]
+"""From a goal to its column and row in the frame."""
 
 
 class Marker(NamedTuple):
+    """What is drawn for one level."""
+
     level: str
     goal: np.ndarray
     achieved: np.ndarray
@@ -25,76 +29,86 @@ class Marker(NamedTuple):
 
 
 def draw(env: gymnasium.Env[Any, Any], markers: list[Marker]) -> np.ndarray:
+    """The environment's frame with the markers in it, as an RGB array."""
     from PIL import Image, ImageDraw
 
-    image = Image.fromarray(_frame(env)).convert("RGB")
-    pen, project = ImageDraw.Draw(image), _projection(env, image.size)
-
-    def line(ends: Any, colour: str, width: int) -> None:
-        if project and _drawable(*(pixels := [project(point) for point in ends])):
-            pen.line(pixels, colour, width)
-
+    image = Image.fromarray(_render(env)).convert("RGB")
+    pen = ImageDraw.Draw(image)
+    project = _projection(env, image.size)
     for index, marker in enumerate(markers):
-        colour, top = COLOURS[index % len(COLOURS)], 4 + 14 * index
-        if project and marker.sketch:
-            for ends in marker.sketch.edges:
-                line(ends, EDGE, 1)
-            for ends in itertools.pairwise(marker.sketch.path):
-                line(ends, colour, 3)
+        colour = COLOURS[index % len(COLOURS)]
         if project:
-            edge = marker.goal + np.eye(len(marker.goal))[0] * marker.tolerance[0]
-            centre = project(marker.goal)
-            radius = max(float(np.hypot(*np.subtract(project(edge), centre))), 4)
+            _draw_in_scene(pen, marker, colour, project)
         else:
-            # No place in the picture is known: a dial shows the goal from where the agent is.
             side = min(image.size) / 5
             middle = np.array([image.width - side * (index + 0.5) - 2, side / 2 + 2])
-            pen.rectangle([*(middle - side / 2), *(middle + side / 2)], "white", colour)
-            pen.circle(tuple(middle), 2, "black")
-            offset = np.append((marker.goal - marker.achieved) / marker.tolerance, 0)[:2]
-            radius = side / 20
-            centre = tuple(middle + (offset * (radius, -radius)).clip(-side / 2.3, side / 2.3))
-        if _drawable(centre, (radius, radius)):
-            pen.circle(centre, radius, outline=colour, width=2)
-        pen.text((4, top), marker.level, colour, stroke_width=2, stroke_fill="white")
+            _draw_dial(pen, marker, colour, middle, side)
+        pen.text((4, 4 + 14 * index), marker.level, colour, stroke_width=2, stroke_fill="white")
     return np.asarray(image)
 
 
 def release_renderer(env: gymnasium.Env[Any, Any]) -> None:
-    """MuJoCo's fails noisily if it lives until Python exits, and gymnasium-robotics keeps the
-    frames that imported it, with the first environment in them."""
-    if renderer := _mujoco_renderer(env):
+    """Frees a closed environment's MuJoCo renderer, which fails noisily if it lives until exit.
+
+    It would live that long: gymnasium-robotics keeps the stack frames that imported it, with the
+    first environment in them, and OGBench's `close` forgets its renderer.
+    """
+    if renderer := _gymnasium_renderer(env):
         renderer.viewer = None
         renderer._viewers.clear()
+    if renderer := _ogbench_renderer(env):
+        renderer.close()
 
 
-def _drawable(*pixels: tuple[float, float]) -> bool:
+def _draw_in_scene(pen: Any, marker: Marker, colour: str, project: Projection) -> None:
+    """Draws the goal as a circle of its tolerance, over any graph and path of a planner."""
+
+    def draw_line(ends: Any, line_colour: str, width: int) -> None:
+        pixels = [project(point) for point in ends]
+        if _is_drawable(*pixels):
+            pen.line(pixels, line_colour, width)
+
+    if marker.sketch:
+        for ends in marker.sketch.edges:
+            draw_line(ends, EDGE, 1)
+        for ends in itertools.pairwise(marker.sketch.path):
+            draw_line(ends, colour, 3)
+    centre = project(marker.goal)
+    rim = project(marker.goal + np.eye(len(marker.goal))[0] * marker.tolerance[0])
+    radius = max(float(np.hypot(*np.subtract(rim, centre))), 4)
+    if _is_drawable(centre, (radius, radius)):
+        pen.circle(centre, radius, outline=colour, width=2)
+
+
+def _draw_dial(pen: Any, marker: Marker, colour: str, middle: np.ndarray, side: float) -> None:
+    """Draws a square that shows the goal as seen from the achieved one, which is its middle."""
+    pen.rectangle([*(middle - side / 2), *(middle + side / 2)], "white", colour)
+    pen.circle(tuple(middle), 2, "black")
+    radius = side / 20
+    tolerances = np.append((marker.goal - marker.achieved) / marker.tolerance, 0)[:2]
+    offset = (tolerances * (radius, -radius)).clip(-side / 2.3, side / 2.3)
+    centre = tuple(middle + offset)
+    if _is_drawable(centre):
+        pen.circle(centre, radius, outline=colour, width=2)
+
+
+def _is_drawable(*pixels: Pixel) -> bool:
     """A point behind the camera lies so far out that Pillow would draw towards it for minutes."""
     return all(abs(x) + abs(y) < FURTHEST for x, y in pixels)
 
 
-def _look_down(env: gymnasium.Env[Any, Any]) -> None:
-    """Gymnasium-Robotics' own camera shows only a part of a maze."""
-    maze: Any = getattr(env.unwrapped, "maze", None)
-    renderer = _mujoco_renderer(env)
-    if renderer and renderer.viewer is None and hasattr(maze, "map_width"):
-        side = max(maze.map_width, maze.map_length) * maze.maze_size_scaling
-        camera = {"lookat": np.zeros(3), "azimuth": 90, "elevation": -90, "distance": 1.25 * side}
-        renderer.default_cam_config = camera
-
-
-def _frame(env: gymnasium.Env[Any, Any]) -> np.ndarray:
-    _look_down(env)
+def _render(env: gymnasium.Env[Any, Any]) -> np.ndarray:
+    _look_down_on_maze(env)
     name = type(env.unwrapped).__name__
     try:
         frame = env.render()
     except gymnasium.error.DependencyNotInstalled:
         raise missing_extra(f"Rendering {name}", "render") from None
     except Exception as error:
-        if _mujoco_renderer(env):
+        if _gymnasium_renderer(env) or hasattr(env.unwrapped, "physics"):  # dm_control's
             raise InputError(
-                f"MuJoCo cannot render here ({error}). Without a display, set MUJOCO_GL=egl or "
-                "MUJOCO_GL=osmesa."
+                f"MuJoCo cannot render here ({error}). Without a display, install EGL or OSMesa, "
+                "and set MUJOCO_GL=egl or MUJOCO_GL=osmesa before Python starts."
             ) from None
         if type(env.unwrapped).render is not gymnasium.Env.render:
             raise
@@ -104,28 +118,59 @@ def _frame(env: gymnasium.Env[Any, Any]) -> np.ndarray:
     return frame.astype(np.uint8)
 
 
-def _mujoco_renderer(env: gymnasium.Env[Any, Any]) -> Any:
-    inner = env.unwrapped
-    inner = getattr(inner, "point_env", getattr(inner, "ant_env", inner))
-    return getattr(inner, "mujoco_renderer", None)
+def _look_down_on_maze(env: gymnasium.Env[Any, Any]) -> None:
+    """Moves the camera above a maze of Gymnasium-Robotics, whose own shows only a part of it."""
+    maze: Any = getattr(env.unwrapped, "maze", None)
+    renderer = _gymnasium_renderer(env)
+    if renderer and renderer.viewer is None and hasattr(maze, "map_width"):
+        side = max(maze.map_width, maze.map_length) * maze.maze_size_scaling
+        renderer.default_cam_config = {
+            "lookat": np.zeros(3),
+            "azimuth": 90,
+            "elevation": -90,
+            "distance": 1.25 * side,
+        }
+
+
+def _gymnasium_renderer(env: gymnasium.Env[Any, Any]) -> Any:
+    task = env.unwrapped
+    body = getattr(task, "point_env", getattr(task, "ant_env", task))  # a maze holds its body
+    return getattr(body, "mujoco_renderer", None)
+
+
+def _ogbench_renderer(env: gymnasium.Env[Any, Any]) -> Any:
+    if not type(env.unwrapped).__module__.startswith("ogbench."):
+        return None
+    return getattr(env.unwrapped, "custom_renderer", None)
 
 
 def _projection(env: gymnasium.Env[Any, Any], size: tuple[int, int]) -> Projection | None:
+    """None if goals are not known to be places in the scene."""
     if env.has_wrapper_attr("goal_to_pixel"):
         return env.get_wrapper_attr("goal_to_pixel")
-    renderer = _mujoco_renderer(env)
-    # Only a goal task's goals are known to be places in the scene.
-    if not (renderer and env.has_wrapper_attr("compute_reward")):
-        return None
-    left, right = renderer.viewer.scn.camera
-    eye, forward, up = (left.pos + right.pos) / 2, left.forward, left.up
-    sideways = np.cross(forward, up)
-    focal = size[1] * left.frustum_near / (left.frustum_top - left.frustum_bottom)
+    if renderer := _ogbench_renderer(env):
+        return _mujoco_projection(renderer.scene, size)
+    renderer = _gymnasium_renderer(env)
+    if renderer and env.has_wrapper_attr("compute_reward"):
+        return _mujoco_projection(renderer.viewer.scn, size)
+    return None
 
-    def project(goal: np.ndarray) -> tuple[float, float]:
-        ray = np.append(goal, [0, 0])[:3] - eye
-        scale = focal / max(float(ray @ forward), 1e-6)
-        across = float(ray @ sideways)
-        return size[0] / 2 + scale * across, size[1] / 2 - scale * float(ray @ up)
+
+def _mujoco_projection(scene: Any, size: tuple[int, int]) -> Projection:
+    """The pinhole camera midway between the scene's two eyes."""
+    width, height = size
+    left_eye, right_eye = scene.camera
+    position = (left_eye.pos + right_eye.pos) / 2
+    forward = left_eye.forward
+    up = left_eye.up
+    sideways = np.cross(forward, up)
+    focal_length = height * left_eye.frustum_near / (left_eye.frustum_top - left_eye.frustum_bottom)
+
+    def project(goal: np.ndarray) -> Pixel:
+        ray = np.append(goal, [0, 0])[:3] - position
+        scale = focal_length / max(float(ray @ forward), 1e-6)
+        column = width / 2 + scale * float(ray @ sideways)
+        row = height / 2 - scale * float(ray @ up)
+        return column, row
 
     return project

@@ -1,51 +1,60 @@
-"""Builds a `gymnasium.Env` from whatever names one."""
+"""Builds a `gymnasium.Env` from whatever names one: an id, `module:Name`, a class or a factory."""
 
-import contextlib
-import importlib
-import importlib.util
 import inspect
-import io
-import re
 from collections.abc import Callable
 from typing import Any
 
 import gymnasium
-from gymnasium.envs.registration import find_highest_version, load_env_creator, parse_env_id
+from gymnasium.envs.registration import (
+    EnvSpec,
+    find_highest_version,
+    load_env_creator,
+    parse_env_id,
+)
 from gymnasium.wrappers import TimeLimit
 
 from rl_coach_lite.core.errors import InputError, missing_extra, unknown
 from rl_coach_lite.core.loading import attribute, load_module
+from rl_coach_lite.environments.libraries import (
+    ATARI,
+    LIBRARIES,
+    ROBOTICS,
+    import_quietly,
+    library_of,
+    with_success_flag,
+)
 from rl_coach_lite.environments.old_gym import OldGym
 
-# Packages that register ids when imported: their extra, and how their ids begin.
-_FAMILIES = {
-    "ale_py": ("atari", "ALE/|.*NoFrameskip"),
-    "gymnasium_robotics": ("mujoco", "PointMaze|AntMaze|Fetch|Hand|Adroit|Franka"),
-}
+Creator = Callable[..., Any]
 _EXTRA_BY_ENTRY_POINT = {"gymnasium.envs.mujoco": "mujoco", "gymnasium.envs.box2d": "box2d"}
+_BUILD_ERRORS = (ImportError, TypeError, ValueError, LookupError, AssertionError, OSError)
 
 
 def build(
-    source: str | Callable[..., Any], args: dict[str, Any], max_episode_steps: int | None = None
+    source: str | Creator, args: dict[str, Any], max_episode_steps: int | None = None
 ) -> gymnasium.Env[Any, Any]:
+    """Builds one environment.
+
+    Args:
+        source: An id, `module:Name`, `file.py:Name`, or a class or factory.
+        args: Its keyword arguments.
+        max_episode_steps: A time limit, in place of its own.
+    """
     if isinstance(source, str):
         source = _resolve(source)
     if isinstance(source, str):
-        return _build_registered(source, args, max_episode_steps)
-    env = adapt(source(**_checked_arguments(source, args)))
-    if max_episode_steps is None:
-        return env
-    layer, limited = env, False
-    while isinstance(layer, gymnasium.Wrapper):
-        if isinstance(layer, TimeLimit):
-            layer._max_episode_steps, limited = max_episode_steps, True
-        layer = layer.env
-    return env if limited else TimeLimit(env, max_episode_steps)
+        env = _build_from_id(source, args, max_episode_steps)
+    else:
+        env = _build_from_creator(source, args, max_episode_steps)
+    if args.get("render_mode") == "rgb_array":
+        _switch_on_frames(env)
+    return with_success_flag(env)
 
 
 def build_vector(name: str, args: dict[str, Any], count: int, max_episode_steps: int | None) -> Any:
-    found = _resolve(name)
-    spec: Any = _find(found) if isinstance(found, str) else None
+    """Builds `count` environments as one object, from the id's vector entry point."""
+    source = _resolve(name)
+    spec: Any = _find_spec(source) if isinstance(source, str) else None
     if not getattr(spec, "vector_entry_point", None):
         raise InputError(f"env.vector needs an id with a vector entry point, and {name} has none.")
     limit: Any = {} if max_episode_steps is None else {"max_episode_steps": max_episode_steps}
@@ -55,93 +64,142 @@ def build_vector(name: str, args: dict[str, Any], count: int, max_episode_steps:
         raise InputError(f"The vector entry point of {name} cannot be built: {error}") from None
 
 
-def _resolve(name: str) -> str | Callable[..., Any]:
+def adapt(env: Any, action_space: gymnasium.Space[Any] | None = None) -> gymnasium.Env[Any, Any]:
+    """`env` as a `gymnasium.Env`. `action_space` stands in for an old-style environment's own."""
+    required = ["reset", "step", "observation_space"]
+    if action_space is None:
+        required.append("action_space")
+    for name in required:
+        if getattr(env, name, None) is None:
+            raise InputError(f"{type(env).__name__} is not an environment: it has no {name}.")
+    if isinstance(env, gymnasium.Env):
+        return env
+    return OldGym(env, action_space)
+
+
+def _resolve(name: str) -> str | Creator:
     """`module:Name` is a class or factory there, or else an id that the module registers."""
-    where, _, member = name.rpartition(":")
-    if not where:
+    module_name, _, member = name.rpartition(":")
+    if not module_name:
         if name.endswith(".py"):
             raise InputError(f"Say which class or factory to use: {name}:Name.")
         return name
+    if not module_name.endswith(".py") and (library := library_of(module_name)):
+        if not library.is_installed():
+            raise missing_extra(name, library.extra)
+        library.register_ids()
     try:
-        module = load_module(where)
+        module = load_module(module_name)
     except ModuleNotFoundError as error:
         if error.name != "gym":
             raise
         raise missing_extra(name, "gym") from None
-    if not hasattr(module, member) and _find(member):
+    if not hasattr(module, member) and (_find_spec(member) or not member.isidentifier()):
         return member
-    found = attribute(module, member)
-    if not callable(found):
+    creator = attribute(module, member)
+    if not callable(creator):
         raise InputError(f"{name} is not a class or a function that makes an environment.")
-    return found
+    return creator
 
 
-def _import_quietly(package: str) -> Any:
-    if importlib.util.find_spec(package) is None:
-        return None
-    with contextlib.redirect_stderr(io.StringIO()):  # notices about other releases
-        return importlib.import_module(package)
-
-
-def _registered(name: str) -> str | None:
+def _registered_spec(name: str) -> EnvSpec | None:
+    """The spec in Gymnasium's registry. An id without a version means the latest."""
     try:
         namespace, task, version = parse_env_id(name)
     except gymnasium.error.Error:
         return None
     if version is None and name not in gymnasium.registry:
         name = f"{name}-v{find_highest_version(namespace, task)}"
-    return name if name in gymnasium.registry else None
+    return gymnasium.registry.get(name)
 
 
-def _find(name: str) -> Any:
-    """The id's spec in Gymnasium, in the packages that add to it, or in gym."""
-    for package in (None, *_FAMILIES):
-        if package and _import_quietly(package) and package == "ale_py":
-            ale = importlib.import_module(package)
-            ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)
-        if found := _registered(name):
-            return gymnasium.registry[found]
-    gym = _import_quietly("gym")
-    return gym.envs.registry.get(name) if gym else None
+def _find_spec(name: str) -> Any:
+    """The id's spec in Gymnasium, in a library that adds to it, or in gym. None if it has none."""
+    if spec := _registered_spec(name):
+        return spec
+    likely = [library for library in LIBRARIES if library.may_have(name)]
+    # Some ids of the last two follow no pattern, such as Pong-v4.
+    for library in (*likely, ATARI, ROBOTICS):
+        library.register_ids()
+        if spec := _registered_spec(name):
+            return spec
+    gym = import_quietly("gym")
+    if gym is None:
+        return None
+    return gym.envs.registry.get(name)
 
 
-def _build_registered(
+def _unknown_id(name: str) -> InputError:
+    for library in LIBRARIES:
+        if library.may_have(name) and not library.is_installed():
+            return missing_extra(name, library.extra)
+    return unknown("environment", name, gymnasium.registry)
+
+
+def _build_from_id(
     name: str, args: dict[str, Any], max_episode_steps: int | None
 ) -> gymnasium.Env[Any, Any]:
-    spec = _find(name)
+    spec = _find_spec(name)
     if spec is None:
-        for package, (extra, pattern) in _FAMILIES.items():
-            if re.match(pattern, name) and importlib.util.find_spec(package) is None:
-                raise missing_extra(name, extra)
-        raise unknown("environment", name, gymnasium.registry)
+        raise _unknown_id(name)
+    args = {**spec.kwargs, **args}
     creator = spec.entry_point
     try:
-        creator = load_env_creator(creator) if isinstance(creator, str) else creator
-        if isinstance(spec, gymnasium.envs.registration.EnvSpec):
-            args = _checked_arguments(creator, {**spec.kwargs, **args})
+        if isinstance(creator, str):
+            # A child process gets its parent's ids without having imported their libraries.
+            if library := library_of(creator):
+                library.register_ids()
+            creator = load_env_creator(creator)
+        if isinstance(spec, EnvSpec):
+            args = _checked_arguments(creator, args)
             return gymnasium.make(spec, max_episode_steps, disable_env_checker=True, **args)
     except gymnasium.error.DependencyNotInstalled as error:
         for prefix, extra in _EXTRA_BY_ENTRY_POINT.items():
             if str(spec.entry_point).startswith(prefix):
                 raise missing_extra(name, extra) from None
         raise InputError(f"{name} cannot be built: {error}") from None
-    except (ImportError, TypeError, ValueError, LookupError, AssertionError, OSError) as error:
-        library = getattr(creator, "__module__", str(creator)).startswith(("gymnasium", "ale_py"))
-        if isinstance(error, InputError) or not library:
+    except _BUILD_ERRORS as error:
+        if isinstance(error, InputError) or not _is_library_code(creator):
             raise  # the user's own code shows its traceback
         raise InputError(f"{name} cannot be built: {type(error).__name__}: {error}") from None
-    # gym 0.26's own wrappers fail on the four-value step, and its checker under NumPy 2.
-    return build(creator, {**spec.kwargs, **args}, max_episode_steps or spec.max_episode_steps)
+    # Not gym.make: its wrappers fail on the four-value step, and its checker under NumPy 2.
+    return _build_from_creator(creator, args, max_episode_steps or spec.max_episode_steps)
 
 
-def _checked_arguments(creator: Callable[..., Any], args: dict[str, Any]) -> dict[str, Any]:
+def _is_library_code(creator: str | Creator) -> bool:
+    creator = getattr(creator, "func", creator)  # of a functools.partial
+    module = getattr(creator, "__module__", str(creator))
+    return module.startswith("gymnasium") or library_of(module) is not None
+
+
+def _build_from_creator(
+    creator: Creator, args: dict[str, Any], max_episode_steps: int | None
+) -> gymnasium.Env[Any, Any]:
+    env = adapt(creator(**_checked_arguments(creator, args)))
+    if max_episode_steps is None:
+        return env
+    has_limit = False
+    layer = env
+    while isinstance(layer, gymnasium.Wrapper):
+        if isinstance(layer, TimeLimit):
+            layer._max_episode_steps = max_episode_steps
+            has_limit = True
+        layer = layer.env
+    return env if has_limit else TimeLimit(env, max_episode_steps)
+
+
+def _checked_arguments(creator: Creator, args: dict[str, Any]) -> dict[str, Any]:
+    """`args`, without a `render_mode` that `creator` does not take. Others must fit it."""
     name = getattr(creator, "__name__", "the environment")
     signature = inspect.signature(creator)
-    if all(p.kind is not p.VAR_KEYWORD for p in signature.parameters.values()):
-        if "render_mode" not in signature.parameters:  # older environments render without one
+    parameters = signature.parameters
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    if not takes_any:
+        if "render_mode" not in parameters:
             args = {key: value for key, value in args.items() if key != "render_mode"}
-        for key in args.keys() - signature.parameters.keys():
-            raise unknown(f"{name} argument", key, signature.parameters)
+        for key in args:
+            if key not in parameters:
+                raise unknown(f"{name} argument", key, parameters)
     try:
         signature.bind(**args)
     except TypeError as error:
@@ -149,14 +207,11 @@ def _checked_arguments(creator: Callable[..., Any], args: dict[str, Any]) -> dic
     return args
 
 
-def adapt(env: Any, action_space: gymnasium.Space[Any] | None = None) -> gymnasium.Env[Any, Any]:
-    """`action_space` stands in for an old-style environment's own."""
-    for needed in (
-        "reset",
-        "step",
-        "observation_space",
-        *["action_space"] * (action_space is None),
-    ):
-        if getattr(env, needed, None) is None:
-            raise InputError(f"{type(env).__name__} is not an environment: it has no {needed}.")
-    return env if isinstance(env, gymnasium.Env) else OldGym(env, action_space)
+def _switch_on_frames(env: gymnasium.Env[Any, Any]) -> None:
+    """Sets the render mode of an environment whose factory had no way to pass it on."""
+    task: Any = env.unwrapped
+    if isinstance(task, OldGym):
+        task = task.innermost
+    modes = getattr(task, "metadata", {}).get("render_modes", ())
+    if getattr(task, "render_mode", None) is None and "rgb_array" in modes:
+        task.render_mode = "rgb_array"
