@@ -1,13 +1,11 @@
-"""Any observation as one row of an array, so that transitions and memories need no structure.
+"""Lays out any observation as one row of an array, so that memories need no structure.
 
-A row holds the numbers of every leaf, then the action mask, as float32. With images the row is
-bytes: those floats first, then the pixels.
+A row holds the numbers of every leaf of the space, then the action mask, as float32. Large byte
+images stay bytes. If there are any, the whole row is bytes: those floats first, then the pixels.
 """
 
-import functools
 import itertools
 import math
-import operator
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,15 +16,16 @@ from gymnasium import Space, spaces
 
 from rl_coach_lite.core.actions import ActionLayout
 from rl_coach_lite.core.errors import InputError, unknown
-from rl_coach_lite.core.spaces import Leaf, Path, assemble, choices, leaves
+from rl_coach_lite.core.spaces import Leaf, Path, assemble, choices, leaves, value_at_path
 
-FEW = 32  # numbers that Python adds sooner than NumPy starts
-SMALLEST_IMAGE = 36  # the convolutional encoder needs this many pixels each way
+SHORT_ROW = 32  # up to this many numbers, Python adds them up sooner than NumPy starts
+SMALLEST_IMAGE = 36  # a byte image with this many pixels each way is stored as bytes
+_SLICED_KEY = re.compile(r"(?P<key>.*)\[(?P<start>-?\d+)?:(?P<stop>-?\d+)?\]")
 
 
 @dataclass(frozen=True)
 class Field:
-    """One leaf of the observation, and where it lies among a row's numbers or pixels."""
+    """One leaf of the observation space, and where it lies among a row's numbers or pixels."""
 
     path: Path
     space: Leaf
@@ -35,26 +34,37 @@ class Field:
 
     @property
     def name(self) -> str:
+        """Its keys joined by dots, as settings name it. Empty for a space that is one leaf."""
         return ".".join(map(str, self.path))
 
     @property
     def label(self) -> str:
+        """How messages name it, such as `observation['pose']`."""
         return "observation" + "".join(f"[{key!r}]" for key in self.path)
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of its values."""
+        return tuple(map(int, self.space.shape or ()))
+
+    @property
     def span(self) -> slice:
+        """Its place among the numbers, or among the pixels."""
         return slice(self.start, self.start + self.size)
 
     def is_under(self, key: str) -> bool:
+        """Whether `key` names it, or a Dict or Tuple that holds it."""
         return self.name == key or self.name.startswith(f"{key}.")
 
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest and the highest value of each entry, flattened."""
         if isinstance(self.space, spaces.Box):
             return self.space.low.ravel().astype(float), self.space.high.ravel().astype(float)
         first, count = choices(self.space)
         return first.astype(float), first + count - 1.0
 
     def read(self, observation: Any) -> np.ndarray:
+        """Its values in an observation, flattened. Refuses values that do not fit the space."""
         try:
             for key in self.path:
                 observation = observation[key]
@@ -62,19 +72,21 @@ class Field:
         except (LookupError, TypeError, ValueError):
             raise InputError(f"{self.label} is missing: its space is {self.space}.") from None
         shape = self.space.shape or ()
+        is_numeric = value.dtype.kind in "fiub"
         # Axes of length one do not change the order of the numbers.
         fits = value.shape == shape or value.squeeze().shape == tuple(n for n in shape if n != 1)
-        if not fits or value.dtype.kind not in "fiub":
-            numeric = value.dtype.kind in "fiub"
-            got = f"has shape {value.shape}" if numeric else f"is {observation!r:.80}"
+        if not (is_numeric and fits):
+            got = f"has shape {value.shape}" if is_numeric else f"is {observation!r:.80}"
             raise InputError(f"The {self.label} {got}, which does not fit its space {self.space}.")
         return value.ravel()
 
 
-def _is_image(leaf: Leaf) -> bool:
-    shape = leaf.shape or ()
-    is_bytes = isinstance(leaf, spaces.Box) and leaf.dtype == np.uint8
-    return is_bytes and len(shape) <= 4 and sum(n >= SMALLEST_IMAGE for n in shape) == 2
+def is_large_byte_image(leaf: Leaf) -> bool:
+    """Whether a leaf is a uint8 Box with two sides of `SMALLEST_IMAGE` or more."""
+    if not (isinstance(leaf, spaces.Box) and leaf.dtype == np.uint8):
+        return False
+    long_sides = [length for length in leaf.shape if length >= SMALLEST_IMAGE]
+    return len(leaf.shape) <= 4 and len(long_sides) == 2
 
 
 def _flat_mask(mask: Any, actions: Any) -> np.ndarray:
@@ -90,33 +102,49 @@ def _flat_mask(mask: Any, actions: Any) -> np.ndarray:
 
 
 class ObservationLayout:
+    """Turns the observations of one space into rows, and reads the parts of rows.
+
+    With a `mask_key`, a row also holds the action mask, which has an entry for each of the
+    discrete choices in `actions`.
+    """
+
     def __init__(
         self, space: Space[Any], mask_key: str = "", actions: ActionLayout | None = None
     ) -> None:
         self.space = space
-        self.mask_key, self._actions = mask_key, actions and actions.space
-        mask_size = sum(actions.shape.choices) if mask_key and actions else 0
+        self.mask_key = mask_key
         self.fields: list[Field] = []
+        """The leaves that are stored as float32."""
         self.images: list[Field] = []
+        """The leaves that are stored as bytes. Networks may see more as images: see `images.py`."""
         self._leaves = list(leaves(space))
         for path, leaf in self._leaves:
-            group = self.images if _is_image(leaf) else self.fields
+            group = self.images if is_large_byte_image(leaf) else self.fields
             start = group[-1].span.stop if group else 0
             group.append(Field(path, leaf, start, int(np.prod(leaf.shape or ()))))
-        numbers = sum(field.size for field in self.fields)
-        self._mask = slice(numbers, numbers + mask_size) if mask_size else None
-        self._floats = numbers + mask_size
-        pixels = sum(field.size for field in self.images)
-        self.width = 4 * self._floats + pixels if pixels else self._floats
-        self.dtype = np.dtype(np.uint8 if pixels else np.float32)
-        self._zeros = np.zeros(self._floats, np.float32)
-        plain = isinstance(space, spaces.Box) and not (pixels or mask_size)
-        self._plain_shape = space.shape if plain and space.shape == (numbers,) else None
+
+        self._action_space = actions.space if actions else None
+        self._mask_size = sum(actions.shape.choices) if mask_key and actions else 0
+        self._number_count = sum(field.size for field in self.fields)
+        floats = self._number_count + self._mask_size
+        self._mask = slice(self._number_count, floats) if self._mask_size else None
+        self._first_pixel = 4 * floats
+        self._zeros = np.zeros(floats, np.float32)
+        if self.images:
+            self.width = self._first_pixel + sum(field.size for field in self.images)
+            self.dtype: np.dtype[Any] = np.dtype(np.uint8)
+        else:
+            self.width = floats
+            self.dtype = np.dtype(np.float32)
+
+        # A flat Box is the commonest space, and `encode` copies it in one step.
+        is_flat_box = isinstance(space, spaces.Box) and len(space.shape) == 1
+        self._flat_shape = space.shape if is_flat_box and not self._mask else None
 
     def encode(self, observation: Any, info: Mapping[str, Any], row: np.ndarray) -> None:
-        """Copies one observation into `row`."""
-        is_plain = type(observation) is np.ndarray and observation.shape == self._plain_shape
-        if is_plain and observation.dtype.kind == "f":
+        """Copies one observation into `row`. Where the mask is absent, every choice is allowed."""
+        is_flat = type(observation) is np.ndarray and observation.shape == self._flat_shape
+        if is_flat and observation.dtype.kind == "f":
             row[...] = observation
             return
         numbers = self.numbers(row)
@@ -126,65 +154,69 @@ class ObservationLayout:
             pixels = field.read(observation)
             if pixels.dtype.kind == "f" and (pixels % 1).any():
                 raise InputError(f"The {field.label} has fractions, but its space holds bytes.")
-            row[4 * self._floats :][field.span] = pixels
+            self.pixels(row)[field.span] = pixels
         if self._mask:
-            numbers[self._mask] = self._read_mask(observation, info)
+            mask = self._find_mask(observation, info)
+            numbers[self._mask] = 1 if mask is None else self._allowed(mask)
 
-    def encode_batch(self, observations: Any, count: int) -> np.ndarray:
-        """Rows from a vector environment's observations. They have no mask."""
+    def encode_batch(self, observations: Any, count: int, masks: Any = None) -> np.ndarray:
+        """Rows from the `count` observations of a vector environment, and a flat mask for each."""
         rows = np.empty((count, self.width), self.dtype)
-        pixels = rows[:, 4 * self._floats :]
-        for part, fields in ((self.numbers(rows), self.fields), (pixels, self.images)):
-            for field in fields:
-                leaf = functools.reduce(operator.getitem, field.path, observations)
-                part[:, field.span] = np.reshape(leaf, (count, field.size))
+        numbers = self.numbers(rows)
+        for field in self.fields:
+            values = value_at_path(observations, field.path)
+            numbers[:, field.span] = np.reshape(values, (count, field.size))
+        for field in self.images:
+            values = value_at_path(observations, field.path)
+            self.pixels(rows)[:, field.span] = np.reshape(values, (count, field.size))
+        if self._mask and masks is None:
+            numbers[:, self._mask] = 1
+        elif self._mask:
+            numbers[:, self._mask] = np.reshape(masks, (count, self._mask_size)) != 0
         return rows
 
     def decode(self, rows: np.ndarray) -> Any:
         """A fresh observation from one row, or from several a batch with the same structure."""
-        parts = {field.path: self.numbers(rows)[..., field.span] for field in self.fields}
-        parts |= {f.path: rows[..., 4 * self._floats :][..., f.span] for f in self.images}
-        values = (
-            parts[path].reshape((*rows.shape[:-1], *(leaf.shape or ()))).astype(leaf.dtype)[()]
-            for path, leaf in self._leaves
-        )
-        return assemble(self.space, values.__next__)
+        flat = {field.path: self.numbers(rows)[..., field.span] for field in self.fields}
+        flat |= {field.path: self.pixels(rows)[..., field.span] for field in self.images}
+        values = []
+        for path, leaf in self._leaves:
+            shape = (*rows.shape[:-1], *(leaf.shape or ()))
+            value = flat[path].reshape(shape).astype(leaf.dtype)
+            values.append(value[()])  # a scalar, if it has no axes
+        return assemble(self.space, iter(values).__next__)
 
-    def _read_mask(self, observation: Any, info: Mapping[str, Any]) -> Any:
-        inside = isinstance(observation, Mapping) and self.mask_key in observation
-        mask = observation[self.mask_key] if inside else info.get(self.mask_key)
-        if mask is None:
-            return 1
-        flat = _flat_mask(mask, self._actions)
-        size = self._floats - sum(field.size for field in self.fields)
-        if flat.size != size:
+    def require_mask(self, observation: Any, info: Mapping[str, Any] | None) -> None:
+        """Refuses an observation that comes without the mask that these rows hold."""
+        if self._mask and self._find_mask(observation, info or {}) is None:
             raise InputError(
-                f"{self.mask_key!r} has {flat.size} entries, but the actions have {size} choices."
+                "This policy was trained with an action mask, and could play a forbidden action "
+                "without one. Pass the info of the last reset or step as info=, or else "
+                f"info={{{self.mask_key!r}: mask}}, such as with env.action_masks(). The mask has "
+                f"{self._mask_size} entries, which are true for the allowed choices."
             )
-        return flat != 0
 
     def numbers(self, rows: np.ndarray) -> np.ndarray:
-        return rows[..., : 4 * self._floats].view(np.float32) if self.images else rows
+        """A view of the float32 part of one row or of several."""
+        return rows[..., : self._first_pixel].view(np.float32) if self.images else rows
 
-    def image(self, rows: np.ndarray, field: Field) -> np.ndarray:
-        """[rows, height, width, channels]; stacked frames and leading channels become channels."""
-        shape = field.space.shape or ()
-        pixels = rows[:, 4 * self._floats :][:, field.span].reshape(len(rows), *shape)
-        sides = [axis + 1 for axis, n in enumerate(shape) if n >= SMALLEST_IMAGE]
-        pixels = np.moveaxis(pixels, sides, (1, 2))
-        return pixels.reshape(*pixels.shape[:3], field.size // (pixels.shape[1] * pixels.shape[2]))
-
-    def frames(self) -> list[slice]:
-        """The bytes of each image in a row; of each frame, if it starts with a stack's axis."""
-        edges = [4 * self._floats]
-        for field in self.images:
-            first = (field.space.shape or ())[0]
-            count = first if first < SMALLEST_IMAGE else 1
-            edges += range(edges[-1], edges[-1] + field.size + 1, field.size // count)[1:]
-        return [slice(*ends) for ends in itertools.pairwise(edges)]
+    def pixels(self, rows: np.ndarray) -> np.ndarray:
+        """A view of the byte images of one row or of several."""
+        return rows[..., self._first_pixel :]
 
     def mask(self, rows: np.ndarray) -> np.ndarray | None:
+        """1 for each allowed choice in each row, or None if the environment has no mask."""
         return self.numbers(rows)[:, self._mask] if self._mask else None
+
+    def frames(self) -> list[slice]:
+        """Where each byte image lies in a row. A stack of frames gives a slice for each frame."""
+        found = []
+        for field in self.images:
+            is_stack = field.shape[0] < SMALLEST_IMAGE
+            size = field.size // field.shape[0] if is_stack else field.size
+            first = self._first_pixel + field.start
+            found += [slice(at, at + size) for at in range(first, first + field.size, size)]
+        return found
 
     def under(self, key: str, group: list[Field]) -> list[Field]:
         """The fields of `group` at or below `key`, which must exist."""
@@ -199,43 +231,73 @@ class ObservationLayout:
         """Where the selected numbers lie in `numbers`.
 
         A selector is a key, a key with a slice ("observation[2:]", "[:2]") or a column's index.
+        The key "" is the whole observation.
         """
-        everything, found = range(sum(field.size for field in self.fields)), []
+        found: list[int] = []
         for selector in selectors:
-            if isinstance(selector, int):
-                selector = f"[{selector}:{selector + 1 or ''}]"
-            sliced = re.fullmatch(r"(.*)\[(-?\d+)?:(-?\d+)?\]", selector)
-            key, *ends = sliced.groups() if sliced else (selector, None, None)
-            fields = self.under(key, self.fields) if key else self.fields
-            chosen = [column for field in fields for column in everything[field.span]]
-            chosen = chosen[slice(*(int(end) if end else None for end in ends))]
-            if sliced and (ends[1] or not fields) and not chosen:  # "the rest" may be nothing
-                raise InputError(f"{selector!r} selects nothing of the observation {self.space}.")
-            found += chosen
+            found += self._select(selector)
         return np.array(found, int)
 
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest and the highest value of each of the observation's numbers."""
         low, high = zip(*(field.bounds() for field in self.fields), strict=True)
         return np.concatenate(low), np.concatenate(high)
 
     def is_finite(self, row: np.ndarray) -> bool:
-        if self.width <= FEW:
+        """Whether a row is free of NaN and infinities."""
+        if self.width <= SHORT_ROW:
             return math.isfinite(sum(row.tolist()))
         # Only infinity and NaN survive a product with 0, and one call is faster than two.
         return not np.vdot(self.numbers(row), self._zeros)
 
     def first_not_finite(self, row: np.ndarray) -> str:
+        """Describes the first NaN or infinity in a row, for a message."""
         numbers = self.numbers(row)
-        field = next(f for f in self.fields if not np.isfinite(numbers[f.span]).all())
+        field = next(field for field in self.fields if not np.isfinite(numbers[field.span]).all())
         index = int(np.argmin(np.isfinite(numbers[field.span])))
         return f"{numbers[field.start + index]} in entry {index} of the {field.label}"
 
     def check_bounds(self, row: np.ndarray) -> None:
+        """Refuses a row whose numbers lie outside their space, by more than rounding explains."""
         for field in self.fields:
-            value, (low, high) = self.numbers(row)[field.span], field.bounds()
+            value = self.numbers(row)[field.span]
+            low, high = field.bounds()
             slack = 1e-4 * (1 + np.abs(value))
-            for index in np.flatnonzero((value < low - slack) | (value > high + slack)):
+            outside = np.flatnonzero((value < low - slack) | (value > high + slack))
+            if outside.size:
+                index = outside[0]
                 raise InputError(
                     f"Entry {index} of the {field.label} is {value[index]:g}, which does not fit "
                     f"its space {field.space}. Correct the space, or set env.check_bounds=False."
                 )
+
+    def _select(self, selector: str | int) -> list[int]:
+        if isinstance(selector, int):
+            selector = f"[{selector}:]" if selector == -1 else f"[{selector}:{selector + 1}]"
+        sliced = _SLICED_KEY.fullmatch(selector)
+        key = sliced["key"] if sliced else selector
+        fields = self.under(key, self.fields) if key else self.fields
+        chosen = [column for field in fields for column in range(field.start, field.span.stop)]
+        if sliced is None:
+            return chosen
+        start = int(sliced["start"]) if sliced["start"] else None
+        stop = int(sliced["stop"]) if sliced["stop"] else None
+        chosen = chosen[start:stop]
+        means_the_rest = stop is None and bool(fields)  # which may be nothing
+        if not chosen and not means_the_rest:
+            raise InputError(f"{selector!r} selects nothing of the observation {self.space}.")
+        return chosen
+
+    def _find_mask(self, observation: Any, info: Mapping[str, Any]) -> Any:
+        if isinstance(observation, Mapping) and self.mask_key in observation:
+            return observation[self.mask_key]
+        return info.get(self.mask_key)
+
+    def _allowed(self, mask: Any) -> np.ndarray:
+        flat = _flat_mask(mask, self._action_space)
+        if flat.size != self._mask_size:
+            raise InputError(
+                f"The action mask {self.mask_key!r} has {flat.size} entries, but the actions have "
+                f"{self._mask_size} choices."
+            )
+        return flat != 0

@@ -1,4 +1,7 @@
-"""Gymnasium spaces as flat lists of leaves, and as plain data."""
+"""Gymnasium spaces as flat lists of their leaves, and as plain data.
+
+A leaf is a space whose values are arrays. `Dict` and `Tuple` spaces hold leaves, or each other.
+"""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -9,11 +12,12 @@ from gymnasium import Space, spaces
 from rl_coach_lite.core.errors import InputError
 
 Path = tuple[Any, ...]
+"""The keys and indices that lead from a space to one of its leaves."""
 Leaf = spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
 
 
 def leaves(space: Space[Any], path: Path = ()) -> Iterator[tuple[Path, Leaf]]:
-    """Each array-valued part of `space`, with the keys and indices that lead to it."""
+    """Each leaf of `space`, with its path."""
     if isinstance(space, spaces.Dict):
         for key, part in space.spaces.items():
             yield from leaves(part, (*path, key))
@@ -27,10 +31,18 @@ def leaves(space: Space[Any], path: Path = ()) -> Iterator[tuple[Path, Leaf]]:
 
 
 def unsupported(space: Any) -> InputError:
+    """The error for a space that is not made of leaves."""
     return InputError(
         f"The space {space} is not supported. Use Box, Discrete, MultiDiscrete, MultiBinary, Tuple "
         "or Dict. For actions that are objects, wrap the environment in ActionAdapter."
     )
+
+
+def value_at_path(value: Any, path: Path) -> Any:
+    """The part of an observation or action that belongs to the leaf at `path`."""
+    for key in path:
+        value = value[key]
+    return value
 
 
 def assemble(space: Space[Any], next_leaf: Callable[[], Any]) -> Any:
@@ -53,22 +65,25 @@ def choices(leaf: Leaf) -> tuple[np.ndarray, np.ndarray]:
 
 
 def space_to_data(space: Space[Any]) -> list[Any]:
+    """A space as plain data: the name of its class, then what its constructor needs."""
     if isinstance(space, spaces.Dict):
         return ["Dict", [[key, space_to_data(part)] for key, part in space.spaces.items()]]
     if isinstance(space, spaces.Tuple):
         return ["Tuple", [space_to_data(part) for part in space.spaces]]
-    ((_, leaf),) = leaves(space)
-    dtype = np.dtype(leaf.dtype).name
-    if isinstance(leaf, spaces.Box):
-        return ["Box", leaf.low, leaf.high, dtype]
-    if isinstance(leaf, spaces.Discrete):
-        return ["Discrete", int(leaf.n), int(leaf.start), dtype]
-    if isinstance(leaf, spaces.MultiDiscrete):
-        return ["MultiDiscrete", leaf.nvec, leaf.start, dtype]
-    return ["MultiBinary", leaf.n]
+    if not isinstance(space, Leaf):
+        raise unsupported(space)
+    dtype = np.dtype(space.dtype).name
+    if isinstance(space, spaces.Box):
+        return ["Box", space.low, space.high, dtype]
+    if isinstance(space, spaces.Discrete):
+        return ["Discrete", int(space.n), int(space.start), dtype]
+    if isinstance(space, spaces.MultiDiscrete):
+        return ["MultiDiscrete", space.nvec, space.start, dtype]
+    return ["MultiBinary", space.n]
 
 
 def space_from_data(data: list[Any]) -> Space[Any]:
+    """The space that `space_to_data` stored."""
     match data:
         case ["Dict", parts]:
             return spaces.Dict([(key, space_from_data(part)) for key, part in parts])

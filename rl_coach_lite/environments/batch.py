@@ -1,39 +1,40 @@
-"""The bottom of every level stack: real environments that step together."""
+"""`Batch`: the bottom of every level stack, real environments that step together."""
 
 import logging
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing as closed_after
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_coach_lite.core.jobs import Episode
+from rl_coach_lite.core.jobs import EVALUATION, Episode, Weights
 from rl_coach_lite.core.protocols import State
 from rl_coach_lite.core.transitions import End, Handback
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.external import ExternalSimulator
+from rl_coach_lite.environments.instances import Instance
+from rl_coach_lite.environments.opening import acquire, release
 from rl_coach_lite.environments.simulator import Simulator, Step
 from rl_coach_lite.environments.spec import Spec
+from rl_coach_lite.environments.statistics import statistics_in
 
 log = logging.getLogger(__name__)
 FPS = 30  # where an environment does not give its own
-_AT_REST: Step = 0.0, 0, None, []
-
-
-def open_simulator(config: Env, instance: int, spec: Spec | None) -> Simulator | ExternalSimulator:
-    kind = ExternalSimulator if config.own_process or config.restarts else Simulator
-    return kind(config, instance, spec)
+_NO_STEP: Step = (0.0, 0, None, [])  # of a row that is not live
 
 
 def describe(config: Env, instance: int = 0) -> Spec:
-    with closed_after(open_simulator(config, instance, None)) as simulator:
-        return simulator.spec
+    """The spec of an environment, from a trial instance that is reset and stepped once."""
+    trial = acquire(config, instance, None, is_training=False)
+    spec: Spec = trial.simulator.spec
+    release(trial, is_training=False)
+    return spec
 
 
 class EpisodeStart(NamedTuple):
-    """Where a run begins: at a reset or at one of `Batch.fork`, with the noise of `seed`."""
+    """Where an episode begins: at a reset, or at a result of `Batch.fork`. `seed` is its noise."""
 
     seed: int
     fork: State | None = None
@@ -41,60 +42,110 @@ class EpisodeStart(NamedTuple):
 
 @dataclass(slots=True)
 class _Tally:
+    """What one row's episode has come to so far."""
+
     total_reward: float
     length: int
     success: bool | None
     info: list[Any]
 
     def values(self) -> tuple[float, int, bool | None, list[Any]]:
+        """The fields in the order in which `Episode` and checkpoints have them."""
         return self.total_reward, self.length, self.success, self.info
 
 
 class Batch:
-    """Resets a row as soon as its episode ends, so no step is spent on a reset. After `play`,
-    it rests instead: it is no longer `live`, and its observation stays.
+    """Several instances of an environment, one in each row. Implements `Environment`.
+
+    After `begin`, a row is reset as soon as its episode ends, so no step is spent on a reset.
+    After `play`, it stops instead: it leaves `live`, and its observation stays.
 
     Each step gets new observation arrays, which lets levels record them without a copy.
     """
 
     def __init__(self, config: Env, spec: Spec, instances: range, training: bool) -> None:
-        self.world, self.fps = self, spec.fps or FPS
+        self.world = self
         self.size = len(instances)
-        self.simulators = [open_simulator(config, instance, spec) for instance in instances]
-        self._external = [s for s in self.simulators if isinstance(s, ExternalSimulator)]
-        self.episodes: list[Episode] = []
-        self.steps, self.seconds = 0, 0.0  # of this job; the seconds are those in environments
-        self.live = list(range(self.size))
+        self.fps = spec.fps or FPS
         self._config = config
+        self._spec = spec
         self._training = training
-        self._may_cut = not training or config.training_limit or config.reset_on_success
-        self._next_seed: Callable[[], int] | None = None
+        self._instances: list[Instance] = []
+        self._token = object()  # stands for this batch in `Instance.last_user`
+        with ExitStack() as opened:
+            for number in instances:
+                keeps_episode = number != EVALUATION
+                instance = acquire(config, number, spec, keeps_episode)
+                opened.callback(release, instance, keeps_episode)
+                self._instances.append(instance)
+            self._opened = opened.pop_all()
+        self.simulators: list[Simulator | ExternalSimulator] = [
+            instance.simulator for instance in self._instances
+        ]
+        self._external = [s for s in self.simulators if isinstance(s, ExternalSimulator)]
+
+        self.episodes: list[Episode] = []
+        """Those that ended in this job."""
+        self.steps = 0
+        """In this job, summed over the rows."""
+        self.seconds = 0.0
+        """Spent inside the environments in this job."""
+        self.live = list(range(self.size))
+        """The rows that step."""
+        self.last: list[Step] = []
+        """What the last step gave in each row."""
+
+        self._shape = (self.size, spec.observations.width)
+        self._dtype = spec.observations.dtype
+        self.observation = np.zeros(self._shape, self._dtype)
+        self.next_observation = self.observation
+        self._tallies = [self._new_tally() for _ in instances]
+        self._next_seed: Callable[[], int] | None = None  # None after `play`
         self._length: int | None = None
         self._forked = False
-        self._shape, self._dtype = (self.size, spec.observations.width), spec.observations.dtype
-        self.observation = self.next_observation = np.zeros(self._shape, self._dtype)
+        self._may_cut = not training or config.training_limit or config.reset_on_success
         self._rows = np.arange(self.size)
         self._ones = np.ones(self.size, np.int32)
         self._no_ends = np.zeros(self.size, np.uint8)
-        self._tallies = [self._new_tally() for _ in instances]
-        self.last: list[Step] = []
-        self._warned, self._unchecked = False, 0 in instances
+        self._has_ended_an_episode = False
+        self._warned_of_endless = False
+        self._warned_of_interruption = False
+        self._must_check_keys = 0 in instances
+
+    @property
+    def interrupted(self) -> bool:
+        """Whether an evaluation has used its one instance since, so that it needs a `reset`."""
+        user = self._instances[0].last_user
+        return user is not None and user is not self._token
 
     def begin(self, next_seed: Callable[[], int]) -> None:
         """Starts a job, whose new episodes take their seeds from `next_seed`."""
-        self._next_seed, self._length, self.seconds = next_seed, None, 0.0
-        self.episodes, self.steps, self.live = [], 0, list(range(self.size))
+        self._has_ended_an_episode |= bool(self.episodes)
+        self._next_seed = next_seed
+        self._length = None
+        self.seconds = 0.0
+        self.episodes = []
+        self.steps = 0
+        self.live = list(range(self.size))
 
     def reset(self) -> None:
+        """Starts a new episode in every row."""
+        if self._training and self.interrupted and self._tallies[0].length:
+            self._check_interruption()
+        self._take_turn()
         self.observation = np.empty(self._shape, self._dtype)
         for row in range(self.size):
             self._next_episode(row)
 
     def play(self, starts: Sequence[EpisodeStart], length: int | None) -> None:
-        """The first rows each go from a start to the end of that episode, cut at `length`."""
-        self._next_seed, self._length = None, length
+        """Starts one episode in each of the first rows, to be cut off after `length` steps."""
+        self._take_turn()
+        self._next_seed = None
+        self._length = length
         self._forked = any(start.fork for start in starts)
-        self.episodes, self.steps, self.live = [], 0, list(range(len(starts)))
+        self.episodes = []
+        self.steps = 0
+        self.live = list(range(len(starts)))
         self.observation = np.empty(self._shape, self._dtype)
         for row, (seed, fork) in enumerate(starts):
             if fork is None:
@@ -106,6 +157,7 @@ class Batch:
         self.observation[len(starts) :] = self.observation[0]
 
     def fork(self, row: int) -> State:
+        """The state of one row, from which `play` can go on in any batch."""
         simulator = self.simulators[row]
         return {
             "snapshot": simulator.snapshot(),
@@ -115,21 +167,30 @@ class Batch:
         }
 
     def send(self, rows: np.ndarray, actions: np.ndarray, testing: np.ndarray) -> None:
-        self.actions, live, began = actions, self.live, time.perf_counter()
-        for row in live if self._external else ():
-            self._external[row].submit(actions[row])
-        whole = len(live) == self.size
-        after = np.empty(self._shape, self._dtype) if whole else self.observation.copy()
-        self.next_observation, simulators = after, self.simulators
-        self.last = last = [_AT_REST] * self.size
+        """Steps every live row. See `Environment.send`."""
+        began = time.perf_counter()
+        self.actions = actions
+        live = self.live
+        if self._external:
+            for row in live:
+                self._external[row].submit(actions[row])
+        if len(live) == self.size:
+            after = np.empty(self._shape, self._dtype)
+        else:
+            after = self.observation.copy()
+        last = [_NO_STEP] * self.size
+        self.next_observation = after
+        self.last = last
         for row in live:
-            last[row] = simulators[row].step(actions[row], after[row])
+            last[row] = self.simulators[row].step(actions[row], after[row])
         self.steps += len(live)
         self.seconds += time.perf_counter() - began
 
     def receive(self, closing: np.ndarray | None) -> Handback:
+        """Hands back every row, and resets those whose episode ended. See `Environment.receive`."""
         self.observation = self.next_observation
-        ends, may_cut = self._no_ends, self._may_cut or not self._next_seed
+        ends = self._no_ends
+        may_cut = self._may_cut or not self._next_seed
         for row in self.live:
             reward, end, success, info = self.last[row]
             tally = self._tallies[row]
@@ -144,16 +205,28 @@ class Batch:
                 tally.info = [old if new is None else new for new, old in pairs]
             if end or (may_cut and self._cut_short(tally)):
                 if ends is self._no_ends:
-                    ends, self.observation = ends.copy(), self.observation.copy()
+                    ends = ends.copy()
+                    self.observation = self.observation.copy()
                 ends[row] = (end or End.TRUNCATED) | (End.SUCCEEDED if tally.success else 0)
-                if self._unchecked:
+                if self._must_check_keys:
                     self._check_keys(tally)
                 self.episodes.append(Episode(self.steps, *tally.values()))
                 self._next_episode(row)
         rewards = np.array([step[0] for step in self.last])
         return Handback(self._rows, rewards, self._ones, self._ones, ends, ends is self._no_ends)
 
+    def statistics(self) -> Weights:
+        """The running statistics of the first row's wrappers."""
+        return self.simulators[0].statistics() if self._spec.wrapper_statistics else {}
+
+    def load_statistics(self, weights: Weights) -> None:
+        """Gives every row's wrappers the statistics that are among the top level's `weights`."""
+        if self._spec.wrapper_statistics:
+            for simulator in self.simulators:
+                simulator.load_statistics(statistics_in(weights), raw_rewards=not self._training)
+
     def state(self) -> State:
+        """Every row's snapshot, observation and tally."""
         return {
             "snapshots": [simulator.snapshot() for simulator in self.simulators],
             "observation": self.observation,
@@ -161,42 +234,64 @@ class Batch:
         }
 
     def restore(self, state: State) -> None:
+        """Goes back to a result of `state`."""
+        self._take_turn()
         for simulator, blob in zip(self.simulators, state["snapshots"], strict=True):
             simulator.restore(blob)
         self.observation = state["observation"]
         self._tallies = [_Tally(*tally) for tally in state["tallies"]]
 
     def close(self) -> None:
-        for simulator in self.simulators:
-            simulator.close()
+        """Closes the environments, unless another batch still uses them."""
+        self._opened.close()
+
+    def _take_turn(self) -> None:
+        self._instances[0].last_user = self._token
+        self._has_ended_an_episode = False
+
+    def _check_interruption(self) -> None:
+        if self._has_ended_an_episode or self._warned_of_interruption:
+            return
+        self._warned_of_interruption = True
+        log.warning(
+            "An evaluation took the one instance of %s before a training episode had ended, so "
+            "training may never see how episodes end. Raise evaluate_every.",
+            self._config.name,
+        )
 
     def _cut_short(self, tally: _Tally) -> bool:
+        """Whether an episode that the environment has not ended is to be truncated."""
         config = self._config
         if self._length and tally.length >= self._length:
             return True
         if self._training:
-            long = config.training_limit is not None and tally.length >= config.training_limit
-            cut = long or (config.reset_on_success and bool(tally.success))
-            if cut or self._next_seed or self._length or self._forked:
-                return cut
-        endless = tally.length >= max(config.evaluation_limit, config.max_episode_steps or 0)
-        if endless and not self._warned:
-            self._warned = True
+            if config.training_limit is not None and tally.length >= config.training_limit:
+                return True
+            if config.reset_on_success and tally.success:
+                return True
+            if self._next_seed or self._length or self._forked:
+                return False  # something else bounds this job
+        if tally.length < max(config.evaluation_limit, config.max_episode_steps or 0):
+            return False
+        if not self._warned_of_endless:
+            self._warned_of_endless = True
             log.warning(
                 "An endless episode was cut off after %d steps. Set --max-episode-steps, or "
                 "raise env.evaluation_limit.",
                 tally.length,
             )
-        return endless
+        return True
 
     def _check_keys(self, tally: _Tally) -> None:
-        self._unchecked, config = False, self._config
-        values = [
-            *zip(config.log_info, tally.info, strict=True),
-            (config.success_key, tally.success),
-        ]
-        for key in [key for key, value in values if key and value is None]:
-            log.warning("The first episode of %s had no %r in its info.", config.name, key)
+        """Warns of `info` keys that the config names and the first episode never gave."""
+        self._must_check_keys = False
+        config = self._config
+        values = list(zip(config.log_info, tally.info, strict=True))
+        if config.success_key:
+            values.append((config.success_key, tally.success))
+        for key, value in values:
+            if value is None:
+                log.warning("The first episode of %s had no %r in its info.", config.name, key)
 
     def _new_tally(self) -> _Tally:
         return _Tally(0.0, 0, None, [None] * len(self._config.log_info))

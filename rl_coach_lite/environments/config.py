@@ -1,43 +1,67 @@
-"""Which environment a preset trains on, and how it is run."""
+"""`Env`: which environment a preset trains on, and how it is run."""
 
 import copy
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
 import gymnasium
 import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
-from rl_coach_lite.core.config import Config, code_name
+from rl_coach_lite.core.config import AbsentMeans, Config, FixedOnResume, code_name, to_data
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.environments.atari import Atari
+from rl_coach_lite.environments.instances import OPEN, InUseError
+from rl_coach_lite.environments.layers import layers
 from rl_coach_lite.environments.making import build
+from rl_coach_lite.environments.masks import MASK_METHOD
 
-_ROW_BY_ROW = (
-    *("preprocessing", "reset_on_success", "training_limit"),
-    *("log_info", "own_process", "restarts"),
+# Settings that act on one environment at a time, which a vector entry point does not allow.
+_NOT_FOR_VECTORS = (
+    "preprocessing",
+    "reset_on_success",
+    "training_limit",
+    "log_info",
+    "own_process",
+    "restarts",
+    "single_instance",
 )
+_SHAPES_SLOTS = FixedOnResume("the stored episodes were played with it")
 
 
 class PerSlot(Config):
-    """An argument that differs between instances, such as a port.
+    """An argument of the environment that differs between its instances, such as a port.
 
-    Instance i (slot * `Env.count` + row) gets `first + i * step`, or `values[i]`. The evaluation
-    environment gets `evaluation`, which by default is `first - step`.
+    The training instances are numbered from 0, as slot * `Env.count` + row.
+
+    Example:
+        ```python
+        Env(source=Simulator, args={"port": PerSlot(first=9000)}, count=4)
+        ```
     """
 
     first: int | None = None
+    """Instance i gets `first + i * step`."""
     step: int = 1
+    """The difference between the values of two neighbouring instances."""
     values: tuple[Any, ...] = ()
+    """In place of `first`: instance i gets `values[i]`."""
     evaluation: Any = None
+    """What the evaluation environment gets. By default `first - step`."""
 
     def model_post_init(self, context: object) -> None:
+        """Checks that the settings give every instance a value."""
         if (self.first is None) == (not self.values):
             raise ValueError("give either first or values")
         if self.values and self.evaluation is None:
             raise ValueError("with values, give the evaluation environment's too: evaluation=")
 
     def for_instance(self, instance: int) -> Any:
+        """The argument's value for one instance.
+
+        Args:
+            instance: Its number, or -1 for the evaluation environment.
+        """
         if instance < 0 and self.evaluation is not None:
             return self.evaluation
         if self.first is not None:
@@ -48,14 +72,25 @@ class PerSlot(Config):
 
 
 class Env(Config):
+    """The environment of a preset, with the settings of how it is built and run.
+
+    Example:
+        ```python
+        Env(source="Pendulum-v1", args={"g": 9.81}, count=8, max_episode_steps=100)
+        ```
+    """
+
     source: str | Callable[..., Any]
     """A Gymnasium or gym id, `module:Name`, `file.py:Name`, or a class or factory."""
     args: dict[str, Any] = {}  # noqa: RUF012  (pydantic copies defaults)
     """Its keyword arguments."""
-    preprocessing: Atari | None = None
-    count: PositiveInt = 1
+    preprocessing: Annotated[
+        Atari | None, FixedOnResume("it shapes the stored observations", whole=False)
+    ] = None
+    """`Atari()` for the usual grey, skipped and stacked frames."""
+    count: Annotated[PositiveInt, _SHAPES_SLOTS] = 1
     """Environments in each slot."""
-    vector: bool = False
+    vector: Annotated[bool, _SHAPES_SLOTS] = False
     """Train on the id's vector entry point, which steps all `count` in one call."""
     max_episode_steps: PositiveInt | None = None
     """A time limit, in place of the registered one."""
@@ -71,10 +106,15 @@ class Env(Config):
     """`info` keys whose last value in each episode goes into episodes.csv."""
     mask_key: str = "action_mask"
     """The key of the action mask, in the observation or in `info`."""
+    mask_method: Annotated[str | None, AbsentMeans(None)] = MASK_METHOD
+    """The method that gives the action mask where `mask_key` does not. None calls no method."""
     check_bounds: bool = True
     """Refuse an environment whose first observations lie outside their space's bounds."""
     snapshots: bool = True
     """Turn off for a simulator that does not repeat: a resume then starts new episodes."""
+    single_instance: bool = False
+    """It exists only once, as a robot does. It is opened once, training and evaluation take turns
+    on it, and it has no snapshots."""
     own_process: bool = False
     """Run every instance in a process of its own. They then step at the same time."""
     restarts: NonNegativeInt = 0
@@ -83,39 +123,102 @@ class Env(Config):
     """Seconds after which a call to an instance in its own process counts as hung."""
 
     def model_post_init(self, context: object) -> None:
+        """Refuses settings that exclude each other."""
+        if self.single_instance and (self.count > 1 or self.per_slot_arguments):
+            raise ValueError("with single_instance, count must be 1 and no argument a PerSlot")
         if not self.vector:
             return
         if not isinstance(self.source, str):
             raise ValueError("vector needs a registered id as the source")
-        for name in _ROW_BY_ROW:
+        for name in _NOT_FOR_VECTORS:
             if getattr(self, name):
                 raise ValueError(f"{name} works on single environments, so vector must be off")
         self.require_alike("vector")
 
     @property
     def name(self) -> str:
+        """The id, or the name of the class or factory."""
         return self.source if isinstance(self.source, str) else code_name(self.source)
 
     @property
     def short_name(self) -> str:
-        """Without the file or module, which may lie elsewhere on another machine."""
+        """The name without its file or module, which may lie elsewhere on another machine."""
         return self.name.rpartition(":")[2]
 
+    @property
+    def takes_snapshots(self) -> bool:
+        """False for a single instance too: setting its attributes would not move a robot."""
+        return self.snapshots and not self.single_instance
+
+    @property
+    def per_slot_arguments(self) -> list[str]:
+        """The names of the arguments that differ between instances."""
+        return [key for key, value in self.args.items() if isinstance(value, PerSlot)]
+
     def require_alike(self, who: str) -> None:
-        for key in [key for key, value in self.args.items() if isinstance(value, PerSlot)]:
-            raise InputError(f"{who} needs copies that are alike, but {key!r} is a PerSlot.")
+        """Refuses an environment that cannot be built several times with the same arguments.
+
+        Args:
+            who: What needs the copies, for the message.
+        """
+        if self.single_instance:
+            raise InputError(f"{who} needs copies of {self.name}, which has a single instance.")
+        if keys := self.per_slot_arguments:
+            raise InputError(f"{who} needs copies that are alike, but {keys[0]!r} is a PerSlot.")
+
+    def same_as(self, other: "Env") -> bool:
+        """Whether two configs differ in nothing but `render_mode`.
+
+        Args:
+            other: The config to compare with.
+        """
+        settings = to_data(self.replace(args={}))
+        return self._builds_same(other) and settings == to_data(other.replace(args={}))
+
+    def require_free(self) -> None:
+        """Raises `InUseError` if this environment is known to exist once, and is open."""
+        for instance in OPEN:
+            if (instance.exists_once or self.single_instance) and self._builds_same(
+                instance.config
+            ):
+                raise InUseError(instance)
 
     def build(self, args: dict[str, Any]) -> gymnasium.Env[Any, Any]:
+        """A new environment, with its preprocessing and its time limit.
+
+        Args:
+            args: Its keyword arguments, from `args_for`.
+
+        Raises:
+            InputError: It exists only once, and is open already.
+        """
+        self.require_free()
         make = self.preprocessing.build if self.preprocessing else build
-        return make(self.source, args, self.max_episode_steps)
+        env = make(self.source, args, self.max_episode_steps)
+        innermost = layers(env)[-1]
+        for instance in OPEN:
+            if instance.innermost is innermost:
+                raise InUseError(instance)
+        return env
 
     def args_for(self, instance: int) -> dict[str, Any]:
-        return {
-            key: value.for_instance(instance) if isinstance(value, PerSlot) else _own(value)
-            for key, value in self.args.items()
-        }
+        """The keyword arguments of one instance.
 
+        Args:
+            instance: Its number, or -1 for the evaluation environment.
+        """
+        args = {}
+        for key, value in self.args.items():
+            if isinstance(value, PerSlot):
+                args[key] = value.for_instance(instance)
+            elif isinstance(value, list | dict | np.ndarray):
+                args[key] = copy.deepcopy(value)  # the instance may change it in place
+            else:
+                args[key] = value
+        return args
 
-def _own(value: Any) -> Any:
-    """Each instance gets its own lists and arrays, which it may change in place."""
-    return copy.deepcopy(value) if isinstance(value, list | dict | np.ndarray) else value
+    def _builds_same(self, other: "Env") -> bool:
+        if self.source != other.source:
+            return False
+        ours = to_data({**self.args, "render_mode": None})
+        return bool(ours == to_data({**other.args, "render_mode": None}))

@@ -1,56 +1,77 @@
-"""One environment, seen through rows of numbers."""
+"""`Simulator`: one environment, whose observations and actions are rows of numbers."""
 
 import inspect
+import logging
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import gymnasium
 import numpy as np
 
 from rl_coach_lite.core.errors import CoachError, InputError
+from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.seeding import derive, seed_globals
 from rl_coach_lite.core.transitions import End
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.drawing import Marker, draw, release_renderer
+from rl_coach_lite.environments.layers import layers
+from rl_coach_lite.environments.masks import first_allowed, mask_method
 from rl_coach_lite.environments.spec import Spec
+from rl_coach_lite.environments.statistics import WrapperStatistics, find_running, read_candidates
 from rl_coach_lite.snapshots import Snapshotting
 
+log = logging.getLogger(__name__)
 SUCCESS_KEYS = ("is_success", "success")
 Step = tuple[float, int, bool | None, list[float | str | None]]
-"""The reward, `End` flags, success and the logged `info` values."""
+"""The reward, `End` flags, success and the logged `info` values. A bare tuple, for speed."""
 
 
 class Simulator:
-    """Writes each observation into a row that the caller owns, so the environment's stay its."""
+    """Steps one environment, and writes each observation into a row that the caller owns.
+
+    Without a `spec`, it finds one by trying a reset and a step.
+    """
 
     def __init__(self, config: Env, instance: int, spec: Spec | None = None) -> None:
         args = config.args_for(instance)
-        self.config = config
         seed_globals(derive(0, "build", instance + 1))  # for what a constructor draws
-        self._bare = config.build(args)
-        self.env: Any = self._bare
-        if config.snapshots:
-            self.env = Snapshotting(self._bare, config.short_name, args)
+        self.config = config
+        self._built = config.build(args)
+        self.env: Any = self._built
+        self.innermost = layers(self._built)[-1]
         self._success_keys = (config.success_key,) if config.success_key else SUCCESS_KEYS
+        self._logged = config.log_info
         # Seeding the Atari emulator reloads the game, which takes as long as an episode.
         self._seed_once = instance >= 0 and hasattr(self.env.unwrapped, "ale")
-        self._seeded, self._logged = False, config.log_info
-        self.spec = spec or self._describe()
+        self._seeded = False
+        try:
+            if config.takes_snapshots:
+                self.env = Snapshotting(self._built, config.short_name, args)
+            self._adopt(spec or self._describe())
+        except BaseException:
+            self._built.close()  # a simulator that exists once could not be opened again
+            raise
 
     def reset(self, seed: int, row: np.ndarray) -> None:
+        """Starts an episode, and writes its first observation into `row`."""
         if not self._seeded:
             self.env.observation_space.seed(seed)
             self.env.action_space.seed(seed)
-        skip_seed, self._seeded = self._seeded and self._seed_once, True
+        skip_seed = self._seeded and self._seed_once
+        self._seeded = True
         observation, info = self.env.reset(seed=None if skip_seed else seed)
         self._write(observation, info, row, "reset")
 
     def step(self, action: np.ndarray, row: np.ndarray) -> Step:
+        """Takes one step, and writes the observation after it into `row`."""
         observation, reward, terminated, truncated, info = self.env.step(
             self.spec.actions.decode(action)
         )
-        self._write(observation, info, row, "step")
+        self._write(observation, info, row, "step", terminated)
+        if self._statistics.raw_reward is not None:
+            reward = self._statistics.raw_reward
         reward = float(reward) if isinstance(reward, float) else self._number(reward, "the reward")
         if not math.isfinite(reward):
             raise CoachError(f"The step of {self.config.name} gave the reward {reward}.")
@@ -65,35 +86,75 @@ class Simulator:
         return reward, end, success, [_loggable(info.get(key)) for key in self._logged]
 
     def render(self, goals: list[Marker]) -> np.ndarray:
+        """A picture of the environment, with `goals` drawn into it."""
         return draw(self.env, goals)
 
     def snapshot(self) -> bytes:
+        """The environment's state, for `restore`."""
         return bytes(self.env.snapshot())
 
     @property
     def draws_globally(self) -> bool:
-        """Its noise depends on what else runs in this process."""
+        """Whether its noise depends on what else runs in this process."""
         return bool(self.env.draws_globally)
 
     def restore(self, blob: bytes, seed: int | None = None) -> Any:
-        """With a `seed`, it goes on with other noise."""
+        """Goes back to a snapshot, and returns its observation. A `seed` gives it other noise."""
         observation = self.env.restore(blob)
         if seed is not None:
             self.env.reseed(seed)
         self._seeded = True
         return observation
 
+    def statistics(self) -> Weights:
+        """The running statistics of its wrappers."""
+        return self._statistics.read()
+
+    def load_statistics(self, statistics: Weights, raw_rewards: bool) -> None:
+        """Sets its wrappers' statistics. With `raw_rewards`, steps give unnormalised rewards."""
+        self._statistics.load(statistics)
+        if raw_rewards:
+            self._statistics.spy_on_rewards()
+        else:
+            self._statistics.stop_spying()
+
     def close(self) -> None:
+        """Closes the environment and its renderer."""
+        self._statistics.stop_spying()
         self.env.close()
         release_renderer(self.env)
 
-    def _write(self, observation: Any, info: Any, row: np.ndarray, call: str) -> None:
+    def _adopt(self, spec: Spec) -> None:
+        self.spec = spec
+        self._statistics = WrapperStatistics(self._built, spec.wrapper_statistics)
+        self._mask_method = None
+        if spec.mask_key:
+            self._mask_method = mask_method(self._built, self.config.mask_method)
+        self._expects_no_mask = bool(spec.actions.shape.choices) and not spec.mask_key
+
+    def _write(
+        self, observation: Any, info: Any, row: np.ndarray, call: str, terminated: bool = False
+    ) -> None:
+        # Nothing is chosen in a terminal state, where a mask method may not even work.
+        if self._mask_method is not None and not terminated:
+            info = {self.spec.mask_key: self._mask_method(), **(info or {})}
+        elif info and self._expects_no_mask and self.config.mask_key in info:
+            self._warn_of_late_mask()
         layout = self.spec.observations
         layout.encode(observation, info or {}, row)
         if not layout.is_finite(row):
             raise CoachError(
                 f"The {call} of {self.config.name} gave {layout.first_not_finite(row)}."
             )
+
+    def _warn_of_late_mask(self) -> None:
+        self._expects_no_mask = False
+        log.warning(
+            "%s gave an action mask in info[%r], but none at its first reset, so the mask is "
+            "ignored and forbidden actions may be played. Give it at every reset too.",
+            self.config.name,
+            self.config.mask_key,
+        )
 
     def _number(self, value: Any, what: str) -> float:
         try:
@@ -105,55 +166,71 @@ class Simulator:
 
     def _describe(self) -> Spec:
         """Tries one reset and one step, so that a misfit shows before any training."""
-        env, config = self._bare, self.config
-        try:
-            inspect.signature(env.unwrapped.reset).bind(seed=0)
-        except TypeError:
-            raise InputError(
-                f"The reset of {config.name}, a gymnasium.Env, must take seed and options. "
-                "A class with the old API should not derive from Gymnasium's."
-            ) from None
-        first = self._checked(env.reset(seed=0), "reset", "observation, info")
-        observation, info = first[0], first[1] or {}
-        key = config.mask_key
-        masked = key in info or (isinstance(observation, Mapping) and key in observation)
+        env = self._built
+        config = self.config
+        candidates = read_candidates(env)
+        observation, info = self._trial_reset()
+
         spec = Spec(config.name, env.observation_space, env.action_space)
-        shape = spec.actions.shape
-        self.spec = spec = Spec(
-            config.name,
-            env.observation_space,
-            env.action_space,
-            key if masked and shape.choices else "",
-            _goal_radius(env, observation, info),
-            float(env.metadata.get("render_fps") or 0) or None,
+        spec = replace(
+            spec,
+            mask_key=config.mask_key if self._has_mask(spec, observation, info) else "",
+            goal_radius=_goal_radius(env, observation, info),
+            fps=float(env.metadata.get("render_fps") or 0) or None,
         )
-        rows = np.zeros((2, spec.observations.width), spec.observations.dtype)
+        self._adopt(spec)
+        layout = spec.observations
+        rows = np.zeros((2, layout.width), layout.dtype)
         self._write(observation, info, rows[0], "reset")
-        action, mask = np.zeros(shape.width, np.float32), spec.observations.mask(rows)
-        if mask is not None:
-            parts = np.split(mask[0], np.cumsum(shape.choices)[:-1])
-            action[shape.continuous :] = [part.argmax() for part in parts]
-        second = self._checked(
-            env.step(spec.actions.decode(action)),
-            "step",
-            "observation, reward, terminated, truncated, info",
-        )
-        self._write(second[0], second[4], rows[1], "step")
-        self._number(second[1], "the reward")
-        for row in rows if config.check_bounds else ():
-            spec.observations.check_bounds(row)
+        self._trial_step(rows)
+
+        if config.check_bounds:
+            for row in rows:
+                layout.check_bounds(row)
         if config.args.get("render_mode") == "rgb_array":
             self.render([])
-        return spec
+        return replace(spec, wrapper_statistics=find_running(candidates, read_candidates(env)))
 
-    def _checked(self, result: Any, call: str, expected: str) -> Any:
+    def _has_mask(self, spec: Spec, observation: Any, info: Mapping[str, Any]) -> bool:
+        if not spec.actions.shape.choices:
+            return False
+        key = self.config.mask_key
+        if key in info or (isinstance(observation, Mapping) and key in observation):
+            return True
+        return mask_method(self._built, self.config.mask_method) is not None
+
+    def _trial_reset(self) -> tuple[Any, dict[str, Any]]:
+        try:
+            inspect.signature(self._built.unwrapped.reset).bind(seed=0)
+        except TypeError:
+            raise InputError(
+                f"The reset of {self.config.name}, a gymnasium.Env, must take seed and options. "
+                "A class with the old API should not derive from Gymnasium's."
+            ) from None
+        result = self._built.reset(seed=0)
+        self._check_result(result, "reset", "observation, info")
+        return result[0], result[1] or {}
+
+    def _trial_step(self, rows: np.ndarray) -> None:
+        """Plays an action that is allowed in `rows[0]`, and writes what follows into `rows[1]`."""
+        shape = self.spec.actions.shape
+        action = np.zeros(shape.width, np.float32)
+        mask = self.spec.observations.mask(rows)
+        if mask is not None:
+            action[shape.continuous :] = first_allowed(mask[0], shape.choices)
+        result = self._built.step(self.spec.actions.decode(action))
+        self._check_result(result, "step", "observation, reward, terminated, truncated, info")
+        observation, reward, terminated, _, info = result
+        self._write(observation, info, rows[1], "step", terminated)
+        self._number(reward, "the reward")
+
+    def _check_result(self, result: Any, call: str, expected: str) -> None:
         whole = isinstance(result, tuple | list) and len(result) == expected.count(",") + 1
         if not whole or not isinstance(result[-1], Mapping | None):
             raise InputError(
                 f"The {call} of {self.config.name}, a gymnasium.Env, must return ({expected}), "
                 f"not {result!r:.80}. A class with the old API should not derive from Gymnasium's."
             )
-        return result
 
 
 def _loggable(value: Any) -> float | str | None:

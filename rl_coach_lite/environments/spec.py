@@ -1,6 +1,6 @@
-"""What a run needs to know about an environment without building it."""
+"""`Spec`: what a run needs to know about an environment without building it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -11,36 +11,61 @@ from rl_coach_lite.core.actions import ActionLayout
 from rl_coach_lite.core.observations import ObservationLayout
 from rl_coach_lite.core.spaces import space_from_data, space_to_data
 
+_SPACES = ("observation_space", "action_space")
+
 
 @dataclass(frozen=True)
 class Spec:
+    """An environment's spaces, and what one trial step has shown of it. Checkpoints store it."""
+
     name: str
     observation_space: Space[Any]
     action_space: Space[Any]
-    mask_key: str = ""  # empty if there is no action mask
-    goal_radius: float | None = None  # where a goal task's sparse reward changes
-    fps: float | None = None  # steps in a second of real time
+    mask_key: str = ""
+    """Where the action mask is in the observation or in `info`. Empty if there is no mask."""
+    goal_radius: float | None = None
+    """The distance at which a goal task's sparse reward changes."""
+    fps: float | None = None
+    """Steps in a second of real time."""
+    wrapper_statistics: tuple[str, ...] = ()
+    """The names of the running statistics that its wrappers keep."""
 
     @cached_property
     def actions(self) -> ActionLayout:
+        """How an action is laid out in a row."""
         return ActionLayout(self.action_space)
 
     @cached_property
     def observations(self) -> ObservationLayout:
+        """How an observation and its action mask are laid out in a row."""
         return ObservationLayout(self.observation_space, self.mask_key, self.actions)
 
-    def misfit(self, other: "Spec") -> str | None:
-        """Why a policy for this environment cannot act in `other`, if it cannot."""
+    def misfit(self, other: "Spec", may_gain_mask: bool = False) -> str | None:
+        """Why what was learned in this environment does not fit `other`, or None if it does.
 
-        def form(spec: Spec) -> list[Any]:
-            fields = spec.observations.fields + spec.observations.images
+        A policy can obey a mask that it was not trained with, but stored transitions have no room
+        for one. `may_gain_mask` says that only the policy is used.
+        """
+        if self._network_form() != other._network_form():
+            return f"{self} but {other}"
+        if self.mask_key and not other.mask_key:
+            return (
+                f"it was trained with an action mask, which {other.name} does not give. Put one in "
+                f"info[{self.mask_key!r}] from the reset on, or add the method action_masks()"
+            )
+        if self.mask_key != other.mask_key and not may_gain_mask:
+            return f"{self} but {other}"
+        return None
+
+    def _network_form(self) -> tuple[Any, ...]:
+        """What the shapes of networks depend on."""
+        layout = self.observations
+        leaves = []
+        for field in layout.fields + layout.images:
             # A box may have other bounds, but one-hot inputs need the same choices.
-            seen = [
-                (f.path, f.space.shape if isinstance(f.space, Box) else f.space) for f in fields
-            ]
-            return [seen, len(spec.observations.images), spec.actions.shape, spec.mask_key]
-
-        return None if form(self) == form(other) else f"{self} but {other}"
+            form = field.space.shape if isinstance(field.space, Box) else field.space
+            leaves.append((field.path, form))
+        return leaves, len(layout.images), self.actions.shape
 
     def __str__(self) -> str:
         return (
@@ -49,16 +74,17 @@ class Spec:
         )
 
     def to_data(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "observation_space": space_to_data(self.observation_space),
-            "action_space": space_to_data(self.action_space),
-            "mask_key": self.mask_key,
-            "goal_radius": self.goal_radius,
-            "fps": self.fps,
-        }
+        """The spec as plain data, for a checkpoint or a message."""
+        data = {field.name: getattr(self, field.name) for field in fields(self)}
+        for name in _SPACES:
+            data[name] = space_to_data(data[name])
+        return data
 
     @staticmethod
     def from_data(data: dict[str, Any]) -> "Spec":
-        spaces = {key: space_from_data(data[key]) for key in ("observation_space", "action_space")}
-        return Spec(**{**data, **spaces})
+        """The spec that `to_data` stored. Fields that the data lacks get their defaults."""
+        values = dict(data)
+        for name in _SPACES:
+            values[name] = space_from_data(data[name])
+        values["wrapper_statistics"] = tuple(data.get("wrapper_statistics", ()))
+        return Spec(**values)
