@@ -1,1 +1,1 @@
-"""Collecting experience: slots, the in-process runner, and rollouts on request."""
+"""Collecting experience: slots that do jobs, the in-process runner, and requested rollouts."""

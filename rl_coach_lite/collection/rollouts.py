@@ -1,71 +1,36 @@
-"""Plays what a top agent asks for: runs from chosen starts, with chosen actions."""
+"""Plays rollouts on a stack of levels: from chosen starts, and with chosen actions if wanted."""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 
 import numpy as np
 
-from rl_coach_lite.agents.common.rollout_requests import ActionOverride, RolloutAgent
-from rl_coach_lite.core.errors import InputError
+from rl_coach_lite.agents.common.rollout_requests import ActionOverride
 from rl_coach_lite.core.jobs import Episode, Phase, Weights
-from rl_coach_lite.core.protocols import Decision, Inputs, State
+from rl_coach_lite.core.protocols import Decision, Inputs
 from rl_coach_lite.core.seeding import seed_globals
 from rl_coach_lite.core.transitions import Transitions
-from rl_coach_lite.environments.batch import Batch, EpisodeStart, describe
+from rl_coach_lite.environments.batch import Batch, EpisodeStart
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.spec import Spec
-from rl_coach_lite.environments.vector import VectorBatch
-from rl_coach_lite.levels.config import Frozen, Level
 from rl_coach_lite.levels.controllers import AgentController, Controller
 from rl_coach_lite.levels.stack import Stack
 
 
-def inquirer_of(levels: Mapping[str, Level]) -> RolloutAgent | None:
-    top = next(iter(levels.values()))
-    agent = None if isinstance(top.agent, Frozen) else top.settled().agent
-    return agent if isinstance(agent, RolloutAgent) and agent.asks else None
+class _OverriddenActor:
+    """An actor that leaves the decisions of running rollouts to an `ActionOverride`."""
 
+    extras = 0
+    state = 0
 
-def survey(env: Env, levels: Mapping[str, Level], instance: int) -> Spec:
-    """Describes the environment, and refuses one that cannot do what the preset asks of it."""
-    spec = describe(env, instance)
-    agent = inquirer_of(levels)
-    if env.vector:
-        if agent:
-            raise InputError(f"{type(agent).__name__} starts single episodes: turn env.vector off.")
-        VectorBatch(env, spec).close()
-    if agent:
-        agent.check_environment(env, instance)
-    return spec
-
-
-class Forks:
-    """Takes one fork among each `every` decisions of the top level, at a random one of them.
-
-    The levels below have just handed back, so a fork needs nothing of their position.
-    """
-
-    def __init__(self, every: int, seed: int) -> None:
-        self.taken: list[State] = []
-        self._every, self._rng = every, np.random.default_rng(seed)
-        self._seen, self._next = 0, self._rng.integers(every)
-
-    def offer(self, batch: Batch, deciding: np.ndarray) -> None:
-        first, self._seen = self._seen, self._seen + len(deciding)
-        while self._next < self._seen:
-            self.taken.append(batch.fork(deciding[self._next - first]))
-            self._next = len(self.taken) * self._every + self._rng.integers(self._every)
-
-
-class _Steered:
-    """An actor that leaves the live rows to a `ActionOverride`."""
-
-    extras = state = 0
-
-    def __init__(self, steer: ActionOverride, width: int) -> None:
-        self._steer, self._width = steer, width
-        self.live = self.runs = self.made = np.zeros(0, int)
+    def __init__(self, override: ActionOverride, width: int) -> None:
+        self._override = override
+        self._width = width
+        # These are set before each decision.
+        self.running = np.zeros(0, bool)  # for each row that decides
+        self.rollouts = np.zeros(0, int)  # the index of each running row's rollout
+        self.decisions = np.zeros(0, int)  # how many each of those has made
 
     def load(self, weights: Weights, steps: int) -> None:
         pass
@@ -77,17 +42,17 @@ class _Steered:
         state: np.ndarray,
         rng: np.random.Generator | None,
     ) -> Decision:
-        action, live = np.zeros((len(state), self._width), np.float32), self.live
-        if len(self.runs):
-            seen = tuple(part[live] for part in inputs)
-            action[live] = self._steer(
-                self.runs, self.made, seen, mask if mask is None else mask[live]
-            )
+        action = np.zeros((len(state), self._width), np.float32)
+        if len(self.rollouts):
+            inputs = tuple(part[self.running] for part in inputs)
+            if mask is not None:
+                mask = mask[self.running]
+            action[self.running] = self._override(self.rollouts, self.decisions, inputs, mask)
         return Decision(action)
 
 
 class SlotRollouts:
-    """Implements `RolloutService`. The controllers have their weights already."""
+    """Implements `RolloutService` on a batch. The controllers have their weights already."""
 
     def __init__(
         self,
@@ -99,49 +64,62 @@ class SlotRollouts:
         phase: Phase = Phase.TRAIN,
         level: int = 0,
     ) -> None:
-        """`level` is the one whose decisions `play` returns."""
-        self._env, self._spec, self._batch = env, spec, batch
-        self._controllers, self._rng, self._phase, self._level = controllers, rng, phase, level
-        self.size, self.steps, self.simulated_steps = batch.size, 0, 0
+        """`level` is the one whose transitions `play` returns."""
+        self._env = env
+        self._spec = spec
+        self._batch = batch
+        self._controllers = controllers
+        self._rng = rng
+        self._phase = phase
+        self._level = level
+        self.size = batch.size
+        self.steps = 0
+        self.simulated_steps = 0
         self.episodes: list[Episode] = []  # those that began with a reset
 
     def play(
         self,
         starts: Sequence[EpisodeStart],
-        steer: ActionOverride | None = None,
+        override: ActionOverride | None = None,
         decisions: int | None = None,
         length: int | None = None,
     ) -> list[Transitions]:
-        top, actor = self._controllers[0], None
-        if steer:
+        """See `RolloutService.play`."""
+        top = self._controllers[0]
+        actor = None
+        if override:
+            actor = _OverriddenActor(override, top.actions.width)
             top = copy.copy(self._top)
-            top.actor = actor = _Steered(steer, top.actions.width)
+            top.actor = actor
         stack = Stack([top, *self._controllers[1:]], self._batch, record=True)
         stack.top.set_phase(self._phase, self._rng)
-        size = 1 if any(start.fork and start.fork["alone"] for start in starts) else self.size
-        runs: list[Transitions] = []
-        for first in range(0, len(starts), size):
-            self._batch.play(starts[first : first + size], length)
-            runs += self._finish(stack, actor, first, decisions)
+
+        one_by_one = any(start.fork and start.fork["alone"] for start in starts)
+        at_once = 1 if one_by_one else self.size
+        rollouts: list[Transitions] = []
+        for first in range(0, len(starts), at_once):
+            self._batch.play(starts[first : first + at_once], length)
+            rollouts += self._play_to_the_end(stack, actor, first, decisions)
             if starts[first].fork is None:
-                self.episodes += [
-                    e._replace(step=e.step + self.steps) for e in self._batch.episodes
-                ]
+                for episode in self._batch.episodes:
+                    self.episodes.append(episode._replace(step=episode.step + self.steps))
             self.steps += self._batch.steps
-        return runs
+        return rollouts
 
     def measure(self, block: Transitions) -> Weights:
+        """See `RolloutService.measure`."""
         return {name: delta.table for name, delta in self._top.task.measure(block).items()}
 
     @contextmanager
     def inside(self, model: Callable[[Env], Env]) -> Iterator["SlotRollouts"]:
-        # Built for each job, so that none depends on an earlier one.
+        """See `RolloutService.inside`."""
+        # The model is built for each job, so that no job depends on an earlier one.
         env = model(self._env)
         with closing(Batch(env, self._spec, range(1, self.size + 1), training=True)) as batch:
             seed_globals(int(self._rng.integers(2**62)))  # building has set them
-            bench = SlotRollouts(env, self._spec, batch, self._controllers, self._rng)
-            yield bench
-        self.simulated_steps += bench.steps
+            simulated = SlotRollouts(env, self._spec, batch, self._controllers, self._rng)
+            yield simulated
+        self.simulated_steps += simulated.steps
         self._batch.seconds += batch.seconds
 
     @property
@@ -150,31 +128,39 @@ class SlotRollouts:
         assert isinstance(top, AgentController)
         return top
 
-    def _finish(
-        self, stack: Stack, actor: _Steered | None, first: int, decisions: int | None
+    def _play_to_the_end(
+        self, stack: Stack, actor: _OverriddenActor | None, first: int, most_decisions: int | None
     ) -> list[Transitions]:
-        """Runs the live rows to their ends. The others go on deciding, to no effect."""
-        batch, count = self._batch, len(self._batch.live)
-        made, lived = np.zeros((2, self.size), int)
+        """Finishes the rollouts that the batch has begun. `first` is the index of the first.
+
+        A row whose rollout is over goes on deciding, to no effect, and that is cut off at the end.
+        """
+        batch = self._batch
+        count = len(batch.live)
+        decisions = np.zeros(self.size, int)
+        steps = np.zeros(self.size, int)
         stack.reset()
         while batch.live:
-            alive = np.zeros(self.size, bool)
-            alive[batch.live] = True
-            lived += alive
+            running = np.zeros(self.size, bool)
+            running[batch.live] = True
+            steps += running
             if actor:
-                actor.live = alive[stack.top.waiting]
-                rows = stack.top.waiting[actor.live]
-                actor.runs, actor.made = first + rows, made[rows]
+                actor.running = running[stack.top.waiting]
+                rows = stack.top.waiting[actor.running]
+                actor.rollouts = first + rows
+                actor.decisions = decisions[rows]
             stack.send()
             stack.receive()
-            made[stack.top.waiting] += 1
-            if decisions:
-                batch.live = [row for row in batch.live if made[row] < decisions]
+            decisions[stack.top.waiting] += 1
+            if most_decisions:
+                batch.live = [row for row in batch.live if decisions[row] < most_decisions]
+
         recorder = stack.levels[self._level].recorder
-        block = recorder and recorder.drain(0)
-        assert block
-        runs = [block.take(np.flatnonzero(block.stream == row)) for row in range(count)]
-        return [
-            run.take(np.flatnonzero(run.duration.cumsum() <= steps))
-            for run, steps in zip(runs, lived, strict=False)
-        ]
+        assert recorder is not None
+        block = recorder.drain(0)
+        assert block is not None
+        rollouts = []
+        for row in range(count):
+            rollout = block.take(np.flatnonzero(block.stream == row))
+            rollouts.append(rollout.take(np.flatnonzero(rollout.duration.cumsum() <= steps[row])))
+        return rollouts

@@ -1,4 +1,4 @@
-"""Runs jobs in this process."""
+"""The runner that does jobs in this process."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -15,7 +15,7 @@ PATIENCE = 8.0  # seconds that a stop waits for a round without one
 
 
 class LocalRunner:
-    """Implements `Runner`. Environments are built when their slot first has a job."""
+    """Implements `Runner`. A slot's environments are built when it first has a job."""
 
     processes = 1
 
@@ -27,65 +27,85 @@ class LocalRunner:
         stop: StopRequest | None = None,
         watchers: Sequence[Watcher] = (),
     ) -> None:
-        self._env, self._levels, self._spec = env, levels, spec
-        self._stop, self._watchers = stop or StopRequest(), watchers
+        self._env = env
+        self._levels = levels
+        self._spec = spec
+        self._stop = StopRequest() if stop is None else stop
+        self._watchers = watchers
         self._slots: dict[int, Slot] = {}
-        self._to_resume: dict[int, bytes] = {}
-        self._slow, self._early = True, False
+        self._to_resume: dict[int, bytes] = {}  # states that slots take on before their next job
+        self._rounds_are_slow = True
+        self._ran_early = False
 
     def run(self, jobs: Sequence[Job], upcoming: Sequence[Job] = ()) -> list[Result]:
+        """See `Runner.run`. If it is `Interrupted`, the slots are as they were before it."""
         if jobs[0].slot == EVALUATION:
-            try:
-                with self._stop.interruptible(0):
-                    return [self._run(job) for job in jobs]
-            finally:
-                self.release(EVALUATION)  # so that no evaluation depends on an earlier one
+            return self._evaluate(jobs)
         self._stop.check()
-        early, self._early = self._early, False
-        if early:  # they are done, so there is nothing to undo after a stop
-            return [self._run(job) for job in jobs]
-        return self._round(jobs, self._run)
+        if self._ran_early:  # the results are there, so a stop has nothing to undo
+            self._ran_early = False
+            return [self._run_job(job) for job in jobs]
+        return self._run_round(jobs, self._run_job)
 
     def run_early(self, jobs: Sequence[Job]) -> None:
+        """See `Runner.run_early`."""
         with suppress(Interrupted):  # the next `run` raises it again
-            self._round(jobs, lambda job: self._slot(job).run_early(job, self._watchers))
-            self._early = True
+            self._run_round(jobs, lambda job: self._slot_for(job).run_early(job, self._watchers))
+            self._ran_early = True
 
     def capture(self, slot: int) -> bytes:
+        """See `Runner.capture`."""
         if slot in self._to_resume:
             return self._to_resume[slot]
-        return self._slots[slot].capture() if slot in self._slots else FRESH
+        if slot in self._slots:
+            return self._slots[slot].capture()
+        return FRESH
 
     def resume(self, slot: int, state: bytes) -> None:
+        """See `Runner.resume`."""
         self._to_resume[slot] = state
 
     def release(self, slot: int) -> None:
+        """Closes a slot's environments. Its next job builds new ones."""
         if slot in self._slots:
             self._slots.pop(slot).close()
 
     def close(self) -> None:
+        """Closes all environments."""
         for slot in list(self._slots):
             self.release(slot)
 
-    def _round(self, jobs: Sequence[Job], do: Callable[[Job], Result]) -> list[Result]:
-        self._stop.check()
-        before = {job.slot: self.capture(job.slot) if self._slow else LOST for job in jobs}
-        entered = False
+    def _evaluate(self, jobs: Sequence[Job]) -> list[Result]:
         try:
-            with self._stop.interruptible(0 if self._slow else PATIENCE):
-                entered = True
-                results = [do(job) for job in jobs]
+            with self._stop.interruptible(0):
+                return [self._run_job(job) for job in jobs]
+        finally:
+            self.release(EVALUATION)  # so that no evaluation depends on an earlier one
+
+    def _run_round(self, jobs: Sequence[Job], run_job: Callable[[Job], Result]) -> list[Result]:
+        self._stop.check()
+        if self._rounds_are_slow:
+            before = {job.slot: self.capture(job.slot) for job in jobs}
+            patience = 0.0
+        else:
+            before = {job.slot: LOST for job in jobs}
+            patience = PATIENCE
+        begun = False
+        try:
+            with self._stop.interruptible(patience):
+                begun = True
+                results = [run_job(job) for job in jobs]
         except Interrupted:
-            if entered:
+            if begun:
                 self._to_resume.update(before)
             raise
-        self._slow = sum(result.seconds for result in results) > SLOW_ROUND
+        self._rounds_are_slow = sum(result.seconds for result in results) > SLOW_ROUND
         return results
 
-    def _run(self, job: Job) -> Result:
-        return self._slot(job).run(job, self._watchers)
+    def _run_job(self, job: Job) -> Result:
+        return self._slot_for(job).run(job, self._watchers)
 
-    def _slot(self, job: Job) -> Slot:
+    def _slot_for(self, job: Job) -> Slot:
         if job.slot not in self._slots:
             self._slots[job.slot] = Slot(job.slot, self._env, self._levels, self._spec)
         slot = self._slots[job.slot]

@@ -1,20 +1,20 @@
-"""A slot: some environments with a level stack on them, which does one job at a time."""
+"""A slot: some environments with a stack of levels on them, which does one job at a time."""
 
 import itertools
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, cast
+from functools import partial
+from typing import cast
 
 import numpy as np
 
-from rl_coach_lite.collection.rollouts import Forks, SlotRollouts, inquirer_of
+from rl_coach_lite.collection.requests import RequestServer, requesting_agent
 from rl_coach_lite.core import codec
 from rl_coach_lite.core.errors import SnapshotError
-from rl_coach_lite.core.jobs import EVALUATION, Episode, Job, Result
+from rl_coach_lite.core.jobs import EVALUATION, Job, Result
 from rl_coach_lite.core.protocols import State
-from rl_coach_lite.core.seeding import EVALUATION_SEEDS, derive, seed_globals
-from rl_coach_lite.core.transitions import Transitions
+from rl_coach_lite.core.seeding import EVALUATION_SEEDS, seed_globals
 from rl_coach_lite.directives.goals import TaskGoal
 from rl_coach_lite.environments.batch import Batch
 from rl_coach_lite.environments.config import Env
@@ -22,7 +22,6 @@ from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.environments.vector import VectorBatch
 from rl_coach_lite.levels.binding import bind_levels
 from rl_coach_lite.levels.config import Level
-from rl_coach_lite.levels.controllers import AgentController
 from rl_coach_lite.levels.stack import Stack
 
 log = logging.getLogger(__name__)
@@ -34,54 +33,79 @@ LOST = b"lost"  # the state of a slot that could not be captured
 
 
 class Slot:
+    """The environments and levels that one series of jobs runs on. Episodes go on across jobs.
+
+    The slot whose index is `EVALUATION` has one environment, and records no transitions.
+    """
+
     def __init__(self, index: int, env: Env, levels: Mapping[str, Level], spec: Spec) -> None:
-        self.index, self._env, self._spec = index, env, spec
+        self.index = index
+        self._env = env
         self._training = index != EVALUATION
-        first = index * env.count
-        self._instances = range(first, first + env.count) if self._training else range(-1, 0)
-        self._vector = VectorBatch(env, spec) if env.vector and self._training else None
-        # With a vector, nothing asks for more than the two kinds have in common.
-        self.batch = cast(Batch, self._vector or Batch(env, spec, self._instances, self._training))
-        self._early: Result | None = None
-        self._branches: Batch | None = None
+        self._is_vector = bool(env.vector) and self._training
+        instances = range(EVALUATION, EVALUATION + 1)
+        if self._training:
+            instances = range(index * env.count, (index + 1) * env.count)
+        new_batch = partial(Batch, env, spec, instances, self._training)
+        # With a vector, nothing needs more than the two kinds of batch have in common.
+        self.batch = cast(Batch, VectorBatch(env, spec)) if self._is_vector else new_batch()
         self.stack = Stack(bind_levels(levels, spec), self.batch, record=self._training)
         self._seeks_goal = isinstance(self.stack.top.controller.level.directive, TaskGoal)
-        self._started = self._warned = False
-        self._inquirer = inquirer_of(levels) if self._training else None
+        self._started = False
+        self._warned_of_no_snapshot = False
+        self._early_result: Result | None = None
+        self._requests: RequestServer | None = None
+        agent = requesting_agent(levels)
+        if agent and self._training:
+            self._requests = RequestServer(agent, env, spec, new_batch)
 
     def run(self, job: Job, watchers: Sequence[Watcher] = ()) -> Result:
-        early, self._early = self._early, None
-        if early:
-            return early
+        """Does the job, or returns its result if `run_early` has done it."""
+        if self._early_result is not None:
+            result = self._early_result
+            self._early_result = None
+            return result
         began = time.perf_counter()
-        result = self._play(job, () if self._vector else watchers)
-        return result._replace(seconds=time.perf_counter() - began)
+        rng = self._prepare(job)
+        if self._requests and job.question is not None:
+            controllers = [level.controller for level in self.stack.levels]
+            result = self._requests.serve(job, self.batch, controllers, rng)
+        else:
+            result = self._collect(job, () if self._is_vector else watchers)
+        episodes = result.episodes
+        if self._seeks_goal:  # an episode that never said that it succeeded has failed
+            episodes = [episode._replace(success=bool(episode.success)) for episode in episodes]
+        return result._replace(episodes=episodes, seconds=time.perf_counter() - began)
 
     def run_early(self, job: Job, watchers: Sequence[Watcher] = ()) -> Result:
-        """The result is part of the slot's state until `run` is asked for it."""
-        self._early = self.run(job, watchers)
-        return self._early
+        """Does the next job ahead of time. Its result is part of the slot's state until `run`."""
+        self._early_result = self.run(job, watchers)
+        return self._early_result
 
-    def _play(self, job: Job, watchers: Sequence[Watcher]) -> Result:
-        batch, stack = self.batch, self.stack
+    def _prepare(self, job: Job) -> np.random.Generator:
+        """Seeds the job's draws, and gives the levels its phase and weights."""
         rng = np.random.default_rng(job.seed)
         seed_globals(job.seed)
         if self._training:
-            batch.begin(lambda: int(rng.integers(EVALUATION_SEEDS)))
+            self.batch.begin(lambda: int(rng.integers(EVALUATION_SEEDS)))
         else:
-            batch.begin(itertools.count(EVALUATION_SEEDS + job.seed % 10**9).__next__)
+            episode_seeds = itertools.count(EVALUATION_SEEDS + job.seed % 10**9)
+            self.batch.begin(lambda: next(episode_seeds))
         if not self._started:
-            batch.reset()
-            stack.reset()
+            self.batch.reset()
+            self.stack.reset()
             self._started = True
-        stack.top.set_phase(job.phase, rng)
-        stack.top.sync(job.weights, job.steps)
-        if job.question is not None:
-            return self._answer(job, job.question, rng)
+        self.stack.top.set_phase(job.phase, rng)
+        self.stack.top.sync(job.weights, job.steps)
+        return rng
 
-        steps, every = job.amount * batch.size, self._inquirer and self._inquirer.fork_every
-        forks = Forks(every, derive(job.seed, "forks")) if every else None
-        while batch.steps < steps if self._training else len(batch.episodes) < job.amount:
+    def _collect(self, job: Job, watchers: Sequence[Watcher]) -> Result:
+        """Takes the steps of a training job, or plays the episodes of an evaluation."""
+        batch = self.batch
+        stack = self.stack
+        steps = job.amount * batch.size
+        forks = self._requests.fork_sampler(job) if self._requests else None
+        while (batch.steps < steps) if self._training else (len(batch.episodes) < job.amount):
             if forks:
                 forks.offer(batch, stack.top.waiting)
             stack.send()
@@ -89,32 +113,20 @@ class Slot:
                 watcher(job, batch, stack)
             stack.receive()
 
-        first = self.index * batch.size
-        blocks = [level.recorder.drain(first) if level.recorder else None for level in stack.levels]
-        findings = {"forks": forks.taken} if forks else None
-        episodes = self._judged(batch.episodes)
-        return Result(batch.steps, blocks, episodes, findings, environment_seconds=batch.seconds)
-
-    def _answer(self, job: Job, question: State, rng: np.random.Generator) -> Result:
-        agent, controllers = self._inquirer, [level.controller for level in self.stack.levels]
-        top, batch = controllers[0], self.batch
-        assert agent and isinstance(top, AgentController)
-        if agent.fork_every:  # the trunks stay where they are
-            self._branches = self._branches or Batch(self._env, self._spec, self._instances, True)
-            batch = self._branches
-        bench, batch.seconds = SlotRollouts(self._env, self._spec, batch, controllers, rng), 0.0
-        findings = agent.answer(question, bench, top.task, job.weights[0], rng)
-        episodes = self._judged(bench.episodes)
-        blocks: list[Transitions | None] = [None] * len(controllers)
-        result = Result(bench.steps, blocks, episodes, findings, bench.simulated_steps)
-        return result._replace(environment_seconds=batch.seconds)
-
-    def _judged(self, episodes: list[Episode]) -> list[Episode]:
-        if not self._seeks_goal:
-            return episodes
-        return [episode._replace(success=bool(episode.success)) for episode in episodes]
+        first_stream = self.index * batch.size
+        transitions = [
+            level.recorder.drain(first_stream) if level.recorder else None for level in stack.levels
+        ]
+        return Result(
+            steps=batch.steps,
+            transitions=transitions,
+            episodes=batch.episodes,
+            findings={"forks": forks.taken} if forks else None,
+            environment_seconds=batch.seconds,
+        )
 
     def capture(self) -> bytes:
+        """The slot's state between two jobs: `FRESH`, `LOST`, or what `resume` goes on from."""
         if not self._started:
             return FRESH
         if not self._env.snapshots:
@@ -122,31 +134,35 @@ class Slot:
         try:
             state: State = {"batch": self.batch.state(), "stack": self.stack.state()}
         except SnapshotError as error:
-            if not self._warned:
+            if not self._warned_of_no_snapshot:
                 log.warning("Slot %d has no snapshot: %s", self.index, error)
-                self._warned = True
+                self._warned_of_no_snapshot = True
             return LOST
-        return codec.pack("part", state | ({"early": self._early} if self._early else {}))
+        if self._early_result is not None:
+            state["early"] = self._early_result
+        return codec.pack("part", state)
 
     def resume(self, blob: bytes) -> None:
-        """Goes on from `capture`'s state, or else says that it starts new episodes."""
-        self._started, self._early = False, None
+        """Goes on from `capture`'s state, or else warns that it starts new episodes."""
+        self._started = False
+        self._early_result = None
         if blob == FRESH:
             return
         try:
             if blob == LOST or not self._env.snapshots:
                 raise SnapshotError("it has no snapshot, or env.snapshots is off.")
-            state: Any = codec.unpack("part", blob)
+            state = codec.unpack("part", blob)
             self.batch.restore(state["batch"])
         except SnapshotError as error:
             log.warning("Slot %d starts a new episode, not an exact resume: %s", self.index, error)
             return
         self.stack.restore(state["stack"])
-        if early := state.get("early"):
-            self._early = Result.from_data(early)
+        if "early" in state:
+            self._early_result = Result.from_data(state["early"])
         self._started = True
 
     def close(self) -> None:
+        """Closes the environments."""
         self.batch.close()
-        if self._branches:
-            self._branches.close()
+        if self._requests:
+            self._requests.close()

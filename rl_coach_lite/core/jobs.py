@@ -1,4 +1,4 @@
-"""What a runner is asked to do, and what it gives back."""
+"""Jobs, which the trainer gives to a runner, and the results that come back."""
 
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -8,19 +8,23 @@ import numpy as np
 from rl_coach_lite.core.transitions import Transitions
 
 Weights = dict[str, np.ndarray]
+"""The arrays that a level acts with, by name."""
+
 EVALUATION = -1  # the slot whose environment serves evaluations
 
 
 class Phase(StrEnum):
+    """How the levels act in a job."""
+
     HEATUP = "heatup"  # random actions
     TRAIN = "train"  # the policy, with exploration
     TEST = "test"  # the greedy policy
 
 
 class Job(NamedTuple):
-    """Training jobs carry on from their slot's state; evaluation jobs start with a reset.
+    """A stretch of acting for one slot, with fixed weights.
 
-    A job with a `question` is the top learner's own, and its agent says what is played.
+    A training job carries on from its slot's state. An evaluation job starts with a reset.
     """
 
     slot: int
@@ -30,17 +34,21 @@ class Job(NamedTuple):
     seed: int
     steps: int  # the run's steps before this round, which schedules read
     weights: list[Weights]  # per level, top first
-    question: dict[str, Any] | None = None
+    question: dict[str, Any] | None = None  # a rollout request, which is served in place of steps
 
     def to_data(self) -> dict[str, Any]:
+        """The job as plain data."""
         return self._asdict()
 
     @staticmethod
     def from_data(data: dict[str, Any]) -> "Job":
+        """The job that `to_data` described."""
         return Job(**{**data, "phase": Phase(data["phase"])})
 
 
 class Episode(NamedTuple):
+    """The summary of a finished episode."""
+
     step: int  # primitive steps into the job at which it ended
     total_reward: float
     length: int
@@ -49,37 +57,50 @@ class Episode(NamedTuple):
 
 
 class Result(NamedTuple):
+    """What a job has collected."""
+
     steps: int
     transitions: list[Transitions | None]  # per level; None if it finished no decision
     episodes: list[Episode]
-    findings: dict[str, Any] | None = None  # for a learner that asks questions
+    findings: dict[str, Any] | None = None  # for a learner that requests rollouts
     simulated_steps: int = 0
     seconds: float = 0.0  # that the job took
-    environment_seconds: float = 0.0  # among them
+    environment_seconds: float = 0.0  # the part of them that the environments took
 
     @staticmethod
     def from_data(data: list[Any]) -> "Result":
-        steps, blocks, episodes, findings, simulated_steps, *seconds = data
-        return Result(
-            steps,
-            [None if block is None else Transitions(*block) for block in blocks],
-            [Episode(*episode) for episode in episodes],
-            None if findings is None else dict(findings),
-            int(simulated_steps),
-            *map(float, seconds),
+        """Rebuilds a result from the nested lists that it is sent and stored as."""
+        raw = Result(*data)
+        return raw._replace(
+            transitions=[
+                None if block is None else Transitions(*block) for block in raw.transitions
+            ],
+            episodes=[Episode(*episode) for episode in raw.episodes],
+            findings=None if raw.findings is None else dict(raw.findings),
+            simulated_steps=int(raw.simulated_steps),
+            seconds=float(raw.seconds),
+            environment_seconds=float(raw.environment_seconds),
         )
 
 
 class Evaluation(NamedTuple):
+    """How a policy did over some episodes.
+
+    Attributes:
+        episodes: How many were played.
+        mean_return: The mean of their summed rewards.
+        success_rate: The share that succeeded, or None if the task does not tell of success.
+    """
+
     episodes: int
     mean_return: float
     success_rate: float | None
 
     @staticmethod
     def of(episodes: list[Episode]) -> "Evaluation":
-        judged = any(episode.success is not None for episode in episodes)
-        return Evaluation(
-            len(episodes),
-            float(np.mean([episode.total_reward for episode in episodes])),
-            float(np.mean([bool(episode.success) for episode in episodes])) if judged else None,
-        )
+        """The evaluation that these episodes make."""
+        mean_return = float(np.mean([episode.total_reward for episode in episodes]))
+        success_rate = None
+        if any(episode.success is not None for episode in episodes):
+            success_rate = float(np.mean([bool(episode.success) for episode in episodes]))
+        return Evaluation(len(episodes), mean_return, success_rate)

@@ -147,17 +147,26 @@ class Imitator(Protocol):
 
 
 class RolloutLearner(Learner, Protocol):
-    """A top learner that asks for jobs of its own."""
+    """The learner of a top agent that requests rollouts (see `RolloutAgent`)."""
 
     @property
     def mid_update(self) -> bool:
-        """It needs the next round's answers before its weights are evaluated or final."""
+        """Whether it needs the next round's results before its weights are evaluated or final."""
 
-    def ask(self, slots: int) -> Sequence[State] | None:
-        """A question for each slot's next job, or None for an ordinary round."""
+    def request_rollouts(self, slots: int) -> Sequence[State] | None:
+        """A request for each slot's next job, as plain data, or None for an ordinary round.
 
-    def hear(self, results: Sequence[Result], steps: int) -> dict[str, float]:
-        """Gets the results of every round, before any `update`. Returns what to log."""
+        Args:
+            slots: How many jobs a round has.
+        """
+
+    def receive_results(self, results: Sequence[Result], steps: int) -> dict[str, float]:
+        """Takes in the results of every round, before any `update`. Returns what to log.
+
+        Args:
+            results: One for each slot. `findings` is what the agent returned for a request.
+            steps: The run's primitive steps so far.
+        """
 
 
 class Runner(Protocol):

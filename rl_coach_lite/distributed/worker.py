@@ -5,7 +5,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from rl_coach_lite.collection.rollouts import survey
+from rl_coach_lite.collection.requests import check_environment
 from rl_coach_lite.collection.slot import Slot
 from rl_coach_lite.config.lookup import EnvSource, Found, buildable, rebuild
 from rl_coach_lite.config.provenance import compare, provenance
@@ -87,7 +87,11 @@ class Worker:
     def _do(self, request: dict[str, Any]) -> dict[str, Any]:
         match request["kind"]:
             case "describe":
-                return {"spec": survey(self._preset.env, self._preset.stack, EVALUATION).to_data()}
+                return {
+                    "spec": check_environment(
+                        self._preset.env, self._preset.stack, EVALUATION
+                    ).to_data()
+                }
             case "release":
                 self._release(request["slot"])
                 return {}

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from rl_coach_lite.agents.common.rollout_requests import asks
+from rl_coach_lite.agents.common.rollout_requests import requests_rollouts
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import Saver, State
@@ -22,7 +22,7 @@ def trainer_for(controller: Controller, seed: int) -> LevelTrainer:
     if isinstance(controller, CompositeController):
         return CompositeTrainer(controller, seed)
     if isinstance(controller, AgentController) and not controller.seat.frozen:
-        kind = RolloutTrainer if asks(controller.agent) else AgentTrainer
+        kind = RolloutTrainer if requests_rollouts(controller.agent) else AgentTrainer
         return kind(controller, np.random.default_rng(seed))
     return LevelTrainer(controller)
 

@@ -40,7 +40,7 @@ class RolloutTrainer(AgentTrainer):
 
     def request_rollouts(self, slots: int) -> Sequence[State] | None:
         """The learner's request for each slot, or None for an ordinary round."""
-        return self._rollout_learner.ask(slots)
+        return self._rollout_learner.request_rollouts(slots)
 
     def receive_results(self, results: Sequence[Result], steps: int) -> None:
         """Gives the learner a round's results, and takes in the filter statistics among them."""
@@ -49,7 +49,7 @@ class RolloutTrainer(AgentTrainer):
                 tables = result.findings[STATISTICS]
                 self._deltas.append({name: Statistics(table) for name, table in tables.items()})
         played = [self._as_played(result) for result in results]
-        self._note(self._rollout_learner.hear(played, steps), steps)
+        self._note(self._rollout_learner.receive_results(played, steps), steps)
 
     def _as_played(self, result: Result) -> Result:
         """`result` with the actions that the environment got, which a model must learn from."""

@@ -1,8 +1,9 @@
-"""Chooses where a run's jobs are done."""
+"""Chooses where a run's jobs are done: in this process, or on workers."""
 
 from contextlib import ExitStack
+from typing import NamedTuple
 
-from rl_coach_lite.collection.rollouts import survey
+from rl_coach_lite.collection.requests import check_environment
 from rl_coach_lite.collection.runner import LocalRunner
 from rl_coach_lite.config.lookup import Found
 from rl_coach_lite.core.interrupts import StopRequest
@@ -13,20 +14,31 @@ from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.reporting.viewer import Viewer
 
 
+class Runners(NamedTuple):
+    """A run's two runners, which may be the same one, and what their environment is like."""
+
+    training: Runner
+    evaluation: Runner
+    spec: Spec
+
+
 def open_runners(
     found: Found, placement: Placement, viewer: Viewer | None, stop: StopRequest, cleanup: ExitStack
-) -> tuple[Runner, Runner, Spec]:
-    """The runner for training, the one for evaluations, and what the environment is like."""
-    preset, remote = found.preset, None
-    env = Viewer.prepare(preset.env) if viewer else preset.env
+) -> Runners:
+    """Starts the runners, and leaves their closing to `cleanup`."""
+    levels = found.preset.stack
+    env = found.preset.env
+    if viewer:
+        env = Viewer.prepare(env)
+    remote = None
     if placement.workers or placement.launcher is None:
         remote = cleanup.enter_context(open_remote(found, placement, stop))
         spec = remote.describe()
         if viewer is None:
-            return remote, remote, spec
+            return Runners(remote, remote, spec)
     # Only what runs in this process can be watched, so with a viewer the evaluations stay here.
     with stop.interruptible(0):
-        spec = survey(env, preset.stack, EVALUATION if remote else 0)
-    local = LocalRunner(env, preset.stack, spec, stop, [viewer] if viewer else [])
+        spec = check_environment(env, levels, EVALUATION if remote else 0)
+    local = LocalRunner(env, levels, spec, stop, [viewer] if viewer else [])
     cleanup.callback(local.close)
-    return remote or local, local, spec
+    return Runners(local if remote is None else remote, local, spec)

@@ -29,7 +29,7 @@ PENDULUM = coach.Env(source="Pendulum-v1", max_episode_steps=8, count=6)
 def one_job(env, agent):
     slot, task = slot_for(env, agent)
     learner = agent.learner(task, np.random.default_rng(0))
-    job = Job(0, 0, Phase.TRAIN, 0, 1, 0, [learner.weights], learner.ask(1)[0])
+    job = Job(0, 0, Phase.TRAIN, 0, 1, 0, [learner.weights], learner.request_rollouts(1)[0])
     return slot, job, agent.policy_network(task)
 
 

@@ -1,4 +1,10 @@
-"""Agents that ask "what if": their learners put questions, which slots answer by playing."""
+"""Rollout requests: how a top agent has episodes played from starts and actions of its choice.
+
+The learner puts a request in each slot's job (`RolloutLearner.request_rollouts`). Wherever the job
+runs, the agent serves it with the slot's levels and environments (`RolloutAgent.serve_request`).
+What that returns reaches the learner as the `findings` of the job's result
+(`RolloutLearner.receive_results`).
+"""
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -17,72 +23,113 @@ from rl_coach_lite.core.transitions import Transitions
 from rl_coach_lite.environments.batch import EpisodeStart
 from rl_coach_lite.environments.config import Env
 
-STATISTICS = "statistics"  # among the findings: what `RolloutService.measure` gave
+STATISTICS = "statistics"
+"""The key of the findings under which the result of `RolloutService.measure` is merged."""
 
 ActionOverride = Callable[[np.ndarray, np.ndarray, Inputs, np.ndarray | None], np.ndarray]
-"""(runs, the decisions that each has made, inputs, mask) -> the agent's actions."""
+"""Decides in place of the actor. It takes the indices of the rollouts that need an action, the
+number of decisions that each has made, their inputs and their masks. It returns their actions."""
 
 
 class RolloutService(Protocol):
-    """A slot's levels and environments, lent to the top agent."""
+    """A slot's levels and environments, lent to the top agent while it serves a request."""
 
-    size: int  # runs that go at once
+    size: int
+    """How many rollouts are played at once."""
 
     def play(
         self,
         starts: Sequence[EpisodeStart],
-        steer: ActionOverride | None = None,
+        override: ActionOverride | None = None,
         decisions: int | None = None,
         length: int | None = None,
     ) -> list[Transitions]:
-        """Each run's decisions: until its episode ends, or for so many decisions or steps.
+        """Plays a rollout from each start, until its episode ends or it meets a limit.
 
-        Without `steer`, the agent's actor explores as it does in training.
+        Args:
+            starts: For each rollout, the seed of a reset or a fork of an earlier episode.
+            override: Chooses the actions. Without it, the actor explores as in training.
+            decisions: The most decisions of a rollout.
+            length: The most primitive steps of a rollout.
+
+        Returns:
+            The top level's transitions in each rollout.
         """
 
     def measure(self, block: Transitions) -> Weights:
-        """What a block adds to the level's filter statistics."""
+        """What transitions add to the level's filter statistics.
+
+        Args:
+            block: The transitions.
+        """
 
     def inside(self, model: Callable[[Env], Env]) -> AbstractContextManager["RolloutService"]:
-        """The same levels in another environment, whose steps count as simulated."""
+        """The same levels in another environment, whose steps count as simulated.
+
+        Args:
+            model: Makes the config of that environment from the real one's.
+        """
 
 
 class RolloutAgent(Agent):
-    """If it `asks`, its learner is an `RolloutLearner`."""
+    """The base of an agent that can request rollouts. Its learner is a `RolloutLearner`."""
 
     @property
-    def asks(self) -> bool:
+    def requests_rollouts(self) -> bool:
+        """Whether it does so with these settings."""
         return True
 
     @property
     def fork_every(self) -> int:
-        """Above 0, ordinary jobs bring back a fork of one in so many decisions."""
+        """Above 0, the findings of ordinary jobs hold "forks": one in so many decisions."""
         return 0
 
     def check_environment(self, env: Env, instance: int) -> None:
-        """Raises `InputError` before the run starts, if its questions cannot be answered."""
+        """Raises `InputError` before the run starts, if the environment cannot serve its requests.
+
+        Args:
+            env: The environment's config.
+            instance: The number of the instance that the check may open.
+        """
 
     @abstractmethod
-    def answer(
+    def serve_request(
         self,
-        question: State,
-        ground: RolloutService,
+        request: State,
+        service: RolloutService,
         task: Task,
         weights: Weights,
         rng: np.random.Generator,
     ) -> State:
-        """Runs wherever the job does, so it must not need TensorFlow. Returns the findings."""
+        """Plays what the learner requested. It runs wherever the job does, without TensorFlow.
+
+        Args:
+            request: One of those that `RolloutLearner.request_rollouts` returned.
+            service: Plays the rollouts.
+            task: The agent's level.
+            weights: The level's published weights.
+            rng: The job's generator.
+
+        Returns:
+            Plain data, which the learner receives as the `findings` of the job's result.
+        """
 
 
-def asks(agent: Agent) -> bool:
-    return isinstance(agent, RolloutAgent) and agent.asks
+def requests_rollouts(agent: Agent) -> bool:
+    """Whether an agent's learner requests rollouts."""
+    return isinstance(agent, RolloutAgent) and agent.requests_rollouts
+
+
+asks = requests_rollouts
 
 
 class Rollouts(Config):
-    """Whole episodes, until there are `samples` decisions or `episodes` episodes."""
+    """An amount of whole episodes to play. It is reached at the first of its two limits."""
 
     samples: PositiveInt | None = None
+    """Play until there are this many decisions."""
     episodes: PositiveInt | None = None
+    """Play until there are this many episodes."""
     length: PositiveInt | None = None
     """Primitive steps after which an episode is truncated."""
 
@@ -90,26 +137,51 @@ class Rollouts(Config):
         if self.samples is None and self.episodes is None:
             raise ValueError("give samples, episodes or both")
 
-    def collect(self, ground: RolloutService, rng: np.random.Generator) -> list[Transitions]:
-        runs: list[Transitions] = []
+    def collect(self, service: RolloutService, rng: np.random.Generator) -> list[Transitions]:
+        """Plays this amount, and returns the transitions of each episode.
+
+        Args:
+            service: Plays the episodes.
+            rng: Draws their seeds.
+        """
+        episodes: list[Transitions] = []
         samples = 0
-        while len(runs) != self.episodes and not (self.samples and samples >= self.samples):
-            count = min(ground.size, self.episodes - len(runs)) if self.episodes else ground.size
+        while not self._is_reached(len(episodes), samples):
+            count = service.size
+            if self.episodes is not None:
+                count = min(count, self.episodes - len(episodes))
             starts = [EpisodeStart(int(rng.integers(EVALUATION_SEEDS))) for _ in range(count)]
-            runs += ground.play(starts, length=self.length)
-            samples += sum(run.size for run in runs[-count:])
-        return runs
+            played = service.play(starts, length=self.length)
+            episodes += played
+            samples += sum(episode.size for episode in played)
+        return episodes
+
+    def _is_reached(self, episodes: int, samples: int) -> bool:
+        enough_samples = self.samples is not None and samples >= self.samples
+        return enough_samples or episodes == self.episodes
 
 
-def as_streams(runs: Sequence[Transitions]) -> Transitions:
-    """One block, in which each run is a stream."""
-    return Transitions.join(
-        [run._replace(stream=np.full_like(run.stream, index)) for index, run in enumerate(runs)]
-    )
+def as_streams(rollouts: Sequence[Transitions]) -> Transitions:
+    """Joins rollouts into one block, in which each is a stream of its own.
+
+    Args:
+        rollouts: The transitions of each rollout.
+    """
+    numbered = [
+        rollout._replace(stream=np.full_like(rollout.stream, index))
+        for index, rollout in enumerate(rollouts)
+    ]
+    return Transitions.join(numbered)
 
 
-def discounted(task: Task, run: Transitions, discount: float) -> tuple[float, float]:
-    """A run's return, and the discount on what follows it."""
-    rewards, discounts = task.pay(run, discount)
+def discounted(task: Task, rollout: Transitions, discount: float) -> tuple[float, float]:
+    """A rollout's discounted return, and the discount on what follows it.
+
+    Args:
+        task: The level whose rewards count.
+        rollout: Its transitions, in order.
+        discount: The agent's, per decision.
+    """
+    rewards, discounts = task.pay(rollout, discount)
     products = np.cumprod(np.append(1.0, discounts))
     return float(products[:-1] @ rewards), float(products[-1])

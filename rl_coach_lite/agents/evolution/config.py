@@ -47,17 +47,17 @@ class EvolutionStrategies(RolloutAgent):
     def actor(self, task: Task) -> Actor:
         return PPOActor(self.policy_network(task), task.actions)
 
-    def answer(
+    def serve_request(
         self,
-        question: State,
-        ground: RolloutService,
+        request: State,
+        service: RolloutService,
         task: Task,
         weights: Weights,
         rng: np.random.Generator,
     ) -> State:
         from rl_coach_lite.agents.evolution.generation import play_generation
 
-        return play_generation(self, question, ground, task, weights, rng)
+        return play_generation(self, request, service, task, weights, rng)
 
     def learner(self, task: Task, rng: np.random.Generator) -> Learner:
         from rl_coach_lite.agents.evolution.learner import EvolutionLearner

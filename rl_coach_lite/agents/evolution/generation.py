@@ -40,15 +40,15 @@ def forward_each(network: Network, weights: Weights, runs: np.ndarray, x: np.nda
 
 def play_generation(
     config: EvolutionStrategies,
-    question: State,
-    ground: RolloutService,
+    request: State,
+    service: RolloutService,
     task: Task,
     weights: Weights,
     rng: np.random.Generator,
 ) -> State:
     """Finds each pair's index, returns and lengths, and the returns without noise."""
     table, network = noise_table(config.table_size), config.policy_network(task)
-    if table.sha256 != question["table"]:
+    if table.sha256 != request["table"]:
         raise CoachError(
             f"The noise in {table.path} differs from the trainer's. Give both the same NumPy "
             "release, and delete that file on both machines."
@@ -65,14 +65,14 @@ def play_generation(
         seeds = rng.integers(EVALUATION_SEEDS, size=len(offsets))
         seeds[1:paired:2] = seeds[:paired:2]  # the two of a pair meet the same episode
 
-        def steer(
+        def override(
             runs: np.ndarray, made: np.ndarray, inputs: Inputs, mask: np.ndarray | None
         ) -> np.ndarray:
             outputs = forward_each(network, stacked, runs, inputs[0])
             outputs += spread[runs] * rng.standard_normal(outputs.shape, np.float32)
             return best(outputs, task.actions, mask)
 
-        return ground.play([EpisodeStart(seed) for seed in seeds.tolist()], steer)
+        return service.play([EpisodeStart(seed) for seed in seeds.tolist()], override)
 
     indices: list[int] = []
     scores: list[tuple[float, int]] = []
@@ -92,5 +92,5 @@ def play_generation(
         "returns": paired_returns,
         "lengths": lengths.astype(int),
         "unperturbed": np.array(unperturbed),
-        STATISTICS: ground.measure(as_streams(measured)) if measured else {},
+        STATISTICS: service.measure(as_streams(measured)) if measured else {},
     }

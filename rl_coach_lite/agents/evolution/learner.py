@@ -66,10 +66,10 @@ class EvolutionLearner:
     def update(self, steps: int, periods: int) -> dict[str, float]:
         return {}
 
-    def ask(self, slots: int) -> list[State]:
+    def request_rollouts(self, slots: int) -> list[State]:
         return [{"table": self._table.sha256}] * slots
 
-    def hear(self, results: Sequence[Result], steps: int) -> dict[str, float]:
+    def receive_results(self, results: Sequence[Result], steps: int) -> dict[str, float]:
         findings = [result.findings for result in results if result.findings]
         if not findings:  # a round of heat-up
             return {}

@@ -31,7 +31,7 @@ class PicCoLO(BatchAgent, RolloutAgent):
         return self.oracle if isinstance(self.oracle, SimulationOracle) else None
 
     @property
-    def asks(self) -> bool:
+    def requests_rollouts(self) -> bool:
         return self.simulation is not None
 
     def check_environment(self, env: Env, instance: int) -> None:
@@ -39,17 +39,17 @@ class PicCoLO(BatchAgent, RolloutAgent):
         cut = self.simulation.rollouts.length or env.training_limit
         check_model(self.simulation.model, env, needs_horizon=not cut)
 
-    def answer(
+    def serve_request(
         self,
-        question: State,
-        ground: RolloutService,
+        request: State,
+        service: RolloutService,
         task: Task,
         weights: Weights,
         rng: np.random.Generator,
     ) -> State:
         assert self.simulation
-        model = partial(as_env, self.simulation.model, question["seed"], question["model"])
-        with ground.inside(model) as simulated:
+        model = partial(as_env, self.simulation.model, request["seed"], request["model"])
+        with service.inside(model) as simulated:
             return {"runs": as_streams(self.simulation.rollouts.collect(simulated, rng))}
 
     def learner(self, task: Task, rng: np.random.Generator) -> Learner:

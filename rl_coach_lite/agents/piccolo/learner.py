@@ -45,16 +45,16 @@ class PicCoLOLearner(BatchLearner):
         measures |= self.fit_critic(rollout, steps, periods)
         if self._fitter:
             measures["model_loss"] = self._fitter.fit()
-        self.mid_update = self._config.asks
+        self.mid_update = self._config.requests_rollouts
         if not self.mid_update:
             self._predict([], steps)
         return measures
 
-    def ask(self, slots: int) -> list[State] | None:
+    def request_rollouts(self, slots: int) -> list[State] | None:
         model = self._fitter.weights if self._fitter else {}
         return [{"seed": self._seed, "model": model}] * slots if self.mid_update else None
 
-    def hear(self, results: Sequence[Result], steps: int) -> dict[str, float]:
+    def receive_results(self, results: Sequence[Result], steps: int) -> dict[str, float]:
         if self.mid_update:
             self.mid_update = False
             self._predict([Transitions(*(r.findings or {})["runs"]) for r in results], steps)

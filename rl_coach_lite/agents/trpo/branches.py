@@ -16,7 +16,7 @@ from rl_coach_lite.networks.network import Network
 
 def play_branches(
     forks: Sequence[State],
-    ground: RolloutService,
+    service: RolloutService,
     task: Task,
     networks: tuple[Network, Network],
     weights: Weights,
@@ -32,14 +32,14 @@ def play_branches(
     generators = (np.random.default_rng(start.seed) for start in starts)
     noise = np.stack([draw_noise(task.actions, horizon, rng) for rng in generators])
 
-    def steer(
+    def override(
         runs: np.ndarray, made: np.ndarray, inputs: Inputs, mask: np.ndarray | None
     ) -> np.ndarray:
         log_std = weights["policy/log_std"]
         action = sample(_row_by_row(policy, inputs), log_std, task.actions, mask, noise[runs, made])
         return np.where(made[:, None] == 0, first[runs], action)
 
-    runs = ground.play(starts, steer, decisions=horizon)
+    runs = service.play(starts, override, decisions=horizon)
     returns, discounts = np.transpose([discounted(task, run, discount) for run in runs])
     ends = [run.take(slice(-1, None)) for run in runs]
     last = Transitions(*map(np.concatenate, zip(*ends, strict=True)))

@@ -59,18 +59,18 @@ class VineTRPO(TRPO, RolloutAgent):
     def check_environment(self, env: Env, instance: int) -> None:
         check_exact(env, instance, "VineTRPO")
 
-    def answer(
+    def serve_request(
         self,
-        question: State,
-        ground: RolloutService,
+        request: State,
+        service: RolloutService,
         task: Task,
         weights: Weights,
         rng: np.random.Generator,
     ) -> State:
         networks = self.policy_network(task), self.value_network(task)
-        forks, limits = question["forks"], (self.horizon, self.discount)
+        forks, limits = request["forks"], (self.horizon, self.discount)
         try:
-            return {"values": play_branches(forks, ground, task, networks, weights, *limits)}
+            return {"values": play_branches(forks, service, task, networks, weights, *limits)}
         except SnapshotError as error:  # only the learner knows whether that is to be expected
             return {"error": str(error)}
 

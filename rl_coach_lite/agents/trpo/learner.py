@@ -79,7 +79,7 @@ class VineLearner(TRPOLearner):
         self.mid_update = bool(self._forks)
         return self.fit_critic(self.rollout(self.latest()), steps, periods)
 
-    def ask(self, slots: int) -> list[State] | None:
+    def request_rollouts(self, slots: int) -> list[State] | None:
         if not self.mid_update:
             return None
         config, count, (inputs, mask, _) = self._config, self._count, self._samples()
@@ -103,7 +103,7 @@ class VineLearner(TRPOLearner):
         shares = np.array_split(np.arange(len(asked)), slots)
         return [{"forks": [asked[index] for index in share]} for share in shares]
 
-    def hear(self, results: Sequence[Result], steps: int) -> dict[str, float]:
+    def receive_results(self, results: Sequence[Result], steps: int) -> dict[str, float]:
         findings = [result.findings or {} for result in results]
         if not self.mid_update:
             self._forks += [fork for found in findings for fork in found["forks"]]
