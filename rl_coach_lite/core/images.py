@@ -22,8 +22,8 @@ _PIXEL_RANGES = ((0, 1), (-1, 1), (0, BYTE_MAXIMUM))
 class ImageInput:
     """One leaf of the observation as a network's input, of shape [height, width, channels].
 
-    Stacked frames become channels. A large image of bytes from 0 to 255 stays bytes, which networks
-    scale themselves. Any other becomes float32, and is divided by `divisor`.
+    Stacked frames become channels. Networks divide every image by 255, so a large one of bytes from
+    0 to 255 stays as it is. Any other becomes float32, and is stretched to that range by `gain`.
     """
 
     def __init__(self, layout: ObservationLayout, field: Field, keep_bytes: bool) -> None:
@@ -49,13 +49,13 @@ class ImageInput:
         self.adapts = bool(self._is_loose.any()) and not self.stays_bytes
         """Its scale follows the largest value seen: see `adapt`."""
         self._declared = np.where((extent > 0) & (extent < 2**16), extent, 1).astype(np.float32)
-        self.divisor = self._declared
-        """For each channel, the value that the network sees as 1."""
+        self.gain = BYTE_MAXIMUM / self._declared
+        """What each channel is multiplied by."""
 
     def read(self, rows: np.ndarray) -> np.ndarray:
         """The images in observation rows, as the network takes them."""
         images = self._raw(rows)
-        return images if self.stays_bytes else images / self.divisor
+        return images if self.stays_bytes else images * self.gain
 
     def peaks(self, rows: np.ndarray) -> np.ndarray:
         """The largest magnitude in each row, among the channels whose bounds say nothing."""
@@ -63,16 +63,17 @@ class ImageInput:
 
     def adapt(self, peak: float) -> None:
         """Scales those channels by the largest of `peaks` so far, or by their bounds until then."""
-        self.divisor = np.where(self._is_loose & (peak > 0), np.float32(peak), self._declared)
+        largest = np.where(self._is_loose & (peak > 0), np.float32(peak), self._declared)
+        self.gain = BYTE_MAXIMUM / largest
 
     def _raw(self, rows: np.ndarray) -> np.ndarray:
         part = self._layout.pixels(rows) if self._is_stored_as_bytes else self._layout.numbers(rows)
         return self._arranged(part[:, self.field.span])
 
     def _arranged(self, flat: np.ndarray) -> np.ndarray:
-        images = flat.reshape(len(flat), *self.field.shape)
+        images = flat.reshape(-1, *self.field.shape)
         images = images.transpose(0, *(axis + 1 for axis in self.axes))
-        return images.reshape(len(flat), *self.shape)
+        return images.reshape(-1, *self.shape)
 
 
 def find_images(

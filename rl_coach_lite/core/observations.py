@@ -162,18 +162,22 @@ class ObservationLayout:
     def encode_batch(self, observations: Any, count: int, masks: Any = None) -> np.ndarray:
         """Rows from the `count` observations of a vector environment, and a flat mask for each."""
         rows = np.empty((count, self.width), self.dtype)
-        numbers = self.numbers(rows)
-        for field in self.fields:
-            values = value_at_path(observations, field.path)
-            numbers[:, field.span] = np.reshape(values, (count, field.size))
-        for field in self.images:
-            values = value_at_path(observations, field.path)
-            self.pixels(rows)[:, field.span] = np.reshape(values, (count, field.size))
+        self.write_leaves(
+            {path: value_at_path(observations, path) for path, _ in self._leaves}, rows
+        )
         if self._mask and masks is None:
-            numbers[:, self._mask] = 1
+            self.numbers(rows)[:, self._mask] = 1
         elif self._mask:
-            numbers[:, self._mask] = np.reshape(masks, (count, self._mask_size)) != 0
+            self.numbers(rows)[:, self._mask] = np.reshape(masks, (count, self._mask_size)) != 0
         return rows
+
+    def write_leaves(self, values: Mapping[Path, Any], rows: np.ndarray) -> None:
+        """Copies a batch of values of each leaf, by its path, into `rows`. Export traces this."""
+        count = rows.shape[0]
+        for field in self.fields:
+            self.numbers(rows)[:, field.span] = np.reshape(values[field.path], (count, field.size))
+        for field in self.images:
+            self.pixels(rows)[:, field.span] = np.reshape(values[field.path], (count, field.size))
 
     def decode(self, rows: np.ndarray) -> Any:
         """A fresh observation from one row, or from several a batch with the same structure."""

@@ -1,4 +1,4 @@
-"""Every random draw of a run derives from its seed."""
+"""Derives the seeds of a run's parts from its one seed, so that every draw is repeatable."""
 
 import random
 import zlib
@@ -12,13 +12,14 @@ EVALUATION_SEEDS = 2**30
 
 
 def derive(seed: int, *path: int | str) -> int:
-    """An independent seed for the part of a run that `path` names."""
+    """An independent seed for the part of a run that `path` names, such as ("job", 0, 17)."""
     key = [zlib.crc32(part.encode()) if isinstance(part, str) else part for part in path]
-    return int(np.random.SeedSequence(seed, spawn_key=key).generate_state(1, np.uint64)[0])
+    sequence = np.random.SeedSequence(seed, spawn_key=key)
+    return int(sequence.generate_state(1, np.uint64)[0])
 
 
 def seed_globals(seed: int) -> None:
-    """For environments that draw from `random` or `np.random` themselves."""
+    """Seeds `random` and `np.random`, for environments that draw from them."""
     random.seed(seed)
     np.random.seed(seed % 2**32)
 

@@ -1,1 +1,1 @@
-"""Filters change what a level's agent sees, earns and emits. Transitions stay raw."""
+"""Filters change a level's inputs, rewards or range of actions. Stored transitions stay raw."""

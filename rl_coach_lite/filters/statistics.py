@@ -1,56 +1,97 @@
-"""Running statistics that merge exactly, in any split of the data."""
+"""`Statistics`: a running mean, deviation and range that merge exactly, however data is split."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+# The rows of `Statistics.table`. Checkpoints store them in this order.
+_COUNT, _MEAN, _SQUARES, _LOW, _HIGH = range(5)
+
 
 @dataclass(frozen=True)
 class Statistics:
-    """`table` has the rows count, mean, summed squared deviations, minimum and maximum."""
+    """The count, mean, standard deviation and range of each entry of some vectors.
+
+    A filter gets those of its level's inputs. They never change: merging gives new ones.
+
+    Args:
+        table: A column for each entry, with the rows count, mean, sum of squared deviations from
+            the mean, minimum and maximum. Make it with `empty` or `of`.
+
+    Example:
+        ```python
+        seen = Statistics.of(first_batch).merged(Statistics.of(second_batch))
+        standardised = (vector - seen.mean) / seen.std
+        ```
+    """
 
     table: np.ndarray
 
     @staticmethod
     def empty(size: int) -> "Statistics":
+        """The statistics of no data: a count, mean and range of 0, and a deviation of 1.
+
+        Args:
+            size: The number of entries in a vector.
+        """
         return Statistics(np.zeros((5, size)))
 
     @staticmethod
     def of(values: np.ndarray) -> "Statistics":
+        """The statistics of a batch.
+
+        Args:
+            values: A vector in each row.
+        """
         values = values.astype(float)
         mean = values.mean(0)
-        count, squares = np.full_like(mean, len(values)), np.square(values - mean).sum(0)
+        count = np.full_like(mean, len(values))
+        squares = np.square(values - mean).sum(0)
         return Statistics(np.stack([count, mean, squares, values.min(0), values.max(0)]))
 
     def merged(self, other: "Statistics") -> "Statistics":
-        """The pairwise update of Chan, Golub and LeVeque."""
+        """The statistics of both sets of data, by the update of Chan, Golub and LeVeque (1979).
+
+        Args:
+            other: Those of the data to add.
+        """
         if not self.count:
             return other
-        (n, mean, squares, low, high), (m, mean2, squares2, low2, high2) = self.table, other.table
-        shift, total = mean2 - mean, n + m
-        squares = squares + squares2 + shift**2 * n * m / total
-        extremes = np.minimum(low, low2), np.maximum(high, high2)
-        return Statistics(np.stack([total, mean + shift * m / total, squares, *extremes]))
+        ours = self.table
+        theirs = other.table
+        count = ours[_COUNT] + theirs[_COUNT]
+        shift = theirs[_MEAN] - ours[_MEAN]
+        mean = ours[_MEAN] + shift * theirs[_COUNT] / count
+        between = shift**2 * ours[_COUNT] * theirs[_COUNT] / count
+        squares = ours[_SQUARES] + theirs[_SQUARES] + between
+        low = np.minimum(self.low, other.low)
+        high = np.maximum(self.high, other.high)
+        return Statistics(np.stack([count, mean, squares, low, high]))
 
     @property
     def count(self) -> int:
-        return int(self.table[0].max(initial=0))
+        """How many vectors there were."""
+        return int(self.table[_COUNT].max(initial=0))
 
     @cached_property
     def mean(self) -> np.ndarray:
-        return self.table[1].astype(np.float32)
+        """The mean of each entry, as float32."""
+        return self.table[_MEAN].astype(np.float32)
 
     @cached_property
     def std(self) -> np.ndarray:
-        """1 for an entry that has not varied yet, which leaves it unscaled."""
-        std = np.sqrt(self.table[2] / max(self.count, 1))
-        return np.where(std > 1e-7 * np.abs(self.table[1]) + 1e-12, std, 1).astype(np.float32)
+        """The standard deviation of each entry, as float32. 1 for one that has not varied yet."""
+        std = np.sqrt(self.table[_SQUARES] / max(self.count, 1))
+        has_varied = std > 1e-7 * np.abs(self.table[_MEAN]) + 1e-12  # by more than rounding
+        return np.where(has_varied, std, 1).astype(np.float32)
 
     @property
     def low(self) -> np.ndarray:
-        return self.table[3]
+        """The least value of each entry."""
+        return self.table[_LOW]
 
     @property
     def high(self) -> np.ndarray:
-        return self.table[4]
+        """The greatest value of each entry."""
+        return self.table[_HIGH]
