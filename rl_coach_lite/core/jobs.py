@@ -66,6 +66,7 @@ class Result(NamedTuple):
     simulated_steps: int = 0
     seconds: float = 0.0  # that the job took
     environment_seconds: float = 0.0  # the part of them that the environments took
+    wrapper_statistics: Weights | None = None  # of its first environment, if it keeps any
 
     @staticmethod
     def from_data(data: list[Any]) -> "Result":

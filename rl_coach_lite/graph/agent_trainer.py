@@ -10,8 +10,10 @@ from rl_coach_lite.core.protocols import Imitator, State
 from rl_coach_lite.core.schedules import Decisions
 from rl_coach_lite.core.transitions import Transitions
 from rl_coach_lite.filters.statistics import Statistics
+from rl_coach_lite.graph.events import Health
 from rl_coach_lite.graph.level_trainer import LevelTrainer
 from rl_coach_lite.levels.controllers import AgentController
+from rl_coach_lite.levels.task import INPUTS
 from rl_coach_lite.memories.spans import Spans
 
 
@@ -82,6 +84,14 @@ class AgentTrainer(LevelTrainer):
             self._published = self.learner.weights
             self.weights = {**self._published, **self.task.statistics()}
         self._deltas = []
+
+    def report(self) -> list[Health]:
+        """The level's health since the last report, with what its filters measure."""
+        (health,) = super().report()
+        for filter_ in self.task.level.filters:
+            measures = filter_.measures(self.task.seen[INPUTS])
+            health.losses.update({name: float(value) for name, value in measures.items()})
+        return [health]
 
     def state(self) -> State:
         return {

@@ -9,6 +9,7 @@ from rl_coach_lite.checkpoints.savers import Value
 from rl_coach_lite.core.jobs import Result, Weights
 from rl_coach_lite.core.protocols import Saver, State
 from rl_coach_lite.core.transitions import End, Transitions
+from rl_coach_lite.environments.statistics import statistics_in
 from rl_coach_lite.graph.events import Health
 from rl_coach_lite.levels.controllers import Controller
 from rl_coach_lite.relabeling.subgoal_tests import failed_tests
@@ -23,6 +24,7 @@ class LevelTrainer:
     def __init__(self, controller: Controller) -> None:
         self.controller, self.name = controller, controller.name
         self.weights: Weights = {}
+        self.wrapper_statistics: Weights = {}  # the environment's, which a top level publishes
         self.pinned = False  # it has a source of its own, which --weights-only does not replace
         self._fixed = Value()
         self.networks: Saver = self._fixed
@@ -117,3 +119,4 @@ class _PolicySaver:
 
     def restore(self, state: State) -> None:
         self._level.load_filters(state)
+        self._level.wrapper_statistics = statistics_in(state)

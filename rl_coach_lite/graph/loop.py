@@ -171,6 +171,8 @@ class TrainingLoop:
             if below:
                 timed("learning", level.observe_below, below)
             timed("learning", level.emulate_step_on_trainer, block, result.steps, learn)
+        if job.slot == 0 and result.wrapper_statistics:
+            self.levels[0].wrapper_statistics = result.wrapper_statistics
         finished = [
             Finished(counters.steps + episode.step, number, job.slot, episode)
             for number, episode in enumerate(result.episodes, start=counters.episodes + 1)
@@ -188,6 +190,9 @@ class TrainingLoop:
         """Makes the levels' newest weights those that the next planned jobs act with."""
         for level in self.levels:
             level.sync()
+        top = self.levels[0]
+        if top.wrapper_statistics:
+            top.weights = top.weights | top.wrapper_statistics
         for upper, lower in itertools.pairwise(self.levels):
             if any(transform.reads_span for transform in upper.controller.level.transforms):
                 lower.controller.load(lower.weights, self.counters.steps)

@@ -6,11 +6,15 @@ from typing import NamedTuple
 from rl_coach_lite.collection.requests import check_environment
 from rl_coach_lite.collection.runner import LocalRunner
 from rl_coach_lite.config.lookup import Found
+from rl_coach_lite.config.preset import Preset
+from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.interrupts import StopRequest
 from rl_coach_lite.core.jobs import EVALUATION
 from rl_coach_lite.core.protocols import Runner
 from rl_coach_lite.distributed.launch import Placement, open_remote
+from rl_coach_lite.environments.opening import kept_open
 from rl_coach_lite.environments.spec import Spec
+from rl_coach_lite.environments.statistics import warn_before_training
 from rl_coach_lite.reporting.viewer import Viewer
 
 
@@ -31,14 +35,35 @@ def open_runners(
     if viewer:
         env = Viewer.prepare(env)
     remote = None
-    if placement.workers or placement.launcher is None:
+    uses_workers = placement.workers > 0 or placement.launcher is None
+    if env.single_instance:
+        _check_single_instance(found.preset, watches_workers=uses_workers and viewer is not None)
+    if uses_workers:
         remote = cleanup.enter_context(open_remote(found, placement, stop))
         spec = remote.describe()
         if viewer is None:
+            warn_before_training(spec.wrapper_statistics)
             return Runners(remote, remote, spec)
     # Only what runs in this process can be watched, so with a viewer the evaluations stay here.
     with stop.interruptible(0):
+        cleanup.enter_context(kept_open(env))
         spec = check_environment(env, levels, EVALUATION if remote else 0)
+    warn_before_training(spec.wrapper_statistics)
     local = LocalRunner(env, levels, spec, stop, [viewer] if viewer else [])
     cleanup.callback(local.close)
     return Runners(local if remote is None else remote, local, spec)
+
+
+def _check_single_instance(preset: Preset, watches_workers: bool) -> None:
+    """Refuses what would open an environment that exists only once in several places."""
+    name = preset.env.name
+    if preset.slots > 1:
+        raise InputError(
+            f"{name} has a single instance, and this run has {preset.slots} slots. Use one slot, "
+            "and at most one worker."
+        )
+    if watches_workers:
+        raise InputError(
+            f"{name} has a single instance, which the worker holds, and a window or a film would "
+            "need a second one here. Leave out either the worker, or --render, -dg and -dm."
+        )
