@@ -42,8 +42,9 @@ from rl_coach_lite.runs.demonstrations import demonstrate
 from rl_coach_lite.runs.folder import Record, run_folder, write_record
 from rl_coach_lite.runs.limits import check_learners, check_processes
 from rl_coach_lite.runs.pretrained import Imports
+from rl_coach_lite.runs.result import LiveParts
 from rl_coach_lite.runs.runners import open_runners
-from rl_coach_lite.runs.sources import Location, first_contact
+from rl_coach_lite.runs.sources import Location, RunSource, first_contact
 from rl_coach_lite.runs.start_point import StartPoint
 from rl_coach_lite.runs.user_savers import check_user_savers, wrap_user_savers
 
@@ -64,7 +65,7 @@ def build(
     store: Location | None = None,
     checkpoint_save_secs: float | None = None,
     checkpoint_steps: int | None = None,
-    restore: Location | None = None,
+    restore: RunSource | None = None,
     weights_only: bool = False,
     num_workers: int = 0,
     redis: str | None = None,
@@ -97,7 +98,8 @@ def build(
             the run's folder.
         checkpoint_save_secs: The period of checkpoints, in seconds.
         checkpoint_steps: A second period of checkpoints, in steps.
-        restore: Another run to start from: its folder or store, with "@STEP" or "@best" if needed.
+        restore: Another run to start from: its result, or its folder or store, with "@STEP" or
+            "@best" if needed.
         weights_only: Take only the networks and filters of `restore`, and start at step 0.
         num_workers: Processes that act. With 0, this process acts.
         redis: The address of a Redis server through which the workers are reached.
@@ -186,7 +188,7 @@ def build(
             # The checkpointer comes last, so that it saves the others' rows of the same round.
             loop.listeners = [logs, *listeners, checkpointer]
             _start_listeners(run, loop, found)
-            run.begin(loop, checkpointer)
+            run.begin(loop, checkpointer, LiveParts(config, start.store))
     except BaseException:
         run.close()
         raise
@@ -259,7 +261,7 @@ def _start_listeners(run: ActiveRun, loop: TrainingLoop, found: Found) -> None:
 
 def _level_managers(loop: TrainingLoop, config: Preset, spec: Spec) -> dict[str, LevelManager]:
     def present_policy() -> Policy:
-        return Policy(config.stack, spec, loop.weights, loop.counters.steps)
+        return Policy(config.stack, spec, loop.weights, loop.counters.steps, config.env.mask_method)
 
     return {
         name: LevelManager(trainer, level.agent, present_policy, lambda: make_env(config.env))

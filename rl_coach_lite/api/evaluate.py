@@ -1,25 +1,21 @@
-"""Uses what was trained. Nothing here imports TensorFlow."""
+"""`evaluate` and `take`: a policy's score, and a film of it. Neither imports TensorFlow."""
 
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
-from rl_coach_lite.checkpoints.stores import FolderStore
-from rl_coach_lite.config.lookup import (
-    EnvSource,
-    PresetSource,
-)
+from rl_coach_lite.config.lookup import EnvSource, PresetSource
 from rl_coach_lite.core.jobs import Evaluation
+from rl_coach_lite.core.seeding import preserved_global_generators
 from rl_coach_lite.datasets.demonstrations import DemonstrationWriter
 from rl_coach_lite.reporting.takes import Demonstrating, EpisodeWatcher, Filming, Take, TakeFolder
 from rl_coach_lite.reporting.viewer import Viewer
-from rl_coach_lite.runs.sources import Location
-from rl_coach_lite.runs.trained import Trained
+from rl_coach_lite.runs.trained import PolicySource, open_policy
 
 
+@preserved_global_generators()
 def evaluate(
-    source: Location,
+    source: PolicySource,
     *,
     episodes: int = 100,
     seed: int = 0,
@@ -34,27 +30,51 @@ def evaluate(
     takes: str | os.PathLike[str] | None = None,
     record: str | os.PathLike[str] | None = None,
 ) -> Evaluation:
-    """Scores a checkpoint on episodes that training never saw.
+    """Scores a policy on episodes that training never saw.
 
-    The folder `takes` gets a GIF of each episode, and `record` gets them as demonstrations.
+    Args:
+        source: What `load` takes; or a policy that it gave, whose own episode is not disturbed; or
+            a function from an observation to an action, with `env` or `preset`.
+        episodes: How many to play.
+        seed: Decides the episodes. With the run's seed and number of episodes, the run's closing
+            evaluation is repeated.
+        deterministic: Act greedily. Otherwise explore, as in training.
+        preset: The run's preset, if it uses your own code. A function acts in its `env`.
+        env: Another environment than the run's, or your own named again.
+        env_args: Keyword arguments for the environment.
+        max_episode_steps: A time limit, in place of the environment's.
+        render: Show the first episode in a window.
+        dump_gifs: Record the first episode as a GIF file in the run's folder.
+        dump_mp4: Record the first episode as an MP4 file in the run's folder.
+        takes: A folder that gets a GIF of each episode.
+        record: A folder that gets the episodes as demonstrations.
+
+    Returns:
+        The number of episodes, their mean return, and their success rate if the task has one.
+
+    Raises:
+        InputError: The source cannot be opened, or its policy does not fit the environment.
     """
-    trained, watchers = Trained(source, preset), list[Viewer | EpisodeWatcher]()
-    world = trained.world(env, env_args, max_episode_steps)
+    policy = open_policy(source, preset, env)
+    environment = policy.environment(env, env_args, max_episode_steps)
+    watchers: list[Viewer | EpisodeWatcher] = []
     if render or dump_gifs or dump_mp4:
-        folder = Path(trained.store.url if isinstance(trained.store, FolderStore) else ".")
-        watchers.append(Viewer(folder, render, dump_gifs, dump_mp4))
+        watchers.append(Viewer(policy.folder, render, dump_gifs, dump_mp4))
     if takes:
         watchers.append(Filming(TakeFolder(takes).add))
-    world = Viewer.prepare(world) if watchers else world
-    spec = trained.spec_in(world)
+    if watchers:
+        environment = Viewer.prepare(environment)
+    spec = policy.spec_in(environment)
     if record:
-        writer = DemonstrationWriter(record, spec, "trained policy", world.args)
+        author = "script" if callable(source) else "trained policy"
+        writer = DemonstrationWriter(record, spec, author, environment.args)
         watchers.append(Demonstrating(writer.add))
-    return trained.run(world, spec, watchers, episodes, seed, deterministic)
+    return policy.evaluate(environment, spec, watchers, episodes, seed, deterministic)
 
 
+@preserved_global_generators()
 def take(
-    source: Location,
+    source: PolicySource,
     *,
     seed: int = 0,
     deterministic: bool = True,
@@ -63,8 +83,26 @@ def take(
     env_args: Mapping[str, Any] | None = None,
     max_episode_steps: int | None = None,
 ) -> Take:
-    """The first episode of `evaluate` with this seed, filmed."""
-    trained, taken = Trained(source, preset), list[Take]()
-    world = Viewer.prepare(trained.world(env, env_args, max_episode_steps))
-    trained.run(world, trained.spec_in(world), [Filming(taken.append)], 1, seed, deterministic)
-    return taken[0]
+    """Films one episode of a policy: the first that `evaluate` plays with this seed.
+
+    Args:
+        source: The policy, in any form that `evaluate` takes.
+        seed: Decides the episode.
+        deterministic: Act greedily. Otherwise explore, as in training.
+        preset: The run's preset, if it uses your own code. A function acts in its `env`.
+        env: Another environment than the run's, or your own named again.
+        env_args: Keyword arguments for the environment.
+        max_episode_steps: A time limit, in place of the environment's.
+
+    Returns:
+        The episode's `frames`, `total_reward`, `length` and `success`. `save` writes it to a file.
+
+    Raises:
+        InputError: The source cannot be opened, or its policy does not fit the environment.
+    """
+    policy = open_policy(source, preset, env)
+    environment = Viewer.prepare(policy.environment(env, env_args, max_episode_steps))
+    spec = policy.spec_in(environment)
+    filmed: list[Take] = []
+    policy.evaluate(environment, spec, [Filming(filmed.append)], 1, seed, deterministic)
+    return filmed[0]

@@ -1,10 +1,10 @@
-"""`coach export`: a checkpoint's policy, written as ONNX files."""
+"""`coach export`: writes a checkpoint's policy as ONNX files."""
 
 import json
 import logging
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from rl_coach_lite.checkpoints.manifest import LARGEST_MANIFEST
@@ -13,42 +13,62 @@ from rl_coach_lite.config.lookup import PresetSource
 from rl_coach_lite.core import codec
 from rl_coach_lite.core.errors import FormatError, InputError
 from rl_coach_lite.export.bundle import MANIFEST, bundle
-from rl_coach_lite.runs.sources import Location, first_contact
+from rl_coach_lite.runs.sources import RunSource, first_contact
 from rl_coach_lite.runs.trained import Trained
 
 log = logging.getLogger(__name__)
-GRAPH = re.compile(r"level\d+-(accept|decide|check)\.onnx")
+GRAPH_FILE = re.compile(r"level\d+-(accept|decide|check)\.onnx")
 
 
 def export_policy(
-    source: Location,
+    source: RunSource,
     output: str | os.PathLike[str],
     preset: PresetSource | None,
     only: Sequence[str],
 ) -> tuple[str, list[str]]:
-    """Replaces an earlier export in `output`. Returns the folder, and the names of its files."""
+    """Writes a policy's graphs, its manifest and the script that runs them.
+
+    Args:
+        source: Names the checkpoint.
+        output: The folder. An earlier export there is replaced.
+        preset: The run's preset, if its levels use the user's own code.
+        only: The levels to export, or none for all.
+
+    Returns:
+        The folder's absolute path, and the names of the files.
+    """
     if "://" in os.fspath(output):
         raise InputError("-o names a folder on this machine.")
-    trained, folder = Trained(source, preset), FolderStore(Path(output).expanduser())
+    trained = Trained(source, preset)
     env = trained.config.env
     about = {"env": env.short_name, "steps": trained.steps}
     files = bundle(trained.config.stack, trained.spec, trained.weights, only, **about)
+    folder = FolderStore(Path(output).expanduser())
     with first_contact():
-        present = folder.names("")
-        if taken := sorted(files.keys() & present):
-            try:
-                with codec.reading("export"):
-                    codec.check_header("export", json.loads(folder.get(MANIFEST, LARGEST_MANIFEST)))
-            except FormatError:
-                raise InputError(
-                    f"{folder.url} is not an export, and its {taken[0]} would be overwritten."
-                ) from None
-            # Without its manifest, a folder that is half replaced cannot be taken for a policy.
-            for name in [MANIFEST, *filter(GRAPH.fullmatch, present)]:
-                folder.delete(name)
-        for name, data in files.items():
-            folder.put(name, data)
+        _make_room(folder, files)
+        for name, content in files.items():
+            folder.put(name, content)
     if env.preprocessing:
         kind = type(env.preprocessing).__name__
         log.warning("The %s preprocessing is not exported: the graphs take its output.", kind)
     return folder.url, list(files)
+
+
+def _make_room(folder: FolderStore, names: Collection[str]) -> None:
+    """Removes an earlier export, and refuses to overwrite any other files of these names."""
+    present = folder.names("")
+    taken = sorted(set(names) & set(present))
+    if not taken:
+        return
+    try:
+        with codec.reading("export"):
+            codec.check_header("export", json.loads(folder.get(MANIFEST, LARGEST_MANIFEST)))
+    except FormatError:
+        raise InputError(
+            f"{folder.url} is not an export, and its {taken[0]} would be overwritten."
+        ) from None
+    # Without its manifest, a folder that is half replaced cannot be taken for a policy.
+    folder.delete(MANIFEST)
+    for name in present:
+        if GRAPH_FILE.fullmatch(name):
+            folder.delete(name)

@@ -196,7 +196,7 @@ def _setting(
     """A trained run keeps its lower levels, and so does a preset if they are all scripts."""
     if source:
         trained = Trained(source, preset)
-        levels, weights, world = trained.config.stack, trained.weights, trained.world(*given)
+        levels, weights, world = trained.config.stack, trained.weights, trained.environment(*given)
     else:
         config = find_preset(preset).preset if preset else None
         world = with_environment(config.env if config else Env(source=given[0]), *given)

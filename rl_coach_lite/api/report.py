@@ -52,9 +52,9 @@ def _rollout(run: Run, preset: PresetSource | None, env: str | None) -> Take | s
     taken: list[Take] = []
     try:
         trained = Trained(run.url, preset)
-        world = Viewer.prepare(trained.world(env, None, None))
+        world = Viewer.prepare(trained.environment(env, None, None))
         camera = Filming(taken.append, ROLLOUT_FRAMES)
-        trained.run(world, trained.spec_in(world), [camera], 1, 0, True)
+        trained.evaluate(world, trained.spec_in(world), [camera], 1, 0, True)
     except Exception as error:  # a simulator that cannot draw here must not cost the curves
         reason = str(error) if isinstance(error, CoachError) else f"{error!r}"
         log.info("No rollout of %s. %s", run.name, reason)

@@ -1,4 +1,4 @@
-"""Rollouts of a trained policy, and models of an environment. Neither imports TensorFlow."""
+"""`rollout`: whole episodes of a policy, as arrays. It does not import TensorFlow."""
 
 from collections.abc import Mapping
 from contextlib import closing
@@ -12,23 +12,31 @@ from rl_coach_lite.collection.rollouts import SlotRollouts
 from rl_coach_lite.config.lookup import EnvSource, PresetSource
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Phase
-from rl_coach_lite.core.seeding import derive, seed_globals
-from rl_coach_lite.core.transitions import End
+from rl_coach_lite.core.seeding import derive, preserved_global_generators, seed_globals
+from rl_coach_lite.core.transitions import End, Transitions
 from rl_coach_lite.environments.batch import Batch
-from rl_coach_lite.levels.binding import bind_levels
-from rl_coach_lite.runs.sources import Location
-from rl_coach_lite.runs.trained import Trained
+from rl_coach_lite.environments.spec import Spec
+from rl_coach_lite.levels.controllers import Controller
+from rl_coach_lite.levels.policy import load_levels
+from rl_coach_lite.runs.trained import PolicySource, open_policy
 
 
 class Trajectory(NamedTuple):
-    observations: Any  # stacked, for a Dict per key; one more than there are steps
-    actions: list[Any]  # as the environment got them
+    """The primitive steps of one episode."""
+
+    observations: Any
+    """Stacked, for a Dict key by key. There is one more than there are steps."""
+    actions: list[Any]
+    """As the environment got them."""
     rewards: np.ndarray
+    """The environment's."""
     terminated: bool
+    """False if the episode was truncated."""
 
 
+@preserved_global_generators()
 def rollout(
-    source: Location,
+    source: PolicySource,
     amount: Rollouts,
     *,
     seed: int = 0,
@@ -37,29 +45,58 @@ def rollout(
     env: EnvSource | None = None,
     env_args: Mapping[str, Any] | None = None,
 ) -> list[Trajectory]:
-    """Episodes of a checkpoint's policy, on as many environments at once as it trained on."""
+    """Collects episodes of a policy.
+
+    A trained policy plays on as many environments at once as it trained on. A function plays one
+    episode after another.
+
+    Args:
+        source: What `load` takes; or a policy that it gave; or a function from an observation to
+            an action, with `env` or `preset`.
+        amount: How many episodes or steps, such as `Rollouts(episodes=5)`.
+        seed: Decides the episodes and the exploration, and seeds `random` and `np.random` for as
+            long as the call lasts.
+        deterministic: Act greedily. Otherwise explore, as in training.
+        preset: The run's preset, if it uses your own code. A function acts in its `env`.
+        env: Another environment than the run's, or your own named again.
+        env_args: Keyword arguments for the environment.
+
+    Returns:
+        A `Trajectory` for each episode.
+
+    Raises:
+        InputError: The source cannot be opened, or its actions do not fit the environment.
+
+    Example:
+        ```python
+        def lean(observation):
+            return int(observation[2] > 0)
+
+        episodes = coach.rollout(lean, coach.Rollouts(episodes=5), env="CartPole-v1")
+        ```
+    """
     if not isinstance(amount, Rollouts):
         raise InputError(f"rollout needs Rollouts, such as Rollouts(episodes=5), not {amount!r}.")
-    trained = Trained(source, preset)
-    world = trained.world(env, env_args, None)
-    spec, rng = trained.spec_in(world), np.random.default_rng(derive(seed, "rollout"))
-    controllers = bind_levels(trained.config.stack, spec)
-    for controller, weights in zip(controllers, trained.weights, strict=True):
-        controller.load(weights, trained.steps)
-    batch = Batch(world, spec, range(world.count), training=False)
+    policy = open_policy(source, preset, env)
+    environment = policy.environment(env, env_args, None)
+    spec = policy.spec_in(environment)
+    controllers = load_levels(policy.config.stack, spec, policy.weights, policy.steps)
+    rng = np.random.default_rng(derive(seed, "rollout"))
+    phase = Phase.TEST if deterministic else Phase.TRAIN
+    batch = Batch(environment, spec, range(environment.count), training=False)
     with closing(batch), threadpool_limits(1, "blas"):
         seed_globals(derive(seed, "globals"))
-        phase = Phase.TEST if deterministic else Phase.TRAIN
-        runs = amount.collect(
-            SlotRollouts(world, spec, batch, controllers, rng, phase, level=-1), rng
-        )
-    handed_down = controllers[-1].handed_down
-    return [
-        Trajectory(
-            spec.observations.decode(np.vstack([run.observation, run.next_observation[-1:]])),
-            list(map(spec.actions.decode, handed_down(run.observation, run.directive, run.action))),
-            run.reward,
-            bool(run.end[-1] & End.TERMINATED),
-        )
-        for run in runs
-    ]
+        service = SlotRollouts(environment, spec, batch, controllers, rng, phase, level=-1)
+        episodes = amount.collect(service, rng)
+    return [_trajectory(episode, spec, controllers[-1]) for episode in episodes]
+
+
+def _trajectory(episode: Transitions, spec: Spec, bottom: Controller) -> Trajectory:
+    observations = np.vstack([episode.observation, episode.next_observation[-1:]])
+    actions = bottom.handed_down(episode.observation, episode.directive, episode.action)
+    return Trajectory(
+        observations=spec.observations.decode(observations),
+        actions=[spec.actions.decode(action) for action in actions],
+        rewards=episode.reward,
+        terminated=bool(episode.end[-1] & End.TERMINATED),
+    )

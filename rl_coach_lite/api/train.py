@@ -11,7 +11,7 @@ from rl_coach_lite.core.protocols import Saver
 from rl_coach_lite.graph.events import Listener
 from rl_coach_lite.runs.active_run import ActiveRun
 from rl_coach_lite.runs.result import Stopped, TrainResult
-from rl_coach_lite.runs.sources import Location
+from rl_coach_lite.runs.sources import Location, RunSource
 
 __all__ = ["Stopped", "TrainResult", "train"]
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ def train(
     store: Location | None = None,
     checkpoint_save_secs: float | None = None,
     checkpoint_steps: int | None = None,
-    restore: Location | None = None,
+    restore: RunSource | None = None,
     weights_only: bool = False,
     num_workers: int = 0,
     redis: str | None = None,

@@ -61,8 +61,8 @@ class ActionLayout:
         part.choice_columns = self.choice_columns[choices] if nested else choices  # type: ignore[index]
         return part
 
-    def encode(self, action: Any) -> np.ndarray:
-        """The row of an action that a user gave. Continuous entries are clipped."""
+    def encode(self, action: Any, clip: bool = True) -> np.ndarray:
+        """The row of an action that a user gave. With `clip`, continuous entries are clipped."""
         row, size = np.empty(self.shape.width, np.float32), self.shape.continuous
         try:
             for path, (_, span, first) in zip(self.paths, self.leaves, strict=True):
@@ -74,7 +74,8 @@ class ActionLayout:
             fits = False
         if not (fits and np.isfinite(row).all()):
             raise InputError(f"{action!r:.80}, which is not an action of {self.space}.")
-        row[:size] = row[:size].clip(self.low, self.high)
+        if clip:
+            row[:size] = row[:size].clip(self.low, self.high)
         return row
 
     def decode(self, row: np.ndarray) -> Any:

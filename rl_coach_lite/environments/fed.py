@@ -1,46 +1,59 @@
-"""The bottom of a level stack whose observations come from the caller."""
+"""The bottom of a stack of levels whose observations come from the caller, not from a simulator."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from rl_coach_lite.core.errors import InputError
-from rl_coach_lite.core.transitions import Handback
+from rl_coach_lite.core.transitions import End, Handback
 from rl_coach_lite.environments.spec import Spec
-
-_ROW = np.zeros(1, int)
-_NO_REWARD = np.zeros(1)
-_ONE = np.ones(1, np.int32)
 
 
 class FedEnvironment:
-    """One environment: `send` leaves its action in `action`, and `feed` says what came of it."""
+    """Implements `Environment` for `size` environments that the caller steps.
 
-    size = 1
+    `feed` takes their observations, and `send` leaves the rows of their next actions in `actions`.
+    """
 
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: Spec, size: int) -> None:
         self.world = self
-        self.action: Any = None
-        self._spec = spec
-        self.observation = self.next_observation = self._blank()
-        self._end = 0
+        self.size = size
+        self._layout = spec.observations
+        self.observation = np.zeros((size, self._layout.width), self._layout.dtype)
+        self.next_observation = self.observation
+        self.actions = np.zeros((size, spec.actions.shape.width), np.float32)
+        ones = np.ones(size, np.int32)
+        self._going_on = Handback(
+            np.arange(size), np.zeros(size), ones, ones, np.zeros(size, np.uint8), calm=True
+        )
+        self._handback = self._going_on
 
-    def feed(self, observation: Any, info: Mapping[str, Any], end: int = 0) -> None:
-        layout, rows = self._spec.observations, self._blank()
-        layout.encode(observation, info, rows[0])
-        if not layout.is_finite(rows[0]):
-            raise InputError(f"The policy was given {layout.first_not_finite(rows[0])}.")
-        self.observation = self.next_observation = rows
-        self._end = end
+    def feed(self, observations: Sequence[Any], infos: Sequence[Mapping[str, Any]]) -> None:
+        """Takes each environment's observation and info. If one is refused, nothing changes."""
+        layout = self._layout
+        rows = np.empty_like(self.observation)
+        for index, observation in enumerate(observations):
+            layout.encode(observation, infos[index], rows[index])
+            if not layout.is_finite(rows[index]):
+                place = f" of row {index}" if self.size > 1 else ""
+                problem = layout.first_not_finite(rows[index])
+                raise InputError(f"The policy was given {problem}{place}.")
+        self.observation = rows
+        self.next_observation = rows
+
+    def end_episodes(self, rows: Any) -> None:
+        """Makes the next `receive` say that the episodes of these rows are over."""
+        end = self._handback.end.copy()
+        end[rows] = End.TRUNCATED
+        self._handback = self._going_on._replace(end=end, calm=False)
 
     def send(self, rows: np.ndarray, actions: np.ndarray, testing: np.ndarray) -> None:
-        self.action = self._spec.actions.decode(actions[0])
+        """Keeps the actions for the caller. Every row gets one at every step."""
+        self.actions = actions
 
     def receive(self, closing: np.ndarray | None) -> Handback:
-        ends = np.array([self._end], np.uint8)
-        return Handback(_ROW, _NO_REWARD, _ONE, _ONE, ends, not self._end)
-
-    def _blank(self) -> np.ndarray:
-        layout = self._spec.observations
-        return np.empty((1, layout.width), layout.dtype)
+        """Every row, since a primitive action lasts one step."""
+        handback = self._handback
+        self._handback = self._going_on
+        return handback

@@ -1,4 +1,4 @@
-"""A trained stack for use elsewhere: as a policy, or one of its levels as an environment."""
+"""`Policy`: trained levels that act on the observations that a user's own loop gives them."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,115 +6,170 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from rl_coach_lite.core.actions import ActionLayout
+from rl_coach_lite.core.batches import is_batch, split_masks, split_observations
 from rl_coach_lite.core.errors import InputError, unknown
 from rl_coach_lite.core.jobs import Phase, Weights
-from rl_coach_lite.core.transitions import End
+from rl_coach_lite.core.spaces import assemble
 from rl_coach_lite.environments.fed import FedEnvironment
+from rl_coach_lite.environments.masks import MASK_METHOD
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.levels.binding import bind_levels
 from rl_coach_lite.levels.config import Level
+from rl_coach_lite.levels.controllers import Controller
+from rl_coach_lite.levels.level_env import LevelEnv
 from rl_coach_lite.levels.stack import Stack
 
 
+def load_levels(
+    levels: Mapping[str, Level], spec: Spec, weights: Sequence[Weights], steps: int
+) -> list[Controller]:
+    """A controller for each level, top first, that acts as it did `steps` into its run."""
+    controllers = bind_levels(levels, spec)
+    for controller, own_weights in zip(controllers, weights, strict=True):
+        controller.load(own_weights, steps)
+    return controllers
+
+
 class Policy:
-    """Every level, with its filters and action scaling. Call `reset` when an episode starts."""
+    """Every level of a trained agent, with its filters and action scaling. `load` gives one.
+
+    It keeps each level's directive and recurrent state from one `act` to the next, so call `reset`
+    when an episode starts.
+
+    Attributes:
+        observation_space: That of the environment that it was trained in.
+        action_space: Likewise.
+    """
 
     def __init__(
-        self, levels: Mapping[str, Level], spec: Spec, weights: Sequence[Weights], steps: int
+        self,
+        levels: Mapping[str, Level],
+        spec: Spec,
+        weights: Sequence[Weights],
+        steps: int,
+        mask_method: str | None = MASK_METHOD,
     ) -> None:
-        self.observation_space, self.action_space = spec.observation_space, spec.action_space
-        self._levels, self._spec, self._weights, self._steps = levels, spec, weights, steps
-        self._world, self._stack = self._build(0)
+        self.observation_space = spec.observation_space
+        self.action_space = spec.action_space
+        self._spec = spec
+        self._mask_method = mask_method
+        self._controllers = load_levels(levels, spec, weights, steps)
         self._rng = np.random.default_rng()
-        self._started = False
+        self._has_acted = False  # since the last reset
+        self._is_batched = False
+        self._start(size=1)
 
-    def reset(self, seed: int | None = None) -> None:
-        """`seed` makes the draws of `act(deterministic=False)` repeatable."""
+    def reset(self, seed: int | None = None, *, rows: Any = None) -> None:
+        """Starts an episode: the next observation is taken for its first.
+
+        Args:
+            seed: Makes the draws of `act(deterministic=False)` repeatable.
+            rows: In a batch, the environments that start anew: their indices, or a boolean for
+                each environment. By default, all of them.
+        """
         if seed is not None:
             self._rng = np.random.default_rng(seed)
-        self._stack.reset()
-        self._started = False
+        if rows is None:
+            self._start(self._environment.size)
+        elif self._has_acted:
+            self._environment.end_episodes(self._indices(rows))
 
     def act(
-        self, observation: Any, deterministic: bool = True, info: Mapping[str, Any] | None = None
+        self,
+        observation: Any,
+        deterministic: bool = True,
+        info: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None,
+        *,
+        batched: bool | None = None,
     ) -> Any:
-        """The next primitive action. `info` is read only for an action mask."""
-        self._world.feed(observation, info or {})
-        if self._started:
+        """The next action for the environment, or a batch of them for a batch of observations.
+
+        Args:
+            observation: As an environment gives it, or a batch as a Gymnasium vector environment
+                does. Each row of a batch has its own directives and recurrent state.
+            deterministic: Act greedily. Otherwise explore, as at the end of training.
+            info: The environment's, or for a batch the vector environment's or a list. It is read
+                only for an action mask.
+            batched: Whether `observation` is a batch. By default its shape tells, and a batch of
+                one row counts as a single observation.
+
+        Raises:
+            InputError: The observation does not fit its space, or a mask is needed and missing.
+        """
+        layout = self._spec.observations
+        if batched is None:
+            batched = is_batch(observation, layout)
+        if batched:
+            observations = split_observations(observation, layout)
+            infos = split_masks(info, self._spec.mask_key, len(observations))
+        else:
+            observations = [observation]
+            infos = [info or {}]  # type: ignore[list-item]
+        if self._spec.mask_key:
+            for single, single_info in zip(observations, infos, strict=True):
+                layout.require_mask(single, single_info)
+        if len(observations) != self._environment.size:
+            self._resize(len(observations))
+
+        self._environment.feed(observations, infos)
+        if self._has_acted:
             self._stack.receive()
-        self._started = True
+        self._has_acted = True
+        self._is_batched = batched
         self._stack.top.set_phase(Phase.TEST if deterministic else Phase.TRAIN, self._rng)
         self._stack.send()
-        return self._world.action
+
+        rows = self._environment.actions
+        if not batched:
+            return self._spec.actions.decode(rows[0])
+        leaves = iter(self._spec.actions.decode_leaves(rows))
+        return assemble(self.action_space, leaves.__next__)
 
     @property
     def directives(self) -> dict[str, np.ndarray]:
-        """What each level was obeying at the last `act`, by level name."""
-        levels = self._stack.levels if self._started else []
-        return {lv.name: lv.directive[0].copy() for lv in levels if lv.rule.width}
+        """What each level was obeying at the last `act`, by level name; for a batch, row by row."""
+        if not self._has_acted:
+            return {}
+        rows = slice(None) if self._is_batched else 0
+        levels = [level for level in self._stack.levels if level.rule.width]
+        return {level.name: level.directive[rows].copy() for level in levels}
 
-    def as_env(self, level: str | int, env: gymnasium.Env[Any, Any]) -> "LevelEnv":
-        """`level` and those below it, acting greedily in `env`. An action is a directive."""
-        names = list(self._levels)
+    def as_env(self, level: str | int, env: gymnasium.Env[Any, Any]) -> LevelEnv:
+        """A level and those below it as an environment, whose action is the level's directive.
+
+        Args:
+            level: Its name, or its index from the top.
+            env: The environment in which the levels act, greedily.
+        """
+        names = [controller.name for controller in self._controllers]
         if level not in names and level not in range(len(names)):
             raise unknown("level", str(level), names)
-        if (env.observation_space.shape, env.action_space.shape) != (
-            self.observation_space.shape,
-            self.action_space.shape,
-        ):
+        sees_the_same = env.observation_space.shape == self.observation_space.shape
+        if not sees_the_same or env.action_space.shape != self.action_space.shape:
             raise InputError(f"{env} does not have the spaces of {self._spec.name}.")
-        return LevelEnv(env, *self._build(names.index(level) if isinstance(level, str) else level))
+        first = names.index(level) if isinstance(level, str) else level
+        return LevelEnv(env, self._spec, self._controllers[first:], self._mask_method)
 
-    def _build(self, first: int) -> tuple[FedEnvironment, Stack]:
-        world = FedEnvironment(self._spec)
-        stack = Stack(bind_levels(self._levels, self._spec)[first:], world, record=False)
-        stack.top.sync(self._weights[first:], self._steps)
-        return world, stack
+    def _start(self, size: int) -> None:
+        self._environment = FedEnvironment(self._spec, size)
+        self._stack = Stack(self._controllers, self._environment, record=False)
+        self._has_acted = False
 
+    def _resize(self, size: int) -> None:
+        remembers = any(level.state or level.rule.width for level in self._controllers)
+        if self._has_acted and remembers:
+            raise InputError(
+                f"The policy is in the middle of {self._environment.size} episode(s), and was "
+                f"given {size} observation(s). Call reset() to start others."
+            )
+        self._start(size)
 
-class LevelEnv(gymnasium.Env[Any, Any]):
-    """One step lasts until the level hands back, and earns the summed reward.
-
-    `info` gains `duration` in primitive steps, and `reached`. The top level takes no directive:
-    its one action, 0, lets it make one decision.
-    """
-
-    def __init__(self, env: gymnasium.Env[Any, Any], world: FedEnvironment, stack: Stack) -> None:
-        self._env, self._world, self._stack = env, world, stack
-        self._layout = ActionLayout(stack.top.rule.space)
-        self.observation_space, self.action_space = env.observation_space, self._layout.space
-        directive = stack.top.controller.level.directive
-        self._is_top = not (directive and directive.from_above)
-        self.render_mode = env.render_mode
-        self.metadata = {**env.metadata, "render_modes": [env.render_mode] * bool(env.render_mode)}
-
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
-        super().reset(seed=seed)
-        observation, info = self._env.reset(seed=seed, options=options)
-        self._world.feed(observation, info)
-        self._stack.reset()
-        return observation, info
-
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        stack, total, duration = self._stack, 0.0, 0
-        directives: np.ndarray | None = np.asarray(action, np.float32).reshape(1, -1)
-        while True:
-            stack.send(directives)
-            observation, reward, terminated, truncated, info = self._env.step(self._world.action)
-            self._world.feed(observation, info, End.TRUNCATED * bool(terminated or truncated))
-            handback, directives = stack.receive(), None
-            total, duration = total + float(reward), duration + 1
-            if handback or (len(stack.top.waiting) and self._is_top):
-                break
-        reached = handback is not None and bool(handback.end[0] & End.REACHED)
-        info = {**info, "duration": duration, "reached": reached}
-        return observation, total, bool(terminated), bool(truncated), info
-
-    def render(self) -> Any:
-        return self._env.render()
-
-    def close(self) -> None:
-        self._env.close()
+    def _indices(self, rows: Any) -> np.ndarray:
+        size = self._environment.size
+        chosen = np.atleast_1d(rows)
+        try:
+            return np.arange(size)[chosen if chosen.size else []]
+        except IndexError:
+            raise InputError(
+                f"rows must be indices below {size}, or {size} booleans, not {rows!r:.80}."
+            ) from None

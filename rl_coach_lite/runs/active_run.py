@@ -13,7 +13,7 @@ from rl_coach_lite.core.jobs import Evaluation
 from rl_coach_lite.core.seeding import preserved_global_generators
 from rl_coach_lite.graph.loop import TrainingLoop
 from rl_coach_lite.runs.checkpointing import Checkpointer
-from rl_coach_lite.runs.result import Stopped, TrainResult
+from rl_coach_lite.runs.result import LiveParts, Stopped, TrainResult, remember
 
 
 class ActiveRun:
@@ -37,10 +37,11 @@ class ActiveRun:
         self._startup_seconds = 0.0
         self._training_seconds = 0.0
 
-    def begin(self, loop: TrainingLoop, checkpointer: Checkpointer) -> None:
+    def begin(self, loop: TrainingLoop, checkpointer: Checkpointer, parts: LiveParts) -> None:
         """Notes that the start-up is over. From here on there is a state to save."""
         self._loop = loop
         self._checkpointer = checkpointer
+        self._parts = parts
         self._first_step = loop.counters.steps
         self._startup_seconds = time.monotonic() - self._called
 
@@ -97,7 +98,7 @@ class ActiveRun:
             return None
         counters = self._loop.counters
         steps = counters.steps - self._first_step
-        return TrainResult(
+        result = TrainResult(
             run=self.folder,
             steps=counters.steps,
             episodes=counters.episodes,
@@ -106,6 +107,8 @@ class ActiveRun:
             simulated_steps=counters.simulated_steps,
             profile={"start-up": self._startup_seconds, **self._loop.profile.parts()},
         )
+        remember(result, self._parts)
+        return result
 
     def _check_usable(self) -> None:
         if self._closed:

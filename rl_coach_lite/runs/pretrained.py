@@ -15,6 +15,7 @@ from rl_coach_lite.graph.level_trainer import LevelTrainer
 from rl_coach_lite.levels.binding import naming
 from rl_coach_lite.levels.composite import member_weights
 from rl_coach_lite.levels.config import CompositeAgent, FineTuned, Frozen, Level, Pretrained
+from rl_coach_lite.runs.result import live_parts
 from rl_coach_lite.runs.sources import fetch_policy, open_source, stored_networks
 
 Data = dict[str, Any]  # a level as `to_data` gives it, which never needs the user's code
@@ -67,7 +68,8 @@ class Imports:
             return level
         with naming(f"Level {name!r}"):
             if self._before:
-                brought = from_data(self._before.get(name, {}).get("agent", {}).get("brought"), {})
+                stored = self._before.get(name, {}).get("agent", {}).get("brought")
+                brought = from_data(stored, _live_code(agent))
             else:
                 self._fetched[name], seen = _fetch(agent)
                 self._sources[name] = to_data(agent.source)
@@ -149,7 +151,7 @@ def _brought(level: Level, agent: Pretrained, stored: Data, seen: _Seen, obeys: 
         absent = given[setting] in (None, to_data(()))
         needed = setting != "transforms" or isinstance(agent, FineTuned)
         if absent and needed and setting in stored:
-            brought[setting] = _without_code(setting, stored[setting])
+            brought[setting] = _rebuilt(setting, stored[setting], _live_code(agent))
     scripted = "function" in (to_data(agent.agent) or stored["agent"])
     if level.observes is None and brought.get("observes") is None and not scripted:
         brought["observes"] = seen.observes
@@ -161,9 +163,24 @@ def _brought(level: Level, agent: Pretrained, stored: Data, seen: _Seen, obeys: 
     return brought
 
 
-def _without_code(setting: str, data: Any) -> Any:
+def _live_code(agent: Pretrained) -> dict[str, Any]:
+    """The user's code in the stored level, if its source is a result of this process."""
+    live = live_parts(agent.source)
+    if live is None:
+        return {}
+    levels = live.preset.stack
+    level = None
+    for name in (agent.level or next(iter(levels))).split("."):
+        if name not in levels:
+            return {}
+        level = levels[name].settled()
+        levels = dict(level.members())
+    return user_code(level)
+
+
+def _rebuilt(setting: str, data: Any, code: dict[str, Any]) -> Any:
     try:
-        value = from_data(data, {})
+        value = from_data(data, code, f".{setting}")
         if not any(isinstance(part, UserCode) for part in user_code(value).values()):
             return value
     except InputError:

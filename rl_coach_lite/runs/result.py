@@ -2,13 +2,20 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
+from rl_coach_lite.checkpoints.stores import DataStore
+from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.core.jobs import Evaluation
 
 
 @dataclass(frozen=True)
 class TrainResult:
-    """Where a run is, and how far it has come."""
+    """Where a run is, and how far it has come.
+
+    It is a source for `load`, `evaluate`, `restore=` and the like, and stands for the checkpoint
+    at its `steps`. In the process that trained it, your own code need not be named again.
+    """
 
     run: Path
     """The run's folder."""
@@ -24,6 +31,34 @@ class TrainResult:
     """Steps in models of the environment. They are not among `steps`."""
     profile: dict[str, float]
     """Seconds of this call, by what they were spent on."""
+
+    @property
+    def source(self) -> str:
+        """The text that names this result's checkpoint: "RUN@STEP"."""
+        return f"{self.run}@{self.steps}"
+
+
+class LiveParts(NamedTuple):
+    """The objects that a run was made with, which its checkpoints can only name."""
+
+    preset: Preset
+    store: DataStore
+
+
+# By `TrainResult.source`. They are kept beside the results, which stay plain data.
+_LIVE_PARTS: dict[str, LiveParts] = {}
+
+
+def remember(result: TrainResult, parts: LiveParts) -> None:
+    """Notes what a result of this process was made with."""
+    _LIVE_PARTS[result.source] = parts
+
+
+def live_parts(source: Any) -> LiveParts | None:
+    """What `source` was made with, if it is a result of this process, or the text for one."""
+    if isinstance(source, TrainResult):
+        source = source.source
+    return _LIVE_PARTS.get(source) if isinstance(source, str) else None
 
 
 class Stopped(KeyboardInterrupt):

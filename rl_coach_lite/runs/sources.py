@@ -16,9 +16,11 @@ from rl_coach_lite.core.errors import InputError, StoreError
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import State
 from rl_coach_lite.runs.folder import read_record
+from rl_coach_lite.runs.result import TrainResult, live_parts
 
 log = logging.getLogger(__name__)
 Location = str | os.PathLike[str] | DataStore
+RunSource = Location | TrainResult
 
 
 class Source(NamedTuple):
@@ -48,7 +50,15 @@ def newest_first(stores: Sequence[DataStore]) -> list[Checkpoint]:
     return [checkpoint for found in lists for checkpoint in found]
 
 
-def open_source(source: Location) -> Source:
+def open_source(source: RunSource) -> Source:
+    if not isinstance(source, str | os.PathLike | DataStore | TrainResult):
+        raise InputError(
+            "A source is the result of `train`, a run's folder, a store's URL or a DataStore, "
+            f"not {source!r:.80}."
+        )
+    live = live_parts(source)
+    if isinstance(source, TrainResult):
+        source = source.source
     which = None
     if not isinstance(source, DataStore):
         source = os.fspath(source)
@@ -59,7 +69,8 @@ def open_source(source: Location) -> Source:
     if isinstance(stores[0], FolderStore):
         record = read_record(Path(stores[0].url))
         if record and record.store:
-            stores.insert(0, open_store(record.store))
+            # A DataStore of the user's own cannot be opened from its URL.
+            stores.insert(0, live.store if live else open_store(record.store))
     try:
         found = newest_first(stores)
     except InputError as error:

@@ -1,20 +1,18 @@
-"""A checkpoint opened for acting: its config, its spec and its weights."""
+"""A policy that is opened for acting: from a checkpoint, or from a plain function."""
 
-from collections.abc import Mapping, Sequence
+import copy
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from rl_coach_lite.checkpoints.stores import FolderStore
 from rl_coach_lite.collection.runner import LocalRunner
-from rl_coach_lite.config.lookup import (
-    EnvSource,
-    PresetSource,
-    buildable,
-    find_preset,
-    rebuild,
-)
+from rl_coach_lite.config.lookup import EnvSource, PresetSource, buildable, find_preset, rebuild
+from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.core import codec
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import EVALUATION, Evaluation, Phase
@@ -22,51 +20,121 @@ from rl_coach_lite.environments.batch import describe
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.graph.loop import evaluate
+from rl_coach_lite.levels.config import Scripted
+from rl_coach_lite.levels.policy import Policy
 from rl_coach_lite.reporting.takes import EpisodeWatcher
 from rl_coach_lite.reporting.viewer import Viewer
-from rl_coach_lite.runs.sources import Location, fetch_policy, open_source
+from rl_coach_lite.runs.result import live_parts
+from rl_coach_lite.runs.sources import RunSource, fetch_policy, open_source
+
+PolicySource = RunSource | Policy | Callable[[Any], Any]
 
 
 class Trained:
-    """A checkpoint's policy, with any of the user's code taken from `preset`."""
+    """A checkpoint's policy.
 
-    def __init__(self, source: Location, preset: PresetSource | None) -> None:
+    Args:
+        source: Names the checkpoint.
+        preset: Holds the user's code that the checkpoint only names.
+
+    Attributes:
+        config: The run's preset.
+        spec: The environment that it was trained in.
+        weights: Each level's, top first.
+        steps: How far into the run the weights are from.
+        folder: Where recordings go: the checkpoint's folder, if it is on this machine.
+    """
+
+    def __init__(self, source: RunSource, preset: PresetSource | None) -> None:
         loaded, self.steps, self.weights = fetch_policy(open_source(source))
-        self._own = find_preset(preset).preset if preset else None
-        self.config, self.store = (
-            rebuild(loaded.manifest.config, self._own),
-            loaded.checkpoint.store,
-        )
+        self.own_preset: Preset | None = None
+        if preset:
+            self.own_preset = find_preset(preset).preset
+        elif live := live_parts(source):
+            self.own_preset = live.preset
+        self.config = rebuild(loaded.manifest.config, self.own_preset)
+        store = loaded.checkpoint.store
+        self.folder = Path(store.url if isinstance(store, FolderStore) else ".")
         with codec.reading("checkpoint"):
             self.spec = Spec.from_data(loaded.states["environment"])
 
-    def world(
+    def environment(
         self, env: EnvSource | None, args: Mapping[str, Any] | None, max_episode_steps: int | None
     ) -> Env:
+        """The environment to act in: the run's, with these changes."""
         single = self.config.env.replace(vector=False)
-        return buildable(single, self._own, env, args, max_episode_steps)
+        return buildable(single, self.own_preset, env, args, max_episode_steps)
 
-    def spec_in(self, world: Env) -> Spec:
-        """The levels keep their subgoal ranges and tolerances; actions scale to `world`."""
-        spec = describe(world, EVALUATION)
+    def spec_in(self, env: Env) -> Spec:
+        """The spec to act with in `env`. Subgoal ranges and tolerances stay; actions rescale."""
+        spec = describe(env, EVALUATION)
         if misfit := self.spec.misfit(spec):
             raise InputError(f"The policy does not fit: {misfit}.")
         return replace(self.spec, action_space=spec.action_space, fps=spec.fps)
 
-    def run(
+    def evaluate(
         self,
-        world: Env,
+        env: Env,
         spec: Spec,
         watchers: Sequence[Viewer | EpisodeWatcher],
         episodes: int,
         seed: int,
         deterministic: bool,
     ) -> Evaluation:
+        """Plays evaluation episodes in this process, and closes the watchers."""
         if episodes < 1 or seed < 0:
             raise InputError("An evaluation needs at least one episode, and a seed of 0 or more.")
         with ExitStack() as cleanup, threadpool_limits(1, "blas"):
-            runner = LocalRunner(world, self.config.stack, spec, watchers=watchers)
+            runner = LocalRunner(env, self.config.stack, spec, watchers=watchers)
             for part in (*watchers, runner):
                 cleanup.callback(part.close)
             phase = Phase.TEST if deterministic else Phase.TRAIN
             return evaluate(runner, self.weights, self.steps, episodes, seed, phase)
+
+
+class FunctionPolicy(Trained):
+    """A function from an observation to an action, as a policy of one `Scripted` level."""
+
+    def __init__(self, function: Callable[[Any], Any], env: Env) -> None:
+        single = env.replace(count=1)  # a function that remembers must see one episode at a time
+        self.config = Preset(env=single, agent=Scripted(function=function), steps=1)
+        self.own_preset = self.config
+        self.weights = [{}]
+        self.steps = 0
+        self.folder = Path()
+
+    def spec_in(self, env: Env) -> Spec:
+        """That of `env` itself."""
+        return describe(env, EVALUATION)
+
+
+class LoadedPolicy(Policy):
+    """A `Policy` that knows its checkpoint, so that it can be evaluated like one."""
+
+    def __init__(self, trained: Trained) -> None:
+        config = trained.config
+        super().__init__(
+            config.stack, trained.spec, trained.weights, trained.steps, config.env.mask_method
+        )
+        self.trained = trained
+
+
+def open_policy(
+    source: PolicySource, preset: PresetSource | None, env: EnvSource | None
+) -> Trained:
+    """The policy that a user gave to `evaluate`, `take` or `rollout`.
+
+    A live policy lends its weights, and keeps its own place in its episode.
+    """
+    if isinstance(source, LoadedPolicy):
+        trained = copy.copy(source.trained)
+        if preset:
+            trained.own_preset = find_preset(preset).preset
+        return trained
+    if not callable(source):
+        return Trained(source, preset)  # type: ignore[arg-type]
+    if preset:
+        return FunctionPolicy(source, find_preset(preset).preset.env)
+    if env is None:
+        raise InputError("A function has no environment of its own. Name one with env= or preset=.")
+    return FunctionPolicy(source, Env(source=env))

@@ -107,3 +107,5 @@ def test_the_sample_of_the_api():
     ran = run_sample(samples("command.md")[0], swaps, preset=unlearned(steps=32))
     assert Path("take.gif").exists() and ran["action"] in ran["env"].action_space
     assert list(ran["policy"].directives) == ["navigator", "driver"]
+    ran = run_sample(samples("command.md")[1], {"1000": "3"}, policy=ran["policy"])
+    assert ran["actions"] in ran["envs"].action_space
