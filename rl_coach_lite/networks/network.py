@@ -10,7 +10,6 @@ import numpy as np
 
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Weights
-from rl_coach_lite.core.observations import SMALLEST_IMAGE
 from rl_coach_lite.networks.layers import (
     Activation,
     CellLayer,
@@ -114,12 +113,14 @@ class Network:
         if isinstance(entry.encoder, KerasModel):
             yield OwnLayer(f"{self.name}/{prefix}model", entry.encoder, shape)
             return
-        convolutions = entry.encoder.layers if isinstance(entry.encoder, Convolutions) else ()
-        if isinstance(entry.encoder, Convolutions) and not (entry.source and convolutions):
-            raise InputError(
-                f"Convolutions need layers and an image, which {entry.key!r} lacks. An image is a "
-                f"uint8 Box with two sides of {SMALLEST_IMAGE} or more."
-            )
+        convolutions: tuple[tuple[int, int, int], ...] = ()
+        if isinstance(entry.encoder, Convolutions):
+            if not (entry.source and entry.encoder.layers):
+                raise InputError(
+                    f"Convolutions need layers and an image, which {entry.key!r} lacks. An image "
+                    "is a Box or a MultiBinary with 2 to 4 axes."
+                )
+            convolutions = entry.encoder.layers_for(shape[0], shape[1])
         for depth, sizes in enumerate(convolutions):
             layer = ConvolutionLayer(f"{self.name}/{prefix}{depth}", shape, *sizes)
             if min(shape := layer.output) < 1:

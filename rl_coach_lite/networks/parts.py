@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import Field, PositiveInt
 
 from rl_coach_lite.core.config import Config
+from rl_coach_lite.core.observations import SMALLEST_IMAGE
 
 NATURE = ((32, 8, 4), (64, 4, 2), (64, 3, 1))  # Mnih et al. 2015
 
@@ -21,9 +22,31 @@ class Convolutions(Config):
     """Encodes an image, with ReLU and no padding."""
 
     layers: tuple[tuple[PositiveInt, PositiveInt, PositiveInt], ...] = NATURE
-    """The filters, size and stride of each."""
+    """The filters, size and stride of each. The default, from Mnih et al. (2015), needs 36 pixels
+    each way, and on a smaller image gives way to layers that fit it."""
     units: tuple[PositiveInt, ...] = ()
     """Dense layers after them."""
+
+    def layers_for(self, height: int, width: int) -> tuple[tuple[int, int, int], ...]:
+        """The filters, size and stride of each layer, for an image of this size.
+
+        Args:
+            height: In pixels.
+            width: In pixels.
+        """
+        shorter = min(height, width)
+        if self.layers != NATURE or shorter >= SMALLEST_IMAGE:
+            return self.layers
+        if shorter < 7:
+            return ((16, min(shorter, 3), 1),)
+        if shorter < 13:
+            return ((16, 3, 1), (32, 3, 1))
+        # In a grid world every cell counts, so the windows must end exactly at both far edges.
+        for stride in (2, 3, 4):
+            size = stride + 1 + (height - 1) % stride
+            if (width - size) % stride == 0:
+                return ((16, size, stride), (32 if shorter < 24 else 16, 3, 1))
+        return ((8, 3, 1),)
 
 
 class KerasModel(Config):
