@@ -1,4 +1,4 @@
-"""What a level is told to do. A kind is plain data; bound to an observation, it is a `Rule`."""
+"""The base classes of directives, which tell a level what to do."""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -16,66 +16,128 @@ from rl_coach_lite.environments.spec import Spec
 
 
 class Rule:
-    """A directive kind's pure functions over batches of observation rows.
+    """What a kind of directive means: how it is chosen, shown, completed and rewarded.
 
-    This base is the rule of a level without a directive: it earns the environment's reward.
+    The methods are pure functions over batches, with one row for each observation. This base class
+    is the rule of a level without a directive, which earns the environment's reward.
     """
 
     width = 0
-    """Columns of a directive, which stays the same for a whole attempt."""
+    """The number of columns of a directive."""
     space: Space[Any] = spaces.Discrete(1)
     """The action space of the level above."""
     hidden: tuple[str, ...] = ()
     """Observation keys that no level sees by default, since the directive stands for them."""
     reachable = False
-    """`check` or `verdict` can say that a directive is reached."""
+    """Whether a directive can be reached. If so, `levels.csv` logs how often it is."""
+    reached_on_success = False
+    """Whether the directive counts as reached when the environment's episode ends in success."""
+    shares_environment_reward = False
+    """Whether `pay` adds the environment's reward to its own. Filters then change only that."""
     weights: Weights = {}  # noqa: RUF012  (it is replaced, never changed)
-    """What it has learned, if it learns. They travel and are saved with its level's weights."""
+    """What the rule has learned, if it learns. It is published and saved with its level."""
 
     def learn(self, block: Transitions) -> Weights:
-        """The next `weights`, after one job's decisions of its level."""
+        """Returns the next `weights`.
+
+        Args:
+            block: The level's transitions of one job.
+        """
         return self.weights
 
+    def measures(self, block: Transitions) -> dict[str, float]:
+        """Returns numbers by name, whose means go into `measures.csv`.
+
+        Args:
+            block: The level's transitions of one job.
+        """
+        return {}
+
     def accept(self, observation: np.ndarray, action: np.ndarray) -> np.ndarray:
-        """The directive that an action of the level above stands for."""
+        """Returns the directives that actions of the level above stand for.
+
+        A directive stays the same until the level hands back.
+
+        Args:
+            observation: The observations in which the actions were chosen.
+            action: Rows of `space`. They have no columns at the top level.
+        """
         return action[:, : self.width]
 
     def show(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
-        """The directive as network inputs."""
+        """Returns the directives as inputs for the level's networks.
+
+        Args:
+            observation: The present observations.
+            directive: The directive in force at each.
+        """
         return directive
 
     def check(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray | None:
-        """`End` flags of the rows that must hand back, or None if none must."""
+        """Returns `End` flags that are not 0 where the level must hand back, or None if nowhere.
+
+        Args:
+            observation: The observations after a primitive step.
+            directive: The directive in force at each.
+        """
         return None
 
     def verdict(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray | None:
-        """Further `End` flags for attempts that are over anyway."""
+        """Returns further `End` flags, which count only where the level hands back anyway.
+
+        Args:
+            observation: The observations after a decision.
+            directive: The directive in force at each.
+        """
         return None
 
     def pay(self, block: Transitions, discount: float) -> tuple[np.ndarray, np.ndarray]:
-        """See `Task.pay`. `block.reward` has been through the level's filters."""
-        return block.reward, np.where(block.end & End.TERMINATED, 0, np.float32(discount))
+        """Returns each transition's reward, and the discount on what follows it: 0 at a terminal.
+
+        Args:
+            block: Transitions, whose directives may have been relabelled.
+            discount: The discount of the level's agent.
+        """
+        terminal = block.end & End.TERMINATED
+        return block.reward, np.where(terminal, 0, np.float32(discount))
 
     def value_range(self, discount: float) -> tuple[float, float] | None:
+        """Returns the lowest and the highest return that `pay` allows, or None if it is unknown.
+
+        Args:
+            discount: The discount of the level's agent.
+        """
         return None
 
 
 class Directive(Config):
+    """The settings of a kind of directive, such as a subgoal or a skill."""
+
     from_above: ClassVar[bool] = True
-    """It is chosen by the level above, and not read from the observation."""
+    """Whether the level above chooses the directive. Otherwise it is read from the observation."""
 
     @abstractmethod
-    def bind(self, spec: Spec) -> Rule: ...
+    def bind(self, spec: Spec) -> Rule:
+        """Returns the rule that these settings mean in one environment.
+
+        Args:
+            spec: The environment's spaces. `spec.observations.columns(keys)` finds keys in a row.
+        """
 
 
-def number_for_each(
-    function: Callable[..., Any], what: str, layout: ObservationLayout, *observations: np.ndarray
+def call_on_observations(
+    function: Callable[..., Any], name: str, layout: ObservationLayout, *batches: np.ndarray
 ) -> np.ndarray:
-    """Calls a user's function on batches of observations."""
-    values, size = np.asarray(function(*map(layout.decode, observations))), len(observations[0])
+    """Calls a user's function on batches of observation rows, and returns a number for each row.
+
+    The function gets the observations in the environment's own form. `name` is for the error.
+    """
+    size = len(batches[0])
+    result = function(*(layout.decode(batch) for batch in batches))
+    values = np.asarray(result, like=batches[0])
     if values.size != size or values.dtype.kind not in "fiub":
         raise InputError(
-            f"{what} must give one number for each of a batch of observations. For {size} it gave "
+            f"{name} must give one number for each of a batch of observations. For {size} it gave "
             f"{values!r:.80}."
         )
     return values.ravel()

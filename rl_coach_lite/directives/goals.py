@@ -1,205 +1,242 @@
-"""Directives that name a point to reach."""
+"""What the built-in goals have in common: each is a point, with a tolerance around it."""
 
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 
+from rl_coach_lite.core.config import FixedOnResume, WarnOnResume
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.transitions import End, Transitions
-from rl_coach_lite.directives.base import Directive, Rule, number_for_each
+from rl_coach_lite.directives.base import Directive, Rule, call_on_observations
+from rl_coach_lite.directives.goal_rule import GoalRule, crashed, horizon, penalised, time_reward
 from rl_coach_lite.environments.spec import Spec
 
 Tolerance = PositiveFloat | tuple[PositiveFloat, ...]
 Shown = Literal["absolute", "offset", "both"]
-Pay = Literal["time", "arrival", "distance", "progress"]
-FAR = 10  # tolerances; where distance is paid, a crash is like staying this much further away
+RewardKind = Literal["time", "arrival", "distance", "progress"]
+
+SHAPES_INPUTS = FixedOnResume("it gives the stored networks' inputs their meaning")
+CHANGES_REWARDS = WarnOnResume("The level's critic has learned the old rewards.")
+CRASH_DISTANCE = 10  # with pay="distance", a crash is like staying so many tolerances further away
 
 
 class Goal(Directive):
-    achieved: str | tuple[int, ...] | Callable[[Any], Any] = "achieved_goal"
+    """The settings that all built-in goals share."""
+
+    achieved: Annotated[str | tuple[int, ...] | Callable[[Any], Any], SHAPES_INPUTS] = (
+        "achieved_goal"
+    )
     """The part of the observation that a goal is about: a key (with a slice, if need be), column
     indices, or a function from a batch of observations to a batch of goals."""
     tolerance: Tolerance | None = None
-    """One radius, or one per dimension. By default that of the task's own sparse reward."""
+    """One radius, or one for each dimension. By default the environment's `compute_reward` says."""
     angles: tuple[NonNegativeInt, ...] = ()
     """The dimensions that wrap around at 2 pi."""
-    shown_as: Shown = "absolute"
+    shown_as: Annotated[Shown, SHAPES_INPUTS] = "absolute"
     """Whether the agent sees the goal itself, or where it lies from the achieved goal."""
-    heading: str | int | None = None
+    heading: Annotated[str | int | None, SHAPES_INPUTS] = None
     """The observation's entry with the angle that the agent faces. The first two dimensions of
     offsets, shown or given as a `RelativeGoal`, are then ahead and to the left."""
-    offset_limit: PositiveFloat | None = None
+    offset_limit: Annotated[PositiveFloat | None, SHAPES_INPUTS] = None
     """Shows the offset in tolerances, cut to this length, so that any far goal looks familiar."""
-    pay: Pay = "time"
-    """-1 a decision until it is reached, 1 when it is, minus the distance that is left, or the
-    distance gained. Distances are in tolerances, and go on being paid at the goal."""
+    pay: Annotated[RewardKind, CHANGES_REWARDS] = "time"
+    """The level's reward: -1 for each decision until the goal is reached, 1 on arrival, minus the
+    distance that is left, or the distance gained. Distances are in tolerances."""
     ends_when_reached: bool = True
-    """Off, the level keeps at its goal until `steps_limit`."""
-    reward_share: NonNegativeFloat = 0
-    """This much of the environment's reward is added to the level's pay."""
-    bonus: Callable[[Any, Any], Any] | None = None
-    """Further pay, from batches of the observations before and after. Only learning calls it."""
+    """If False, the level keeps at its goal until `steps_limit`."""
+    reward_share: Annotated[NonNegativeFloat, CHANGES_REWARDS] = 0
+    """This much of the environment's reward is added to the level's."""
+    bonus: Annotated[Callable[[Any, Any], Any] | None, CHANGES_REWARDS] = None
+    """A further reward, from batches of the observations before and after. Only learning calls
+    it."""
 
 
-class TaskGoal(Goal):
-    """The goal that the environment sets, for the top level."""
+class Outcome(NamedTuple):
+    """What became of the goal in each of some transitions."""
 
-    from_above = False
-
-    desired: str | tuple[float, ...] = "desired_goal"
-    """The observation key that holds it, or the goal itself if it is always the same."""
-
-    def model_post_init(self, context: object) -> None:
-        if not self.ends_when_reached:
-            raise ValueError("ends_when_reached is for subgoals")
-
-    def bind(self, spec: Spec) -> Rule:
-        return TaskGoalRule(self, spec)
+    reached: np.ndarray
+    crashed: np.ndarray
 
 
-class GoalRule(Rule):
-    reachable = True
+class PointRule(GoalRule):
+    """The rule of a `Goal`: a point that is reached within a ball, or an ellipsoid, around it."""
 
     def __init__(self, goal: Goal, spec: Spec) -> None:
-        self.goal, self._layout = goal, spec.observations
-        if callable(goal.achieved):
-            self.columns = None
-        else:
-            keys = (goal.achieved,) if isinstance(goal.achieved, str) else goal.achieved
-            self.columns = self._layout.columns(keys)
-        probe = self.achieved(np.zeros((3, self._layout.width), self._layout.dtype))
-        if probe.ndim != 2 or len(probe) != 3 or not probe.shape[1]:
-            raise InputError(f"achieved must give a row of numbers per observation in {spec.name}.")
-        self.width = probe.shape[1]
+        self.goal = goal
+        self._layout = spec.observations
+        self.columns: np.ndarray | None = None  # None if `achieved` is a function
+        if isinstance(goal.achieved, str):
+            self.columns = self._layout.columns([goal.achieved])
+        elif not callable(goal.achieved):
+            self.columns = self._layout.columns(goal.achieved)
+        super().__init__(self._measure_width(spec), goal.tolerance or self._default_tolerance(spec))
+        self.shares_environment_reward = bool(goal.reward_share)
+
         if max(goal.angles, default=0) >= self.width:
             raise InputError(f"angles is {goal.angles}, but a goal has {self.width} dimensions.")
-        self._angles = list(goal.angles)
-        self.heading = None if goal.heading is None else self._layout.columns([goal.heading])
-        if self.heading is not None and (len(self.heading) != 1 or self.width < 2):
-            raise InputError("heading must name one angle, for goals that start with x and y.")
-        if goal.tolerance is None and spec.goal_radius is None:
-            raise InputError(
-                f"{type(goal).__name__} needs a tolerance, since {spec.name} has no sparse "
-                "compute_reward to take one from."
-            )
-        self.tolerance = self._per_dimension("tolerance", goal.tolerance or spec.goal_radius)
+        self.angles = goal.angles
+
+        self.heading: np.ndarray | None = None  # the column of the agent's angle
+        if goal.heading is not None:
+            self.heading = self._layout.columns([goal.heading])
+            if len(self.heading) != 1 or self.width < 2:
+                raise InputError("heading must name one angle, for goals that start with x and y.")
 
     def achieved(self, observation: np.ndarray) -> np.ndarray:
-        """The directive that `observation` fulfils exactly."""
+        """See `GoalRule.achieved`."""
         if self.columns is not None:
             return self._layout.numbers(observation).take(self.columns, 1)
-        points = self.goal.achieved(self._layout.decode(observation))  # type: ignore[operator]
-        return np.asarray(points, np.float32)
+        assert callable(self.goal.achieved)
+        goals = self.goal.achieved(self._layout.decode(observation))
+        return np.asarray(goals, np.float32, like=observation)
 
-    def propose(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
-        """The inverse of `accept`."""
-        return directive
-
-    def nearest(self, points: np.ndarray) -> np.ndarray:
-        """The directives of this kind that are most like `points`."""
-        return points
-
-    def wrapped(self, gaps: np.ndarray) -> np.ndarray:
-        """Takes the short way round each angle, in place."""
-        if self._angles:
-            gaps[..., self._angles] = (gaps[..., self._angles] + np.pi) % (2 * np.pi) - np.pi
-        return gaps
-
-    def offset(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
-        return self.wrapped(directive - self.achieved(observation))
+    def shares_goal_space(self, other: GoalRule) -> bool:
+        """See `GoalRule.shares_goal_space`."""
+        if isinstance(other, PointRule):
+            return other.goal.achieved == self.goal.achieved
+        return other.shares_goal_space(self)
 
     def turned(self, observation: np.ndarray, offset: np.ndarray, way: int) -> np.ndarray:
-        """Into the agent's frame (`way` -1), or out of it (1)."""
+        """Rotates offsets into the agent's frame (`way` is -1), or out of it (`way` is 1)."""
         if self.heading is None:
             return offset
         angle = way * self._layout.numbers(observation)[:, self.heading[0]]
         plane = (offset[:, 0] + 1j * offset[:, 1]) * np.exp(1j * angle)
         return np.column_stack([plane.real, plane.imag, offset[:, 2:]]).astype(np.float32)
 
-    def distance(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
-        """In tolerances."""
-        scaled = self.offset(observation, directive) / self.tolerance
-        return np.sqrt(np.einsum("ij,ij->i", scaled, scaled))
-
-    def reached(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
-        return self.distance(observation, directive) <= 1
-
     def show(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
+        """The goal, its offset or both, as `shown_as` says."""
         if self.goal.shown_as == "absolute":
             return directive
         offset = self.turned(observation, self.offset(observation, directive), -1)
-        if limit := self.goal.offset_limit:
+        limit = self.goal.offset_limit
+        if limit:
             offset /= self.tolerance
-            offset *= limit / np.maximum(np.linalg.norm(offset, axis=1, keepdims=True), limit)
-        return offset if self.goal.shown_as == "offset" else np.concatenate([directive, offset], 1)
+            length = np.linalg.norm(offset, axis=1, keepdims=True)
+            offset *= limit / np.maximum(length, limit)
+        if self.goal.shown_as == "offset":
+            return offset
+        return np.concatenate([directive, offset], 1)
 
     def check(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray | None:
+        """Hands back at the goal, unless `ends_when_reached` is off."""
         if not self.goal.ends_when_reached:
             return None
-        reached = self.reached(observation, directive)
-        return reached * np.uint8(End.REACHED) if np.count_nonzero(reached) else None
+        return super().check(observation, directive)
 
     def verdict(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray | None:
+        """A level that keeps at its goal has reached it if it is there in the end."""
         if self.goal.ends_when_reached:
             return None
         return self.reached(observation, directive) * np.uint8(End.REACHED)
 
     def pay(self, block: Transitions, discount: float) -> tuple[np.ndarray, np.ndarray]:
-        left, horizon = self.distance(block.next_observation, block.directive), 1 / (1 - discount)
-        crashed = block.end & (End.TERMINATED | End.SUCCEEDED) == End.TERMINATED
-        penalised = block.end & End.PENALTY != 0
-        terminal = failed = crashed | penalised
-        match self.goal.pay:
-            case "time":
-                reward = np.where(failed, np.float32(-horizon), (left <= 1) - np.float32(1))
-                terminal = failed | (left <= 1)
-            case "arrival":  # a state that ends the episode can be a goal
-                reward = ((left <= 1) & ~penalised).astype(np.float32)
-                terminal = failed | (left <= 1)
-            case "distance":
-                reward = np.where(failed, -(left + FAR) * horizon, -left)
-            case "progress":
-                gained = self.distance(block.observation, block.directive) - left
-                reward = np.where(failed, np.float32(-horizon), gained)
+        """The reward that the setting `pay` names, plus `reward_share` and `bonus`."""
+        reward, terminal = self._goal_reward(block, discount)
         if self.goal.reward_share:
             reward += self.goal.reward_share * block.reward
-        if bonus := self.goal.bonus:
-            seen = block.observation, block.next_observation
-            reward += number_for_each(bonus, "The bonus", self._layout, *seen)
+        if self.goal.bonus:
+            reward += call_on_observations(
+                self.goal.bonus,
+                "The bonus",
+                self._layout,
+                block.observation,
+                block.next_observation,
+            )
         return reward, np.where(terminal, 0, np.float32(discount))
 
     def value_range(self, discount: float) -> tuple[float, float] | None:
-        ranges = {"time": (-1 / (1 - discount), 0.0), "arrival": (0.0, 1.0)}
-        return None if self.goal.reward_share or self.goal.bonus else ranges.get(self.goal.pay)
+        """Only plain rewards for time or arrival have a known range."""
+        if self.goal.reward_share or self.goal.bonus:
+            return None
+        if self.goal.pay == "time":
+            return -horizon(discount), 0.0
+        if self.goal.pay == "arrival":
+            return 0.0, 1.0
+        return None
 
-    def _per_dimension(self, setting: str, value: Any) -> np.ndarray:
-        if np.size(value) not in (1, self.width):
-            raise InputError(f"{setting} is {value}, but a goal has {self.width} dimensions.")
-        return np.full(self.width, value, np.float32)
+    def _goal_reward(self, block: Transitions, discount: float) -> tuple[np.ndarray, np.ndarray]:
+        """Each transition's reward for its goal, and whether it is terminal."""
+        outcome = self._outcome(block)
+        failed = outcome.crashed | penalised(block)
+        if self.goal.pay == "time":
+            return time_reward(outcome.reached, failed, discount), failed | outcome.reached
+        if self.goal.pay == "arrival":
+            # A crash does not spoil it, since a state that ends the episode can be a goal.
+            arrived = outcome.reached & ~penalised(block)
+            return arrived.astype(np.float32), failed | outcome.reached
+
+        left = self.distance(block.next_observation, block.directive)
+        if self.goal.pay == "distance":
+            return np.where(failed, -(left + CRASH_DISTANCE) * horizon(discount), -left), failed
+        gained = self.distance(block.observation, block.directive) - left
+        return np.where(failed, np.float32(-horizon(discount)), gained), failed
+
+    def _outcome(self, block: Transitions) -> Outcome:
+        return Outcome(self.reached(block.next_observation, block.directive), crashed(block))
+
+    def _measure_width(self, spec: Spec) -> int:
+        """The number of dimensions of a goal, found by trying `achieved` on blank observations."""
+        goals = self.achieved(np.zeros((3, self._layout.width), self._layout.dtype))
+        if goals.ndim != 2 or len(goals) != 3 or not goals.shape[1]:
+            raise InputError(f"achieved must give a row of numbers per observation in {spec.name}.")
+        return int(goals.shape[1])
+
+    def _default_tolerance(self, spec: Spec) -> ArrayLike:
+        if spec.goal_radius is None:
+            raise InputError(
+                f"{type(self.goal).__name__} needs a tolerance, since {spec.name} has no sparse "
+                "compute_reward to take one from."
+            )
+        return spec.goal_radius
 
 
-class TaskGoalRule(GoalRule):
+class TaskGoal(Goal):
+    """The goal that the environment sets, as the directive of the top level."""
+
+    from_above = False
+
+    desired: str | tuple[float, ...] = "desired_goal"
+    """The observation key that holds the goal, or the goal itself if it is always the same."""
+
+    def model_post_init(self, context: object) -> None:
+        """Refuses a setting that only subgoals have a use for."""
+        if not self.ends_when_reached:
+            raise ValueError("ends_when_reached is for subgoals")
+
+    def bind(self, spec: Spec) -> Rule:
+        """See `Directive.bind`."""
+        return TaskGoalRule(self, spec)
+
+
+class TaskGoalRule(PointRule):
+    """The rule of a `TaskGoal` that is reached within its tolerance."""
+
     def __init__(self, goal: TaskGoal, spec: Spec) -> None:
         super().__init__(goal, spec)
-        self.desired = None
-        if isinstance(goal.desired, str):
-            self.desired, self.hidden = self._layout.columns([goal.desired]), (goal.desired,)
-            if len(self.desired) != self.width:
-                raise InputError(
-                    f"{goal.desired!r} has {len(self.desired)} entries, but the achieved goal "
-                    f"has {self.width}."
-                )
-        else:
+        self.desired: np.ndarray | None = None  # the goal's columns, unless it is `fixed`
+        if not isinstance(goal.desired, str):
             self.fixed = self._per_dimension("desired", goal.desired)
+            return
+        self.desired = self._layout.columns([goal.desired])
+        self.hidden = (goal.desired,)
+        if len(self.desired) != self.width:
+            raise InputError(
+                f"{goal.desired!r} has {len(self.desired)} entries, but the achieved goal "
+                f"has {self.width}."
+            )
 
     def accept(self, observation: np.ndarray, action: np.ndarray) -> np.ndarray:
+        """Reads the goal from the observation. There is no level above to choose it."""
         if self.desired is None:
             return np.tile(self.fixed, (len(observation), 1))
         return self._layout.numbers(observation).take(self.desired, 1)
 
     def check(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray | None:
+        """The level's episode ends at the goal, and when the environment sets another."""
         reached = self.reached(observation, directive)
         moved = self.accept(observation, directive) != directive
         if not (np.count_nonzero(reached) or np.count_nonzero(moved)):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from gymnasium import spaces
 
 from rl_coach_lite.agents.common.config import Agent
-from rl_coach_lite.agents.common.rollout_requests import asks
+from rl_coach_lite.agents.common.rollout_requests import requests_rollouts
 from rl_coach_lite.core.actions import ActionLayout
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.directives.base import Rule
@@ -21,6 +21,7 @@ from rl_coach_lite.relabeling.base import LevelContext
 
 @contextmanager
 def naming(what: str, needed: bool = True) -> Iterator[None]:
+    """Puts `what` before the message of any `InputError` inside, if that is `needed`."""
     try:
         yield
     except InputError as error:
@@ -28,93 +29,112 @@ def naming(what: str, needed: bool = True) -> Iterator[None]:
 
 
 def bind_levels(levels: Mapping[str, Level], spec: Spec) -> list[Controller]:
-    """A controller per level, top first."""
-    rules: list[Rule] = []
+    """A controller for each level, top first."""
+    has_several = len(levels) > 1
+    rules: dict[str, Rule] = {}
     for name, level in levels.items():
-        with naming(f"Level {name!r}", len(levels) > 1):
+        with naming(f"Level {name!r}", has_several):
             directive = level.settled().directive
-            rules.append(directive.bind(spec) if directive else Rule())
-    bound: list[Controller] = []
-    for (name, level), rule in reversed(list(zip(levels.items(), rules, strict=True))):
-        lower = bound[0] if bound else None
-        place = LevelContext(
-            rule, level.settled().steps_limit, lower.rule if lower else None, lower
-        )
-        actions = ActionLayout(lower.rule.space) if lower else spec.actions
-        with naming(f"Level {name!r}", len(levels) > 1):
-            bound.insert(
-                0, _controller(LevelBinding(name, level, spec, place, actions, rules[0].hidden))
-            )
-    _check_inquirers(bound)
-    return bound
+            rules[name] = directive.bind(spec) if directive else Rule()
+    hidden = next(iter(rules.values())).hidden
+
+    # From the bottom up, since a level acts in the space that the level below obeys.
+    controllers: list[Controller] = []
+    for name, level in reversed(list(levels.items())):
+        steps_limit = level.settled().steps_limit
+        if controllers:
+            below = controllers[0]
+            context = LevelContext(rules[name], steps_limit, below.rule, below)
+            actions = ActionLayout(below.rule.space)
+        else:
+            context = LevelContext(rules[name], steps_limit, None, None)
+            actions = spec.actions
+        with naming(f"Level {name!r}", has_several):
+            binding = LevelBinding(name, level, spec, context, actions, hidden)
+            controllers.insert(0, _controller_for(binding))
+    _check_rollout_requests(controllers)
+    return controllers
 
 
-def _check_inquirers(controllers: list[Controller]) -> None:
+def _check_rollout_requests(controllers: list[Controller]) -> None:
+    """An agent that requests rollouts must be the top level, and the only one that learns."""
     learners = [(level, agent) for level in controllers for agent in level.learners()]
     for level, agent in learners:
-        if not asks(agent):
+        if not requests_rollouts(agent):
             continue
-        kind = f"{type(agent).__name__} plays episodes of its own, so"
+        reason = f"{type(agent).__name__} plays episodes of its own, so"
         if level is not controllers[0] or not isinstance(level, AgentController):
-            raise InputError(f"{kind} it must be the only agent of the top level.")
+            raise InputError(f"{reason} it must be the only agent of the top level.")
         if len(learners) > 1:
-            raise InputError(f"{kind} level {learners[1][0].name!r} must be Frozen or Scripted.")
+            other, _ = learners[1]
+            raise InputError(f"{reason} level {other.name!r} must be Frozen or Scripted.")
 
 
-def _controller(seat: LevelBinding) -> Controller:
-    seat = seat._replace(
-        level=seat.level.settled(),
-        pretrained=seat.pretrained or isinstance(seat.level.agent, Pretrained),
-        frozen=seat.frozen or isinstance(seat.level.agent, Frozen),
+def _controller_for(binding: LevelBinding) -> Controller:
+    stated_agent = binding.level.agent
+    binding = binding._replace(
+        level=binding.level.settled(),
+        pretrained=binding.pretrained or isinstance(stated_agent, Pretrained),
+        frozen=binding.frozen or isinstance(stated_agent, Frozen),
     )
-    agent = seat.level.agent
-    if seat.place.rule.weights and (seat.frozen or not isinstance(agent, Agent) or asks(agent)):
-        kind = type(seat.level.directive).__name__
+    agent = binding.level.agent
+    rule = binding.context.rule
+    can_host_learning = isinstance(agent, Agent) and (
+        binding.frozen or not requests_rollouts(agent)
+    )
+    if rule.weights and not can_host_learning:
+        kind = type(binding.level.directive).__name__
         raise InputError(
             f"{kind} learns, so its level needs a single agent that learns from ordinary rounds."
         )
     if isinstance(agent, Agent):
-        return AgentController(seat, agent)
+        return AgentController(binding, agent)
     if isinstance(agent, Scripted):
-        return ScriptedController(seat, agent)
-    if any(transform.reads_span for transform in seat.level.transforms):
-        raise InputError("OffPolicyCorrection needs a single agent at its level.")
-    members, rule = dict(seat.level.members()), seat.place.rule
-    return _skills(seat, members, rule) if isinstance(rule, SkillRule) else _parts(seat, members)
+        return ScriptedController(binding, agent)
+
+    for transform in binding.level.transforms:
+        if transform.reads_span:
+            raise InputError(f"{type(transform).__name__} needs a single agent at its level.")
+    members = dict(binding.level.members())
+    if isinstance(rule, SkillRule):
+        return _skills_controller(binding, members, rule)
+    return _parts_controller(binding, members)
 
 
-def _member(seat: LevelBinding, name: str, level: Level) -> Controller:
+def _member_controller(binding: LevelBinding, name: str, level: Level) -> Controller:
     with naming(f"Agent {name!r}"):
-        return _controller(seat._replace(name=f"{seat.name}.{name}", level=level))
+        return _controller_for(binding._replace(name=f"{binding.name}.{name}", level=level))
 
 
-def _skills(seat: LevelBinding, levels: dict[str, Level], rule: SkillRule) -> Controller:
-    names, members = rule.skill.names, {}
+def _skills_controller(
+    binding: LevelBinding, levels: dict[str, Level], rule: SkillRule
+) -> Controller:
+    names = rule.skill.names
     if sorted(names) != sorted(levels):
         raise InputError(f"Skill names {list(names)}, but the agents are {list(levels)}.")
-    for index, name in enumerate(names):
+    members = {}
+    for number, name in enumerate(names):
         directive = levels[name].settled().directive
         if directive and directive.from_above:
             raise InputError(
                 f"The skill {name!r} was trained to obey a {type(directive).__name__}, which "
                 "nothing gives it here. Make it a level of its own."
             )
-        own = directive.bind(seat.spec) if directive else MemberRule(rule, index)
-        members[name] = _member(
-            seat._replace(place=seat.place._replace(rule=own)), name, levels[name]
-        )
-    return SkillsController(seat, members)
+        own_rule = directive.bind(binding.spec) if directive else MemberRule(rule, number)
+        own_binding = binding._replace(context=binding.context._replace(rule=own_rule))
+        members[name] = _member_controller(own_binding, name, levels[name])
+    return SkillsController(binding, members)
 
 
-def _parts(seat: LevelBinding, levels: dict[str, Level]) -> Controller:
-    space = seat.actions.space
+def _parts_controller(binding: LevelBinding, levels: dict[str, Level]) -> Controller:
+    space = binding.actions.space
     if not isinstance(space, spaces.Dict) or set(space.spaces) != set(levels):
         raise InputError(
             f"The agents {list(levels)} need a Dict action space with just those keys, not "
             f"{space}. To have them take turns, give their level directive=Skill()."
         )
-    members = {
-        name: _member(seat._replace(actions=seat.actions.part(name)), name, level)
-        for name, level in levels.items()
-    }
-    return PartsController(seat, members)
+    members = {}
+    for name, level in levels.items():
+        own_binding = binding._replace(actions=binding.actions.part(name))
+        members[name] = _member_controller(own_binding, name, level)
+    return PartsController(binding, members)

@@ -1,9 +1,8 @@
-"""What decides for a level: an agent, or the user's function."""
+"""Controllers, which make a level's decisions: with an agent, or with the user's function."""
 
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import suppress
 
 import numpy as np
 
@@ -18,22 +17,28 @@ from rl_coach_lite.levels.task import LevelBinding, LevelTask
 
 
 class Controller(ABC):
-    """Works on raw observations, and gives actions in the units of the space below."""
+    """What decides for a level. It takes raw observations, and acts in the units of the space."""
 
-    extras = state = 0  # as for an `Actor`
-    remembers = False  # even its greedy actions depend on its state
+    extras = 0
+    """The number of columns that a decision passes to the learner."""
+    state = 0
+    """The number of columns that a decision passes to the next one."""
 
-    def __init__(self, seat: LevelBinding) -> None:
-        self.seat, self.name, self.level = seat, seat.name, seat.level
-        self.rule, self.steps_limit = seat.place.rule, seat.place.steps_limit
-        self.actions = seat.actions.shape
+    def __init__(self, binding: LevelBinding) -> None:
+        self.binding = binding
+        self.seat = binding
+        self.name = binding.name
+        self.level = binding.level
+        self.rule = binding.context.rule
+        self.steps_limit = binding.context.steps_limit
+        self.actions = binding.actions.shape
 
     def learners(self) -> Iterator[Agent]:
-        """The agents in it that learn."""
+        """The agents in this controller that learn."""
         return iter(())
 
     def load(self, weights: Weights, steps: int) -> None:  # noqa: B027
-        pass
+        """Takes the weights to act with, which were published `steps` into the run."""
 
     @abstractmethod
     def decide(
@@ -44,33 +49,41 @@ class Controller(ABC):
         rng: np.random.Generator | None,
         heatup: bool = False,
     ) -> Decision:
-        """Explores with `rng`, and is greedy without."""
+        """Decides for a batch of rows. It explores with `rng`, and is greedy without."""
 
     def handed_down(
         self, observation: np.ndarray, directive: np.ndarray, action: np.ndarray
     ) -> np.ndarray:
-        """A recorded action, cut to its range."""
+        """The action that the level below gets: the recorded one, cut to its range."""
         return action
 
     def sketch(
         self, observation: np.ndarray, directive: np.ndarray, state: np.ndarray
     ) -> Sketch | None:
-        """What the first row plans, as points of the goal space."""
+        """What the first row plans, as points of the goal space, if there is a plan to draw."""
         return None
 
 
 class AgentController(Controller):
-    def __init__(self, seat: LevelBinding, agent: Agent) -> None:
-        super().__init__(seat)
-        self.agent, self.task = agent, LevelTask(seat, agent)
+    """Decides with the actor of one agent."""
+
+    def __init__(self, binding: LevelBinding, agent: Agent) -> None:
+        super().__init__(binding)
+        self.agent = agent
+        self.task = LevelTask(binding, agent)
         self.actor = agent.actor(self.task)
-        self.extras, self.state = self.actor.extras, self.actor.state
-        self.remembers = agent.in_goal_space or bool(getattr(agent, "recurrence", None))
+        self.extras = self.actor.extras
+        self.state = self.actor.state
+        self._frozen = binding.frozen
+        self._heats_up_randomly = not (binding.pretrained or self.task.coordinates)
 
     def learners(self) -> Iterator[Agent]:
-        return iter(() if self.seat.frozen else [self.agent])
+        """The agent, unless it is frozen."""
+        if not self._frozen:
+            yield self.agent
 
     def load(self, weights: Weights, steps: int) -> None:
+        """See `Controller.load`."""
         self.task.load(weights)
         self.actor.load(weights, steps)
 
@@ -82,43 +95,46 @@ class AgentController(Controller):
         rng: np.random.Generator | None,
         heatup: bool = False,
     ) -> Decision:
-        task, mask = self.task, self.task.mask(observation)
-        if heatup and rng and not (self.seat.pretrained or task.goal_space):
+        """See `Controller.decide`."""
+        task = self.task
+        mask = task.mask(observation)
+        if heatup and rng and self._heats_up_randomly:
             return Decision(task.from_agent(uniform(task.actions, len(observation), mask, rng)))
-        inputs, rng = task.encode(observation, directive), None if self.seat.frozen else rng
-        action, extras, after = self.actor.act(inputs, mask, state, rng)
+        if self._frozen:
+            rng = None
+        inputs = task.encode(observation, directive)
+        action, extras, next_state = self.actor.act(inputs, mask, state, rng)
         action = task.from_agent(action)
-        if task.goal_space:
-            action = task.goal_space.propose(observation, action)
-        return Decision(action, extras, after)
+        if task.coordinates:
+            action = task.coordinates.to_action(observation, action)
+        return Decision(action, extras, next_state)
 
     def handed_down(
         self, observation: np.ndarray, directive: np.ndarray, action: np.ndarray
     ) -> np.ndarray:
+        """See `Controller.handed_down`."""
         return self.task.clipped(action)
 
     def sketch(
         self, observation: np.ndarray, directive: np.ndarray, state: np.ndarray
     ) -> Sketch | None:
-        if not (self.task.goal_space and isinstance(self.actor, Sketching)):
+        """See `Controller.sketch`."""
+        if not isinstance(self.actor, Sketching):
             return None
         sketch = self.actor.sketch(self.task.encode(observation, directive), state)
-        return Sketch(*map(self.task.from_agent, sketch))
+        return Sketch(self.task.from_agent(sketch.edges), self.task.from_agent(sketch.path))
 
 
 class ScriptedController(Controller):
-    def __init__(self, seat: LevelBinding, script: Scripted) -> None:
-        super().__init__(seat)
+    """Decides with the function of a `Scripted` level, one observation at a time."""
+
+    def __init__(self, binding: LevelBinding, script: Scripted) -> None:
+        super().__init__(binding)
         self._function = script.function
         if isinstance(self._function, UserCode):
             raise self._function.missing()
-        self._name = f"The Scripted function {code_name(self._function)}"
-        arguments = ["observation", "directive"][: 1 + bool(self.rule.width)]
-        try:
-            with suppress(ValueError):  # many built-in functions have no signature
-                inspect.signature(self._function).bind(*arguments)
-        except TypeError:
-            raise InputError(f"{self._name} must take ({', '.join(arguments)}).") from None
+        self._label = f"The Scripted function {code_name(self._function)}"
+        self._check_signature()
 
     def decide(
         self,
@@ -128,13 +144,25 @@ class ScriptedController(Controller):
         rng: np.random.Generator | None,
         heatup: bool = False,
     ) -> Decision:
-        layout, actions = self.seat.spec.observations, self.seat.actions
-        chosen = np.empty((len(observation), actions.shape.width), np.float32)
-        for row, seen in enumerate(observation):
-            told = [directive[row].copy()] if self.rule.width else []
-            action = self._function(layout.decode(seen), *told)
+        """See `Controller.decide`."""
+        layout = self.binding.spec.observations
+        actions = np.empty((len(observation), self.actions.width), np.float32)
+        for row in range(len(observation)):
+            arguments = [layout.decode(observation[row])]
+            if self.rule.width:
+                arguments.append(directive[row].copy())
+            action = self._function(*arguments)
             try:
-                chosen[row] = actions.encode(action)
+                actions[row] = self.binding.actions.encode(action)
             except InputError as error:
-                raise InputError(f"{self._name} gave {error}") from None
-        return Decision(chosen)
+                raise InputError(f"{self._label} gave {error}") from None
+        return Decision(actions)
+
+    def _check_signature(self) -> None:
+        arguments = ["observation", "directive"] if self.rule.width else ["observation"]
+        try:
+            inspect.signature(self._function).bind(*arguments)
+        except ValueError:
+            return  # many built-in functions have no signature
+        except TypeError:
+            raise InputError(f"{self._label} must take ({', '.join(arguments)}).") from None

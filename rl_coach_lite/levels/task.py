@@ -1,4 +1,4 @@
-"""A level as its agent sees it: raw transitions on one side, inputs and pay on the other."""
+"""A level as its agent sees it: raw transitions on one side, inputs and rewards on the other."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -11,152 +11,128 @@ from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import Inputs
 from rl_coach_lite.core.transitions import Transitions
-from rl_coach_lite.directives.goals import GoalRule
+from rl_coach_lite.directives.goal_rule import GoalRule
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.filters.statistics import Statistics
 from rl_coach_lite.levels.config import Level
 from rl_coach_lite.levels.inputs import Selection
+from rl_coach_lite.levels.rewards import LevelRewards
 from rl_coach_lite.relabeling.base import LevelContext
 
 UNBOUNDED = 1e9  # many environments write "no bound" as a huge number
-INPUTS, REACH, UNIT = "filter/inputs", "filter/reach", "filter/unit"
-LEARNED = "directive/"  # before the names of what the rule has learned
+
+# The names under which a task's own state is stored among its level's weights.
+INPUTS = "filter/inputs"  # the statistics of the unfiltered inputs
+REACH = "filter/reach"  # the statistics of the goals that the level below has achieved
+RULE_PREFIX = "directive/"  # before the names of what the rule has learned
 
 
 class LevelBinding(NamedTuple):
-    """The place of a level, or of one of its named agents, in a bound stack."""
+    """A level, or one member of its composite agent, fitted to an environment and its neighbours.
+
+    Attributes:
+        name: The level's name, or "level.member".
+        level: Its settings.
+        spec: The environment.
+        context: Its rule, and what lies below it.
+        actions: The action space that it decides in.
+        hidden: The observation keys that it does not see by default.
+        pretrained: Whether its weights come from another run.
+        frozen: Whether they never change.
+    """
 
     name: str
     level: Level
     spec: Spec
-    place: LevelContext
-    actions: ActionLayout  # what it decides
-    hidden: Sequence[str]  # see `Rule.hidden`
+    context: LevelContext
+    actions: ActionLayout
+    hidden: Sequence[str]
     pretrained: bool = False
     frozen: bool = False
 
+    @property
+    def place(self) -> LevelContext:
+        """Another name for `context`."""
+        return self.context
+
 
 class LevelTask:
-    """Implements `Task`. Its statistics travel with the level's weights."""
+    """The `Task` of a level's agent: it makes inputs, scales actions and works out rewards.
 
-    def __init__(self, seat: LevelBinding, agent: Agent) -> None:
-        level, place, below = seat.level, seat.place, seat.actions
-        self.name, self.level, self.place, self.rule = seat.name, level, place, place.rule
-        self.agent, self._choices = agent, below.choice_columns
-        self.looks_ahead = any(transform.looks_ahead for transform in level.transforms)
-        reads_span = any(transform.reads_span for transform in level.transforms)
-        self.span_length = (place.lower and reads_span and place.lower.steps_limit) or 0
-        self._layout = layout = seat.spec.observations
-        self.primitive = layout, seat.spec.actions
-        self.frames: Sequence[slice] = layout.frames()
-        self.selection = Selection(layout, level.observes, seat.hidden)
-        self.goal_space = self._goal_space_below() if agent.in_goal_space else None
-        blank = (
-            np.zeros((1, layout.width), layout.dtype),
-            np.zeros((1, self.rule.width), np.float32),
-        )
-        self.seen = {INPUTS: Statistics.empty(self._vector(*blank).shape[1])}
-        self._has_images = bool(self.selection.images(blank[0]))
-        self.inputs = tuple(part.shape[1:] for part in self.encode(*blank))
+    The statistics that it gathers are published and saved with the level's weights.
+    """
 
-        self.actions = below.shape
-        low, high = below.low, below.high
-        for filter_ in level.filters:
-            low, high = filter_.action_range(low, high)
-        self._bounds = low, high
-        self._open = np.abs(self._bounds) >= UNBOUNDED
-        # A real environment clips to its own space, which leaves nothing to clip here.
-        self.clips = bool(place.below) or low is not below.low
-        self._check_fit(below, seat.spec)
+    def __init__(self, binding: LevelBinding, agent: Agent) -> None:
+        self.name = binding.name
+        self.level = binding.level
+        self.context = binding.context
+        self.rule = binding.context.rule
+        self.agent = agent
+        self._layout = binding.spec.observations
+        self.primitive = (self._layout, binding.spec.actions)
+        self.frames: Sequence[slice] = self._layout.frames()
+        self.looks_ahead = any(transform.looks_ahead for transform in self.level.transforms)
+        self.span_length = self._span_length()
+        self._rewards = LevelRewards(self.level, self.rule, agent)
 
-        self.seen[REACH] = Statistics.empty(len(low))
-        self._gathered = [INPUTS] if any(f.uses_statistics for f in level.filters) else []
-        if self._open.any() and isinstance(place.below, GoalRule) and not self.goal_space:
-            self._gathered.append(REACH)
-        self._fit_range()
-
-    def statistics(self) -> Weights:
-        unit = {UNIT: self.goal_space.tolerance} if self.goal_space else {}
-        learned = {LEARNED + name: value for name, value in self.rule.weights.items()}
-        return {name: self.seen[name].table for name in self._gathered} | unit | learned
-
-    def load(self, weights: Weights) -> None:
-        if (
-            (below := self.goal_space)
-            and UNIT in weights
-            and not np.array_equal(weights[UNIT], below.tolerance)
-        ):
+        self._shared_goals = self._goals_shared_with_below()
+        make_coordinates = getattr(agent, "coordinates", None)
+        self.coordinates = make_coordinates and make_coordinates(self._shared_goals)
+        if self.coordinates and self.level.filters:
             raise InputError(
-                f"Level {self.name!r} measured its graph in the tolerance {weights[UNIT]}, and the "
-                f"level below now has {below.tolerance}. Start a new run, with FineTuned for that."
+                f"{type(agent).__name__} makes its own inputs, so it takes no filters."
             )
-        for name in self._gathered:
-            if name not in weights or weights[name].shape != self.seen[name].table.shape:
-                raise InputError(
-                    f"The stored filters of level {self.name!r} do not fit this one's."
-                )
-            self.seen[name] = Statistics(weights[name])
-        if REACH in self._gathered:
-            self._fit_range()
-        if learned := self.rule.weights:
-            shapes = {LEARNED + name: value.shape for name, value in learned.items()}
-            if shapes != {name: weights[name].shape for name in shapes.keys() & weights.keys()}:
-                raise InputError(f"The stored directive of level {self.name!r} does not fit.")
-            self.rule.weights = {name: weights[LEARNED + name] for name in learned}
-
-    def measure(self, block: Transitions) -> dict[str, Any]:
-        """What a block adds to the statistics, and to what the rule learns from."""
-        deltas: dict[str, Any] = {LEARNED: block} if self.rule.weights else {}
-        below = self.place.below
-        if INPUTS in self._gathered:
-            deltas[INPUTS] = Statistics.of(self._vector(block.observation, block.directive))
-        if REACH in self._gathered and isinstance(below, GoalRule):
-            points = [below.achieved(block.next_observation)]
-            if isinstance(self.rule, GoalRule) and self.rule.goal.achieved == below.goal.achieved:
-                points.append(block.directive)
-            deltas[REACH] = Statistics.of(np.concatenate(points))
-        return deltas
-
-    def merge(self, deltas: Mapping[str, Any]) -> None:
-        if LEARNED in deltas:
-            self.rule.weights = self.rule.learn(deltas[LEARNED])
-        tables = {
-            name: self.seen[name].merged(deltas[name]).table for name in deltas.keys() - {LEARNED}
-        }
-        self.load(self.statistics() | tables)
+        self.seen: dict[str, Statistics] = {}
+        self._gathered: list[str] = []  # the names of those in `seen` that are needed
+        self._set_up_inputs(binding)
+        self._set_up_actions(binding.actions)
+        self._check_fit(binding)
 
     def encode(self, observation: np.ndarray, directive: np.ndarray) -> Inputs:
-        vector = self._vector(observation, directive)
+        """See `Task.encode`."""
+        vector = self._unfiltered_vector(observation, directive)
         for filter_ in self.level.filters:
             vector = filter_.observation(vector, self.seen[INPUTS])
-        return (vector, *self.selection.images(observation)) if self._has_images else (vector,)
+        if self._has_images:
+            return (vector, *self.selection.images(observation))
+        return (vector,)
 
     def directive_at(self, observation: np.ndarray) -> np.ndarray:
+        """See `Task.directive_at`."""
         return self.rule.accept(observation, np.zeros((len(observation), 0), np.float32))
 
     def locate(self, key: str) -> list[tuple[int, tuple[int, ...]]]:
-        if not (places := self.selection.locate(key)):
+        """See `Task.locate`."""
+        places = self.selection.locate(key)
+        if not places:
             raise InputError(f"There is an encoder for {key!r}, which the level does not observe.")
         return places
 
     def mask(self, observation: np.ndarray) -> np.ndarray | None:
-        mask = None if self.place.below else self._layout.mask(observation)
-        return None if mask is None or not self.actions.choices else mask[:, self._choices]
+        """See `Task.mask`. Only the bottom level has one."""
+        if self.context.below or not self.actions.choices:
+            return None
+        mask = self._layout.mask(observation)
+        return None if mask is None else mask[:, self._choice_columns]
 
     def from_agent(self, action: np.ndarray) -> np.ndarray:
+        """Scales the agent's actions from [-1, 1] to the units of the space below."""
         return action * self.scale + self.centre if self._rescales else action
 
     def to_agent(self, action: np.ndarray) -> np.ndarray:
+        """The inverse of `from_agent`."""
         return (action - self.centre) / self.scale if self._rescales else action
 
     def clipped(self, action: np.ndarray) -> np.ndarray:
+        """Cuts scaled actions to their range."""
         return np.minimum(np.maximum(action, self.low), self.high) if self.clips else action
 
     def stored(self, block: Transitions) -> Sequence[Transitions]:
-        extra = [transform.extra(block, self.place) for transform in self.level.transforms]
+        """See `Task.stored`."""
+        extra = [transform.extra(block, self.context) for transform in self.level.transforms]
         for transform in self.level.transforms:
-            block = transform.stored(block, self.place)
-        return [block, *(rows for rows in extra if rows)]
+            block = transform.stored(block, self.context)
+        return [block, *(rows for rows in extra if rows is not None)]
 
     def sampled(
         self,
@@ -165,75 +141,177 @@ class LevelTask:
         later: Callable[[np.ndarray], np.ndarray],
         rng: np.random.Generator,
     ) -> Transitions:
+        """See `Task.sampled`."""
         for transform in self.level.transforms:
-            batch = transform.sampled(batch, ahead, later, self.place, rng)
+            batch = transform.sampled(batch, ahead, later, self.context, rng)
         return batch
 
     def pay(self, block: Transitions, discount: float) -> tuple[np.ndarray, np.ndarray]:
-        reward = block.reward
-        for filter_ in self.level.filters:
-            reward = filter_.reward(reward)
-        return self.rule.pay(block._replace(reward=reward), discount)
+        """See `Task.pay`."""
+        return self._rewards.of(block, discount)
 
     def value_range(self, discount: float) -> tuple[float, float] | None:
-        return self.rule.value_range(discount)
+        """See `Task.value_range`."""
+        return self._rewards.value_range(discount)
 
-    def _vector(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
-        if below := self.goal_space:
-            return np.hstack([below.achieved(observation), directive]) / np.tile(below.tolerance, 2)
+    def measures(self, block: Transitions) -> dict[str, float]:
+        """What the level's rule and its transforms have to log about one job's transitions."""
+        measures = dict(self.rule.measures(block))
+        for transform in self.level.transforms:
+            measures.update(transform.measures(block, self.context))
+        return measures
+
+    def statistics(self) -> Weights:
+        """The task's own state, which joins the agent's weights."""
+        weights = {name: self.seen[name].table for name in self._gathered}
+        if self.coordinates:
+            weights.update(self.coordinates.weights)
+        for name, value in self.rule.weights.items():
+            weights[RULE_PREFIX + name] = value
+        return weights
+
+    def load(self, weights: Weights) -> None:
+        """Takes back what `statistics` gave, from among a level's weights."""
+        if self.coordinates:
+            self.coordinates.check(weights, self.name)
+        for name in self._gathered:
+            if name not in weights or weights[name].shape != self.seen[name].table.shape:
+                raise InputError(
+                    f"The stored filters of level {self.name!r} do not fit this one's."
+                )
+            self.seen[name] = Statistics(weights[name])
+        if REACH in self._gathered:
+            self._fit_action_range()
+        if self.rule.weights:
+            self.rule.weights = self._stored_rule_weights(weights)
+
+    def measure(self, block: Transitions) -> dict[str, Any]:
+        """What a block adds to the statistics and to what the rule learns from, for `merge`."""
+        deltas: dict[str, Any] = {}
+        if self.rule.weights:
+            deltas[RULE_PREFIX] = block
+        if INPUTS in self._gathered:
+            vector = self._unfiltered_vector(block.observation, block.directive)
+            deltas[INPUTS] = Statistics.of(vector)
+        if REACH in self._gathered:
+            assert isinstance(self.context.below, GoalRule)
+            points = [self.context.below.achieved(block.next_observation)]
+            if self._shared_goals:  # the level must be able to hand down its own goal
+                points.append(block.directive)
+            deltas[REACH] = Statistics.of(np.concatenate(points))
+        return deltas
+
+    def merge(self, deltas: Mapping[str, Any]) -> None:
+        """Takes in a result of `measure`."""
+        tables = {}
+        for name, delta in deltas.items():
+            if name == RULE_PREFIX:
+                self.rule.weights = self.rule.learn(delta)
+            else:
+                tables[name] = self.seen[name].merged(delta).table
+        self.load({**self.statistics(), **tables})
+
+    def _unfiltered_vector(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
+        if self.coordinates:
+            return self.coordinates.encode(observation, directive)
         vector = self.selection.vector(observation)
         if not self.rule.width:
             return vector
         return np.concatenate([vector, self.rule.show(observation, directive)], 1)
 
-    def _fit_range(self) -> None:
-        (low, high), reach = self._bounds, self.seen[REACH]
+    def _span_length(self) -> int:
+        """How many steps of the level below each stored transition must have room for."""
+        policy_below = self.context.policy_below
+        if policy_below and any(transform.reads_span for transform in self.level.transforms):
+            return policy_below.steps_limit or 0
+        return 0
+
+    def _goals_shared_with_below(self) -> GoalRule | None:
+        """The rule of the level below, if both levels seek goals in the same space."""
+        below = self.context.below
+        both_seek_goals = isinstance(self.rule, GoalRule) and isinstance(below, GoalRule)
+        if both_seek_goals and self.rule.shares_goal_space(below):
+            return below
+        return None
+
+    def _set_up_inputs(self, binding: LevelBinding) -> None:
+        """Finds the shapes of the inputs, by encoding a blank observation."""
+        self.selection = Selection(self._layout, self.level.observes, binding.hidden)
+        observation = np.zeros((1, self._layout.width), self._layout.dtype)
+        directive = np.zeros((1, self.rule.width), np.float32)
+        self._has_images = bool(self.selection.images(observation))
+        width = self._unfiltered_vector(observation, directive).shape[1]
+        self.seen[INPUTS] = Statistics.empty(width)
+        if any(filter_.uses_statistics for filter_ in self.level.filters):
+            self._gathered.append(INPUTS)
+        self.inputs = tuple(part.shape[1:] for part in self.encode(observation, directive))
+
+    def _set_up_actions(self, actions: ActionLayout) -> None:
+        self.actions = actions.shape
+        self._choice_columns = actions.choice_columns
+        low = actions.low
+        high = actions.high
+        for filter_ in self.level.filters:
+            low, high = filter_.action_range(low, high)
+        self._bounds = (low, high)
+        self._is_open = np.abs(self._bounds) >= UNBOUNDED
+        # A real environment clips to its own space, which leaves nothing to clip here.
+        self.clips = bool(self.context.below) or low is not actions.low
+
+        # Subgoals without bounds get the range of the goals that have been achieved.
+        self.seen[REACH] = Statistics.empty(len(low))
+        hands_down_goals = isinstance(self.context.below, GoalRule)
+        if self._is_open.any() and hands_down_goals and not self.coordinates:
+            self._gathered.append(REACH)
+        self._fit_action_range()
+
+    def _fit_action_range(self) -> None:
+        """Works out how actions are scaled and clipped."""
+        low, high = self._bounds
+        reach = self.seen[REACH]
         if reach.count:
-            low, high = np.where(self._open, (reach.low, reach.high), self._bounds)
-        closed = np.maximum(np.abs(low), np.abs(high)) < UNBOUNDED
-        start, stop = np.where(closed, low, -1), np.where(closed, high, 1)
+            low, high = np.where(self._is_open, (reach.low, reach.high), self._bounds)
+        self.low = self._with_choices(np.maximum(low, -UNBOUNDED), -np.inf)
+        self.high = self._with_choices(np.minimum(high, UNBOUNDED), np.inf)
 
-        if self.goal_space:
-            start, stop = -self.goal_space.tolerance, self.goal_space.tolerance
-
-        def padded(values: np.ndarray, discrete: float) -> np.ndarray:
-            return np.append(values, [discrete] * len(self.actions.choices)).astype(np.float32)
-
-        self.centre = padded((start + stop) / 2, 0)
-        self.scale = padded(np.where(stop > start, (stop - start) / 2, 1), 1)
+        # What the agent's -1 and 1 stand for.
+        if self.coordinates:
+            start = -self.coordinates.unit
+            stop = self.coordinates.unit
+        else:
+            is_closed = np.maximum(np.abs(low), np.abs(high)) < UNBOUNDED
+            start = np.where(is_closed, low, -1)
+            stop = np.where(is_closed, high, 1)
+        self.centre = self._with_choices((start + stop) / 2, 0)
+        self.scale = self._with_choices(np.where(stop > start, (stop - start) / 2, 1), 1)
         self._rescales = bool(self.centre.any() or (self.scale != 1).any())
-        self.low = padded(np.maximum(low, -UNBOUNDED), -np.inf)
-        self.high = padded(np.minimum(high, UNBOUNDED), np.inf)
 
-    def _goal_space_below(self) -> GoalRule:
-        own, below = self.rule, self.place.below
-        if self.level.filters or not (
-            isinstance(own, GoalRule)
-            and isinstance(below, GoalRule)
-            and own.goal.achieved == below.goal.achieved
-        ):
-            raise InputError(
-                f"{type(self.agent).__name__} needs goals with the same `achieved` as the "
-                "directives of its level and of the level below, and no filters."
-            )
-        if below.goal.angles:
-            raise InputError(
-                f"{type(self.agent).__name__} cannot plan over angles that wrap around. Let "
-                "`achieved` give their sine and cosine instead."
-            )
-        return below
+    def _with_choices(self, continuous: np.ndarray, for_choices: float) -> np.ndarray:
+        """A value for every column of an action, given those of the continuous columns."""
+        return np.append(continuous, [for_choices] * len(self.actions.choices)).astype(np.float32)
 
-    def _check_fit(self, below: ActionLayout, spec: Spec) -> None:
-        agent = self.agent
-        need = agent.misfit(self.actions)
-        if not need and agent.needs_bounds and self._open.any() and not self.place.below:
+    def _stored_rule_weights(self, weights: Weights) -> Weights:
+        stored = {}
+        for name, value in self.rule.weights.items():
+            key = RULE_PREFIX + name
+            if key not in weights or weights[key].shape != value.shape:
+                raise InputError(f"The stored directive of level {self.name!r} does not fit.")
+            stored[name] = weights[key]
+        return stored
+
+    def _check_fit(self, binding: LevelBinding) -> None:
+        """Refuses an agent or a transform that cannot work at this level."""
+        is_bottom = self.context.below is None
+        need = self.agent.misfit(self.actions)
+        if not need and self.agent.needs_bounds and self._is_open.any() and is_bottom:
             need = "bounded actions; filters=[RescaleAction(low=-1, high=1)] gives them a range"
         if need:
-            owner = "the level below" if self.place.below else spec.name
+            owner = binding.spec.name if is_bottom else "the level below"
             raise InputError(
-                f"{type(agent).__name__} does not fit the action space of {owner}, "
-                f"{below.space}. It needs {need}."
+                f"{type(self.agent).__name__} does not fit the action space of {owner}, "
+                f"{binding.actions.space}. It needs {need}."
             )
         for transform in self.level.transforms:
-            if need := transform.misfit(self.place):
+            need = transform.misfit(self.context)
+            if need:
                 raise InputError(f"{type(transform).__name__} needs {need}.")

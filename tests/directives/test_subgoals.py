@@ -1,13 +1,17 @@
 """Relative goals, goal tables, the kinds of pay, and HIRO's correction."""
 
+from operator import itemgetter
+
 import numpy as np
 import pytest
 from gymnasium import spaces
+from gymnasium.wrappers import TransformAction
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 from support import blocks, collect, tower
 from test_goals import RNG, SPEC, task, walk
+from toys import Line
 
 import rl_coach_lite as coach
 from rl_coach_lite.collection.slot import Slot
@@ -16,6 +20,7 @@ from rl_coach_lite.core.jobs import Job, Phase
 from rl_coach_lite.core.transitions import End
 from rl_coach_lite.environments.batch import describe
 from rl_coach_lite.environments.spec import Spec
+from rl_coach_lite.extending import Agent, Decision
 from rl_coach_lite.memories.spans import Spans, unpack_spans
 
 RELATIVE = coach.RelativeGoal(tolerance=0.3, reach=5, ends_when_reached=False)
@@ -102,6 +107,48 @@ def test_the_correction_picks_the_goal_that_explains_the_actions_today():
     # Twice as eager, it would have done the same for about half the way.
     gain[0] = 0.2
     assert level.sampled(batch, None, None, RNG(0)).action == approx(0.53 * upper.action, abs=0.03)
+
+
+class Integrating(Agent):
+    """Its action depends on all that it has seen since its level got the directive."""
+
+    def actor(self, task):
+        return IntegratingActor()
+
+    def learner(self, task, rng):
+        raise NotImplementedError
+
+
+class IntegratingActor:
+    extras = 0
+    state = 1
+
+    def load(self, weights, steps):
+        pass
+
+    def act(self, inputs, mask, state, rng):
+        total = state + 0.1 * inputs[0][:, -1:]
+        return Decision(total, state=total)
+
+
+@pytest.mark.parametrize("composite", [False, True])
+def test_the_correction_replays_a_level_with_memory_step_by_step(composite):
+    preset = relative(5, agent={"x": Integrating()} if composite else Integrating())
+    if composite:
+        actions = spaces.Dict(x=spaces.Box(-1, 1, (1,)))
+        preset = preset.replace(
+            env=coach.Env(source=lambda: TransformAction(Line(), itemgetter("x"), actions))
+        )
+    top = preset.levels["top"].replace(transforms=[coach.OffPolicyCorrection(draws=200)])
+    slot = Slot(0, preset.env, {**preset.levels, "top": top}, describe(preset.env))
+    level = slot.stack.top.controller.task
+    weights = level.agent.network("policy", level, 1).initial(RNG(0))
+    upper, lower = slot.run(Job(0, 0, Phase.TEST, 24, 0, 0, [weights, {}])).transitions
+    assert set(upper.span) == {2, 5}
+    spans = Spans(5)
+    spans.observe_below(lower)
+    batch = spans.attached(upper)
+    assert (level.sampled(batch, None, None, RNG(0)).action == upper.action).all()
 
 
 def test_a_bonus_is_added_to_the_pay():

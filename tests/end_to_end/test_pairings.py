@@ -81,15 +81,11 @@ REFUSED = {
         obeying({"a": TD3, "b": DQN}, coach.Skill()),
     ),
     "not a GoalTable": (Level(agent=coach.Planner(), directive=TASK), obeying(TD3, TABLE)),
-    "obeys a RelativeGoal": (Level(agent=TD3, transforms=[CORRECTION]), obeying(TD3, ABSOLUTE)),
+    "goals from a bounded box": (Level(agent=DQN, transforms=[CORRECTION]), obeying(TD3, TABLE)),
     "continuous actions at the level below": (
         Level(agent=TD3, transforms=[CORRECTION]),
         obeying(DQN, RELATIVE),
         obeying(TD3, TABLE),
-    ),
-    "without memory": (
-        Level(agent=TD3, transforms=[CORRECTION]),
-        obeying(PPO.replace(recurrence=coach.GRU()), RELATIVE),
     ),
     "angles that wrap": (
         Level(agent=coach.Planner(), directive=TASK),

@@ -1,0 +1,57 @@
+"""The rewards and discounts that a level learns from: skills, filters and durations."""
+
+import numpy as np
+import pytest
+from pytest import approx
+from support import bind_tasks
+from test_goals import AGENT, SPEC, walk
+
+import rl_coach_lite as coach
+from rl_coach_lite.core.config import from_data, to_data
+from rl_coach_lite.core.transitions import End
+from rl_coach_lite.levels.binding import bind_levels
+
+GOAL = coach.TaskGoal(achieved=(0,), desired=(50,), tolerance=0.1)
+
+
+def only_task(**settings):
+    (task,) = bind_tasks({"only": coach.Level(**{"agent": AGENT, **settings})}, SPEC)
+    return task
+
+
+def without(config, setting):
+    """The config as a release that lacked the setting stored it."""
+    data = to_data(config)
+    del data[setting]
+    return from_data(data, {})
+
+
+@pytest.mark.parametrize("agent", [AGENT, {"walk": AGENT}])
+def test_until_is_terminal_for_its_skill(agent):
+    def discounts(skill):
+        body = coach.Level(agent=agent, directive=skill, steps_limit=3)
+        controller = bind_levels({"top": coach.Level(agent=coach.DQN()), "body": body}, SPEC)[1]
+        if isinstance(agent, dict):
+            controller = controller.members["walk"]
+        block = walk([1, 2, 3, 4], [0, End.REACHED, End.LIMIT, End.INTERRUPTED])
+        return controller.task.pay(block._replace(directive=0 * block.directive), 0.9)[1]
+
+    skill = coach.Skill(names=["walk"])
+    until = {"walk": lambda seen: seen[:, 0] == 3}
+    assert discounts(skill.replace(until=until)) == approx([0.9, 0, 0.9, 0.9])
+    assert discounts(without(skill, "until_is_terminal").replace(until=until)) == approx([0.9] * 4)
+
+
+def test_a_reward_filter_changes_the_reward_of_a_goal():
+    block = walk([0, 49])
+    task = only_task(directive=GOAL, filters=[coach.ScaleReward(factor=5)])
+    assert task.pay(block, 0.9)[0] == approx([-5, 0])
+    assert task.value_range(0.9) is None
+    earlier = only_task(**dict(without(task.level, "filters_own_reward")))
+    assert earlier.pay(block, 0.9)[0] == approx([-1, 0])
+    assert earlier.value_range(0.9) == approx((-10, 0))
+
+
+def test_with_a_reward_share_a_filter_changes_the_environments_part():
+    task = only_task(directive=GOAL.replace(reward_share=0.5), filters=[coach.ClipReward()])
+    assert task.pay(walk([7]), 0.9)[0] == approx(np.array([-1 + 0.5]))
