@@ -14,9 +14,8 @@ from harness import scratch
 from racing import preset_of, row
 
 import rl_coach_lite as coach
-from rl_coach_lite.agents.common.learners import KerasLearner, ReplayLearner
 from rl_coach_lite.config.lookup import find_preset
-from rl_coach_lite.networks.forward import Forward
+from rl_coach_lite.extending import KerasLearner, NumpyNetwork, ReplayLearner
 
 # Rounds before the first turn, and in each turn.
 ROUNDS = {
@@ -60,14 +59,14 @@ class Turns(coach.Listener):
 
     def floor(self, steps):
         learner, batches, count, settings = self.call
-        actor, rng = self.preset.agent.actor(learner._task), np.random.default_rng(0)
+        actor, rng = self.preset.agent.actor(learner.task), np.random.default_rng(0)
         actor.load(learner.weights, 10**6)
         # The policy plays first, so that the timed steps have its contacts and its resets.
         played = []
 
         def act(seen):
             action = actor.act((np.float32(seen),), None, np.zeros((len(seen), 0)), rng).action
-            space, action = self.envs[0].action_space, learner._task.from_agent(action)
+            space, action = self.envs[0].action_space, learner.task.from_agent(action)
             played.append(
                 list(action.clip(space.low, space.high))
                 if space.shape
@@ -85,7 +84,7 @@ class Turns(coach.Listener):
             return np.float32(seen)
 
         inputs, script = (play(act),), iter(played)
-        forward = Forward(actor.network, learner.weights)
+        forward = NumpyNetwork(actor.network, learner.weights)
 
         def sample():
             rows = count * self.preset.agent.batch_size
@@ -97,19 +96,19 @@ class Turns(coach.Listener):
             seconds_of(lambda: play(lambda _: next(script))),
             seconds_of(lambda: forward(inputs), steps // len(self.envs)),
             seconds_of(sample, self.rounds),
-            seconds_of(lambda: learner.run(batches, count, settings), self.rounds),
+            seconds_of(lambda: learner.run_steps(batches, count, settings), self.rounds),
         )
 
 
 def measure(name):
-    preset, run = find_preset(preset_of(name)).preset, KerasLearner.run
+    preset, run = find_preset(preset_of(name)).preset, KerasLearner.run_steps
     turns = Turns(preset, *ROUNDS[name])
 
     def noting(*call):
         turns.call = call
         return run(*call)
 
-    with scratch(), patch.object(KerasLearner, "run", noting):
+    with scratch(), patch.object(KerasLearner, "run_steps", noting):
         coach.train(preset, steps=10**7, eval_episodes=0, listeners=[turns])
     ratio = median(turn[-1] / turn[:-1].sum() for turn in turns.turns)
     row(f"`{name}`", *(f"{part:,.1f}" for part in np.median(turns.turns, 0)), f"{ratio:.2f}")

@@ -1,9 +1,9 @@
 """Hierarchical reinforcement learning. Importing this package does not import TensorFlow."""
 
-from rl_coach_lite.agents.cloning.config import BehaviorCloning
+from rl_coach_lite.agents.cloning.agent import BehaviorCloning
 from rl_coach_lite.agents.common.config import ScriptedDemonstrations
 from rl_coach_lite.agents.common.rollout_requests import Rollouts
-from rl_coach_lite.agents.dqn.config import DQN
+from rl_coach_lite.agents.dqn.agent import DQN
 from rl_coach_lite.agents.evolution.config import EvolutionStrategies
 from rl_coach_lite.agents.piccolo.config import Dyna, PicCoLO
 from rl_coach_lite.agents.piccolo.oracles import (
@@ -14,9 +14,9 @@ from rl_coach_lite.agents.piccolo.oracles import (
     SimulationOracle,
 )
 from rl_coach_lite.agents.planner.config import Planner
-from rl_coach_lite.agents.ppo.config import ClippedPPO
-from rl_coach_lite.agents.sac.config import SAC
-from rl_coach_lite.agents.td3.config import TD3
+from rl_coach_lite.agents.ppo.agent import ClippedPPO
+from rl_coach_lite.agents.sac.agent import SAC
+from rl_coach_lite.agents.td3.agent import TD3
 from rl_coach_lite.agents.trpo.config import TRPO, VineTRPO
 from rl_coach_lite.api.build import build
 from rl_coach_lite.api.evaluate import evaluate, take

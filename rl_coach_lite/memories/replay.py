@@ -1,4 +1,4 @@
-"""A replay memory of raw transitions, which are relabelled and paid when they are sampled."""
+"""The replay memory. It holds raw transitions, and works out goals and rewards when it samples."""
 
 from typing import Annotated, NamedTuple
 
@@ -11,13 +11,15 @@ from rl_coach_lite.core.schedules import Schedule, value_at
 from rl_coach_lite.core.transitions import End, Transitions
 from rl_coach_lite.memories.frames import Frames
 from rl_coach_lite.memories.priorities import Priorities
-from rl_coach_lite.memories.returns import n_step
+from rl_coach_lite.memories.returns import n_step_returns
 from rl_coach_lite.memories.ring import Ring
 
 LONGEST_HOLD = 1000  # decisions of an unfinished episode that may wait outside the memory
 
 
 class Prioritized(Config):
+    """Prioritized replay (Schaul et al. 2016): surprising transitions are drawn more often."""
+
     alpha: Share = 0.6
     """A transition is drawn in proportion to its TD error to this power."""
     beta: Share | Schedule = 0.4
@@ -25,6 +27,8 @@ class Prioritized(Config):
 
 
 class Replay(Config):
+    """The settings of an agent's replay memory."""
+
     capacity: PositiveInt | None = None
     """Transitions kept. By default a million, or as many as fit in 4 GB if that is fewer."""
     n_step: Annotated[int, Field(ge=1, le=100)] = 1
@@ -33,151 +37,226 @@ class Replay(Config):
     """`Prioritized()` draws transitions by their TD error."""
 
 
-class Sample(NamedTuple):
+class ReplayBatch(NamedTuple):
+    """Transitions drawn from a replay memory, ready for a gradient step, a row for each."""
+
     inputs: Inputs
+    """The state as the networks take it: the vectors, then any images."""
+    mask: np.ndarray
+    """1 for each choice allowed in that state. It has no columns if the environment has no mask."""
     action: np.ndarray
+    """As the agent emits it: the continuous entries in [-1, 1], then the index of each choice."""
     reward: np.ndarray
+    """The level's reward, summed over up to `n_step` decisions."""
     discount: np.ndarray
+    """The factor on the next state's value: 0 at a terminal state."""
     next_inputs: Inputs
-    next_mask: np.ndarray  # no columns if the task has no mask
+    """The state from which the target bootstraps."""
+    next_mask: np.ndarray
+    """The choices allowed there."""
     weight: np.ndarray
+    """Multiplies the transition's loss. It is 1 unless the memory is prioritized."""
+    noise: np.ndarray
+    """Standard normal numbers, as many as the learner's `noise_columns`."""
 
 
 class ReplayMemory:
-    """Where sampling looks ahead, an episode goes in when it ends, so that its rows are adjacent.
+    """The newest transitions of a level, from which batches are drawn. It is its own saver.
 
-    The column `ahead` counts the adjacent rows that continue each one.
+    With n-step returns or hindsight, sampling looks ahead in an episode. An episode then goes in
+    when it ends, so that its rows are adjacent, and the column "ahead" counts the adjacent rows
+    that continue each one.
+
+    Args:
+        config: Its capacity, n-step returns and priorities.
+        task: The level as its agent sees it, which applies the level's transforms and rewards.
+        discount: Per decision.
     """
 
     def __init__(self, config: Replay, task: Task, discount: float) -> None:
-        self._config, self._task, self._discount = config, task, discount
+        self._config = config
+        self._task = task
+        self._discount = discount
         self._frames = Frames(task.frames) if task.frames else None
         self._ring = Ring(config.capacity, self._frames.bytes if self._frames else 0)
-        self._held: Transitions | None = None
+        self._unfinished: Transitions | None = None  # episodes that wait for their end
         self._priorities: Priorities | None = None
-        self._highest = 1.0
+        self._highest_priority = 1.0
 
     @property
     def size(self) -> int:
+        """The number of transitions that can be drawn."""
         return self._ring.size
 
     def add(self, block: Transitions) -> None:
-        block, *extra = self._task.stored(block)
-        for rows in extra:
-            self._append(rows, np.zeros(rows.size, int))
+        """Stores transitions, and any that the level's transforms add to them.
+
+        Args:
+            block: Decisions that follow those of the last call, in each environment.
+        """
+        block, *extra_blocks = self._task.stored(block)
+        for extra in extra_blocks:
+            self._append(extra, ahead=np.zeros(extra.size, int))
         if self._config.n_step == 1 and not self._task.looks_ahead:
-            self._append(block, np.zeros(block.size, int))
+            self._append(block, ahead=np.zeros(block.size, int))
             return
-        block = Transitions.join([self._held, block]) if self._held else block
+
+        if self._unfinished:
+            block = Transitions.join([self._unfinished, block])
         lasts = np.flatnonzero(block.breaks(End.EPISODE))
         lengths = np.diff(lasts, prepend=-1)
         running = block.newest()[lasts] & (block.end[lasts] & End.EPISODE == 0)
-        ready = ~running | (lengths >= LONGEST_HOLD)
+        ready = np.repeat(~running | (lengths >= LONGEST_HOLD), lengths)
         ahead = np.repeat(lasts, lengths) - np.arange(block.size)
-        ready = np.repeat(ready, lengths)
         self._append(block.take(np.flatnonzero(ready)), ahead[ready])
-        self._held = block.take(np.flatnonzero(~ready))
+        self._unfinished = block.take(np.flatnonzero(~ready))
 
-    def sample(self, count: int, steps: int, rng: np.random.Generator) -> tuple[Sample, np.ndarray]:
-        """`count` transitions, and their positions for `reprioritise`."""
-        ring, task = self._ring, self._task
+    def sample(
+        self, count: int, steps: int, rng: np.random.Generator
+    ) -> tuple[ReplayBatch, np.ndarray]:
+        """Draws transitions with replacement.
+
+        Args:
+            count: How many.
+            steps: The primitive steps of the run so far, for the schedule of `beta`.
+            rng: For the draw, and for the transforms.
+
+        Returns:
+            The batch, and the positions of its transitions for `reprioritize`.
+        """
+        task = self._task
         positions, weight = self._draw(count, steps, rng)
-        ahead = ring.columns["ahead"][positions]
+        ahead = self._ring.columns["ahead"][positions]
 
-        def later(decisions: np.ndarray) -> np.ndarray:
-            return self._column("next_observation", ring.position(positions + decisions))
+        def observation_after(decisions: np.ndarray) -> np.ndarray:
+            return self._column("next_observation", self._ring.position(positions + decisions))
 
-        first = last = task.sampled(self._at(positions), ahead, later, rng)
-        reward, discount = task.pay(first, self._discount)
-        if self._config.n_step > 1:
-            reward, discount, last = self._fold(first, positions, ahead)
-        mask = task.mask(last.next_observation)
-        sample = Sample(
-            task.encode(first.observation, first.directive),
-            task.to_agent(first.action),
-            reward.astype(np.float32),
-            discount.astype(np.float32),
-            task.encode(last.next_observation, first.directive),
-            np.empty((count, 0), np.float32) if mask is None else mask,
-            weight,
+        first = task.sampled(self._transitions(positions), ahead, observation_after, rng)
+        if self._config.n_step == 1:
+            reward, discount = task.pay(first, self._discount)
+            last = first
+        else:
+            reward, discount, last = self._follow(first, positions, ahead)
+        batch = ReplayBatch(
+            inputs=task.encode(first.observation, first.directive),
+            mask=self._mask(first.observation),
+            action=task.to_agent(first.action),
+            reward=reward.astype(np.float32),
+            discount=discount.astype(np.float32),
+            next_inputs=task.encode(last.next_observation, first.directive),
+            next_mask=self._mask(last.next_observation),
+            weight=weight,
+            noise=np.empty((count, 0), np.float32),
         )
-        return sample, positions
+        return batch, positions
 
-    def reprioritise(self, positions: np.ndarray, errors: np.ndarray) -> None:
+    def reprioritize(self, positions: np.ndarray, td_errors: np.ndarray) -> None:
+        """Sets the priorities of sampled transitions, if the memory is prioritized.
+
+        Args:
+            positions: As `sample` returned them.
+            td_errors: One for each position. The sign plays no part.
+        """
         if self._priorities and self._config.prioritized:
-            values = (np.abs(errors) + 1e-6) ** self._config.prioritized.alpha
-            self._priorities.set(positions, values)
-            self._highest = max(self._highest, float(values.max()))
+            priorities = (np.abs(td_errors) + 1e-6) ** self._config.prioritized.alpha
+            self._priorities.set(positions, priorities)
+            self._highest_priority = max(self._highest_priority, float(priorities.max()))
 
     def state(self) -> State:
-        used = min(self._ring.added, self._ring.length)
+        """Returns the whole memory, most of it as chunks that a checkpoint stores only once."""
+        priorities = None
+        if self._priorities:
+            used = min(self._ring.added, self._ring.length)
+            priorities = self._priorities.leaves[:used].astype(np.float32)
         return {
             "ring": self._ring.state(),
-            "frames": self._frames and self._frames.state(),
-            "held": self._held,
-            "priorities": self._priorities and self._priorities.leaves[:used].astype(np.float32),
-            "highest": self._highest,
+            "frames": self._frames.state() if self._frames else None,
+            "held": self._unfinished,
+            "priorities": priorities,
+            "highest": self._highest_priority,
         }
 
     def restore(self, state: State) -> None:
+        """Goes back to an earlier state.
+
+        Args:
+            state: What `state` returned.
+        """
         self._ring.restore(state["ring"])
         if self._frames:
             self._frames.restore(state["frames"])
-        self._held = state["held"] and Transitions(*state["held"])
-        self._highest = state["highest"]
+        self._unfinished = Transitions(*state["held"]) if state["held"] else None
+        self._highest_priority = state["highest"]
         if state["priorities"] is not None:
             self._priorities = Priorities(self._ring.length)
             self._priorities.set(np.arange(len(state["priorities"])), state["priorities"])
 
-    def _at(self, positions: np.ndarray) -> Transitions:
+    def _transitions(self, positions: np.ndarray) -> Transitions:
         return Transitions(*(self._column(name, positions) for name in Transitions._fields))
 
     def _column(self, name: str, positions: np.ndarray) -> np.ndarray:
         rows = self._ring.columns[name].take(positions, 0)
-        return self._frames.unpack(rows) if self._frames and "observation" in name else rows
+        if self._frames and name in ("observation", "next_observation"):
+            return self._frames.unpack(rows)
+        return rows
+
+    def _mask(self, observation: np.ndarray) -> np.ndarray:
+        mask = self._task.mask(observation)
+        return np.empty((len(observation), 0), np.float32) if mask is None else mask
 
     def _append(self, block: Transitions, ahead: np.ndarray) -> None:
         if not block.size:
             return
         ring = self._ring
-        oldest, newest = ring.added - ring.size, ring.added
+        oldest_before = ring.oldest
+        added_before = ring.added
         if self._frames:
             before, after = self._frames.pack(block.observation, block.next_observation)
             block = block._replace(observation=before, next_observation=after)
         ring.add({**block._asdict(), "ahead": ahead.astype(np.int32)})
         if self._frames:
-            first = (ring.added - ring.size) % ring.length
-            self._frames.forget_before(ring.columns["observation"][first])
+            self._frames.forget_before(ring.columns["observation"][ring.oldest % ring.length])
         if self._config.prioritized:
-            self._priorities = self._priorities or Priorities(ring.length)
-            kept = ring.added - ring.size
-            self._priorities.set(ring.position(np.arange(oldest, kept)), 0)
-            fresh = np.arange(max(newest, kept), ring.added)
-            self._priorities.set(ring.position(fresh), self._highest)
+            if self._priorities is None:
+                self._priorities = Priorities(ring.length)
+            dropped = np.arange(oldest_before, ring.oldest)
+            self._priorities.set(ring.position(dropped), 0)
+            new = np.arange(max(added_before, ring.oldest), ring.added)
+            self._priorities.set(ring.position(new), self._highest_priority)
 
     def _draw(
         self, count: int, steps: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
-        ring, prioritized = self._ring, self._config.prioritized
+        """Returns positions in the ring, and their importance weights."""
+        prioritized = self._config.prioritized
         if not (prioritized and self._priorities):
-            numbers = rng.integers(ring.added - ring.size, ring.added, count)
-            return ring.position(numbers), np.ones(count, np.float32)
+            numbers = rng.integers(self._ring.oldest, self._ring.added, count)
+            return self._ring.position(numbers), np.ones(count, np.float32)
         positions = self._priorities.sample(count, rng)
         weight = self._priorities.leaves[positions] ** -value_at(prioritized.beta, steps)
         return positions, (weight / weight.mean()).astype(np.float32)
 
-    def _fold(
+    def _follow(
         self, first: Transitions, positions: np.ndarray, ahead: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, Transitions]:
-        """Follows each transition for up to n decisions, within its attempt."""
-        paid = [self._task.pay(first, self._discount)]
-        steps, going = np.ones(first.size, int), first.end & End.ATTEMPT == 0
+        """Follows each transition for up to `n_step` decisions, within the level's episode.
+
+        Returns the summed reward, the discount on what follows, and the last transition.
+        """
+        reward, discount = self._task.pay(first, self._discount)
+        rewards = [reward]
+        discounts = [discount]
+        decisions = np.ones(first.size, int)
+        goes_on = first.end & End.ATTEMPT == 0
+        last = first
         for n in range(1, self._config.n_step):
-            going &= ahead >= n
-            steps += going
-            following = self._at(self._ring.position(positions + steps - 1))
-            following = following._replace(directive=first.directive)
-            paid.append(self._task.pay(following, self._discount))
-            going &= following.end & End.ATTEMPT == 0
-        rewards, discounts = map(np.stack, zip(*paid, strict=True))
-        return *n_step(rewards, discounts, steps), following
+            goes_on &= ahead >= n
+            decisions += goes_on
+            last = self._transitions(self._ring.position(positions + decisions - 1))
+            last = last._replace(directive=first.directive)
+            reward, discount = self._task.pay(last, self._discount)
+            rewards.append(reward)
+            discounts.append(discount)
+            goes_on &= last.end & End.ATTEMPT == 0
+        reward, discount = n_step_returns(np.stack(rewards), np.stack(discounts), decisions)
+        return reward, discount, last

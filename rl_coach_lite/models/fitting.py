@@ -14,8 +14,11 @@ from rl_coach_lite.core.transitions import End, Transitions
 from rl_coach_lite.filters.statistics import Statistics
 from rl_coach_lite.models.config import WorldModel
 from rl_coach_lite.models.regressor import Regressor
-from rl_coach_lite.networks.model import Fused, Model, Optimiser, Tensor, Variables
-from rl_coach_lite.networks.runtime import tf
+from rl_coach_lite.networks.fused import FusedSteps
+from rl_coach_lite.networks.keras_network import KerasNetwork
+from rl_coach_lite.networks.lazy import Tensor, tf
+from rl_coach_lite.networks.optimizer import Optimizer
+from rl_coach_lite.networks.variables import VariableSaver
 
 CALL_NUMBERS = 2**24  # bounds the batches of one fused call
 
@@ -27,14 +30,14 @@ class Fitter:
         self._config, self._layout, self._rng = config, observations, np.random.default_rng(seed)
         self._regressor = regressor = Regressor(config, observations, actions)
         self._change, self._end = (
-            Model(network, network.initial(self._rng))
+            KerasNetwork(network, network.initial(self._rng))
             for network in (regressor.change, regressor.end)
         )
         variables = self._change.variables | self._end.variables
-        self._optimiser = Optimiser(list(variables.values()))
-        moments = {str(index): v for index, v in enumerate(self._optimiser.adam.variables)}
-        self._variables = Variables(variables | moments)
-        self._fused = Fused(self._step, lambda settings: None, variables)
+        self._optimizer = Optimizer(list(variables.values()))
+        moments = {str(index): v for index, v in enumerate(self._optimizer.variables)}
+        self._variables = VariableSaver(variables | moments)
+        self._fused = FusedSteps(self._step, variables)
         self._data: list[np.ndarray] = []  # inputs, targets and ends
         self.weights: Weights = {}
 
@@ -103,5 +106,5 @@ class Fitter:
             error = tf.reduce_mean(tf.square(self._change([inputs]) - targets))
             odds = self._end([after])[:, 0]
             loss = error + tf.reduce_mean(tf.nn.softplus(odds) - odds * ends)
-        self._optimiser.descend(tape, loss, rate[0])
+        self._optimizer.minimize(tape, loss, rate[0])
         return {"loss": error}

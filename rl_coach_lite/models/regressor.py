@@ -8,8 +8,8 @@ from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.observations import ObservationLayout
 from rl_coach_lite.models.config import WorldModel
-from rl_coach_lite.networks.forward import Forward
 from rl_coach_lite.networks.network import Network
+from rl_coach_lite.networks.numpy_network import NumpyNetwork
 
 # A prediction stays within the range of the data, widened each way by so many times itself.
 RANGE_MARGIN = 3.0
@@ -48,8 +48,8 @@ class Regressor:
     def load(self, weights: Weights) -> None:
         """Takes the weights and the data's statistics from a `Fitter`."""
         self._weights = weights
-        self._change = Forward(self.change, weights)
-        self._end = Forward(self.end, weights)
+        self._change = NumpyNetwork(self.change, weights)
+        self._end = NumpyNetwork(self.end, weights)
         low, high = weights["range"]
         margin = RANGE_MARGIN * (high - low)
         self._low = np.maximum(self._space.low.ravel(), low - margin)

@@ -1,92 +1,108 @@
-"""XLA compilation, done once in a process for each distinct computation."""
+"""Compiles a TensorFlow function with XLA, and calls it with NumPy arrays."""
 
-import hashlib
 import math
-import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from rl_coach_lite.core.errors import CoachError
 from rl_coach_lite.core.overlap import long_call
-from rl_coach_lite.networks.runtime import tf
+from rl_coach_lite.networks.lazy import Tensor, tf
+from rl_coach_lite.networks.tf_private import shared_call
 
-ALONE = 2**15  # entries from which an array is not worth copying into a pack
-# Levels that are alike, and the runs of a sweep, trace equal graphs over their own variables.
-_known: dict[bytes, Any] = {}
+LARGE_ARRAY = 2**15  # entries from which an array is not worth copying into a pack
 
 
-def _fingerprint(concrete: Any) -> bytes:
-    """Of the graph, but for the serial numbers in the names of its functions."""
-    graph = concrete.graph.as_graph_def(add_shapes=True)
-    functions = {function.signature.name: function for function in graph.library.function}
-    names = sorted(functions, key=lambda name: name.rpartition("_")[2].zfill(12))
-    text = "".join(map(str, [*graph.node, *(functions[name] for name in names)]))
-    text = re.sub(r"CustomGradient-\d+", "", text)
-    for index, name in enumerate(names):
-        text = re.sub(rf"{re.escape(name)}(?!\d)", f"<function {index}>", text)
-    return hashlib.sha256(text.encode()).digest()
+class _Placement(NamedTuple):
+    """Where one array lies in its pack."""
+
+    array: int  # its index among all the arrays
+    entries: slice
 
 
 class _Packing:
-    """Small arrays of one type cross into TensorFlow, or out of it, as one: each crossing costs
-    as much as a small update."""
+    """Joins small arrays of one type into a single flat array, and splits it again.
+
+    Each array that passes into or out of TensorFlow costs as much as a small gradient step.
+    """
 
     def __init__(self, arrays: Sequence[Any]) -> None:
         self.shapes = [tuple(array.shape) for array in arrays]
-        groups: dict[Any, list[tuple[int, slice]]] = {}
+        packs: dict[str | int, list[_Placement]] = {}
         for index, array in enumerate(arrays):
             size = math.prod(array.shape)
-            group = groups.setdefault(str(array.dtype) if size < ALONE else index, [])
-            start = group[-1][1].stop if group else 0
-            group.append((index, slice(start, start + size)))
-        self._groups = list(groups.values())
+            key = str(array.dtype) if size < LARGE_ARRAY else index
+            pack = packs.setdefault(key, [])
+            start = pack[-1].entries.stop if pack else 0
+            pack.append(_Placement(index, slice(start, start + size)))
+        self._packs = list(packs.values())
 
     def pack(self, arrays: Sequence[Any], library: Any) -> list[Any]:
-        return [
-            library.concat([library.reshape(arrays[index], [-1]) for index, _ in group], axis=0)
-            if len(group) > 1
-            else library.reshape(arrays[group[0][0]], [-1])
-            for group in self._groups
-        ]
+        """Returns the packs. `library` is `np` or `tf`, whichever the arrays belong to."""
+        packed = []
+        for pack in self._packs:
+            flat = [library.reshape(arrays[placement.array], [-1]) for placement in pack]
+            packed.append(library.concat(flat, axis=0) if len(flat) > 1 else flat[0])
+        return packed
 
     def unpack(self, packed: Sequence[Any], library: Any) -> list[Any]:
+        """Returns the arrays that `pack` joined."""
         arrays: list[Any] = [None] * len(self.shapes)
-        for whole, group in zip(packed, self._groups, strict=True):
-            for index, part in group:
-                arrays[index] = library.reshape(whole[part], self.shapes[index])
+        for joined, pack in zip(packed, self._packs, strict=True):
+            for index, entries in pack:
+                arrays[index] = library.reshape(joined[entries], self.shapes[index])
         return arrays
 
 
 class Compiled:
-    """A function of nested arrays, for the shapes of its first call."""
+    """A function of tensors, compiled with XLA, that takes and returns NumPy arrays.
+
+    It is traced once, for the shapes of its first call. Arguments and results may be nested in
+    tuples, lists, dicts and named tuples.
+
+    Args:
+        function: Written with TensorFlow operations. It may read and assign variables.
+    """
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        self._call: Any = None
+        self._call: Callable[..., Sequence[Tensor]] | None = None
 
     def __call__(self, *arguments: Any) -> Any:
-        flat = tf.nest.flatten(arguments)
+        """Runs the function. Raises `CoachError` if the shapes are not the first call's."""
+        arrays = tf.nest.flatten(arguments)
         if self._call is None:
-            self._trace(tf.nest.map_structure(lambda _: None, arguments), flat)
-        if [array.shape for array in flat] != self._inward.shapes:
-            raise ValueError("A compiled function got other shapes than at its first call.")
-        inputs = map(tf.constant, self._inward.pack(flat, np))
-        packed = [tensor.numpy() for tensor in long_call(self._call, *inputs, *self._captures)]
-        return tf.nest.pack_sequence_as(self._outputs, self._outward.unpack(packed, np))
+            self._trace(arguments)
+        assert self._call is not None
+        shapes = [array.shape for array in arrays]
+        if shapes != self._inputs.shapes:
+            raise CoachError(
+                f"A compiled function got other shapes than at its first call: {shapes} after "
+                f"{self._inputs.shapes}. Give it the same number of rows each time."
+            )
+        tensors = map(tf.constant, self._inputs.pack(arrays, np))
+        packed = [tensor.numpy() for tensor in long_call(self._call, *tensors)]
+        return tf.nest.pack_sequence_as(self._output_nesting, self._outputs.unpack(packed, np))
 
-    def _trace(self, structure: Any, flat: list[Any]) -> None:
-        def run(*packed: Any) -> Any:
-            arguments = tf.nest.pack_sequence_as(structure, self._inward.unpack(packed, tf))
-            outputs = self._function(*arguments)
-            self._outputs = tf.nest.map_structure(lambda _: None, outputs)
-            self._outward = _Packing(tensors := tf.nest.flatten(outputs))
-            return self._outward.pack(tensors, tf)
+    def _trace(self, arguments: Any) -> None:
+        arrays = tf.nest.flatten(arguments)
+        input_nesting = _nesting(arguments)
+        self._inputs = _Packing(arrays)
 
-        self._inward = _Packing(flat)
-        inputs = map(tf.constant, self._inward.pack(flat, np))
-        concrete = tf.function(run, jit_compile=True, autograph=False).get_concrete_function(
-            *inputs
-        )
-        self._captures = concrete.captured_inputs
-        self._call = _known.setdefault(_fingerprint(concrete), concrete.inference_fn).call_flat
+        def run(*packed: Tensor) -> list[Tensor]:
+            inputs = tf.nest.pack_sequence_as(input_nesting, self._inputs.unpack(packed, tf))
+            outputs = self._function(*inputs)
+            tensors = tf.nest.flatten(outputs)
+            self._output_nesting = _nesting(outputs)
+            self._outputs = _Packing(tensors)
+            return self._outputs.pack(tensors, tf)
+
+        function = tf.function(run, jit_compile=True, autograph=False)
+        examples = map(tf.constant, self._inputs.pack(arrays, np))
+        self._call = shared_call(function.get_concrete_function(*examples))
+
+
+def _nesting(values: Any) -> Any:
+    """The same containers with None for each array, so that no data is kept alive."""
+    return tf.nest.map_structure(lambda _: None, values)

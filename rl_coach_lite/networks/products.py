@@ -3,15 +3,15 @@
 from typing import Any
 
 import numpy as np
-from tensorflow.compiler.tf2xla.python.xla import optimization_barrier
 
 from rl_coach_lite.networks.runtime import device, keras, tf
+from rl_coach_lite.networks.tf_private import optimization_barrier
 
 
 @tf.custom_gradient  # type: ignore[untyped-decorator]
 def _settled(x: Any) -> Any:
     """`x`, which XLA must work out as it stands."""
-    return optimization_barrier(x)[0], lambda upstream: upstream
+    return optimization_barrier(x), lambda upstream: upstream
 
 
 def _over_rows(a: Any, b: Any) -> Any:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rl_coach_lite.agents.common.config import Imitating, ScriptedDemonstrations
+from rl_coach_lite.agents.common.config import ImitatingAgent, ScriptedDemonstrations
 from rl_coach_lite.collection.runner import LocalRunner
 from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.core.errors import InputError
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 def demonstrate(trainers: list[LevelTrainer], preset: Preset) -> None:
     for trainer in _agents(trainers):
         agent = trainer.task.agent
-        if not (isinstance(agent, Imitating) and agent.demonstrations):
+        if not (isinstance(agent, ImitatingAgent) and agent.demonstrations):
             continue
         with naming(f"Level {trainer.name!r}", preset.agent is None):
             if trainer.task.span_length:

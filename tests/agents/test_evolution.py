@@ -19,7 +19,7 @@ from rl_coach_lite.agents.evolution.noise import noise_table
 from rl_coach_lite.core.jobs import Job, Phase
 from rl_coach_lite.filters.statistics import Statistics
 from rl_coach_lite.levels.task import LevelTask
-from rl_coach_lite.networks.forward import Forward
+from rl_coach_lite.networks.numpy_network import NumpyNetwork
 from rl_coach_lite.runs.trained import Trained
 
 ES = coach.EvolutionStrategies(hidden=(6,), pairs=3, table_size=5000, noise_std=0.3)
@@ -68,7 +68,7 @@ def test_a_job_gives_the_returns_of_mirrored_policies_played_one_by_one(monkeypa
     assert not any(result.transitions) and (found["lengths"] == 8).all()
 
     def score(offset, start):
-        forward = Forward(network, flat.weights(flat.vector(weights) + offset))
+        forward = NumpyNetwork(network, flat.weights(flat.vector(weights) + offset))
         seen, total = env.reset(seed=start.seed)[0], 0
         for _ in range(8):
             seen, reward, *_ = env.step(2 * forward((seen[None],))[0])

@@ -81,7 +81,7 @@ def test_the_step_keeps_within_the_bound_and_the_fisher_matrix_is_the_curvature_
     learner, rng = agent.learner(task, np.random.default_rng(0)), np.random.default_rng(1)
     for number in range(4):
         job = Job(0, number, Phase.TRAIN, 600, number, 0, [learner.weights])
-        samples, objective = single_path(learner.rollout(slot.run(job).transitions[0]))
+        samples, objective = single_path(learner.make_batch(slot.run(job).transitions[0]))
         old, at, nudge = (
             learner.distribution(samples),
             learner.position,

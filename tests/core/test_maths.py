@@ -9,8 +9,11 @@ from pytest import approx
 
 import rl_coach_lite as coach
 from rl_coach_lite.agents.common import losses
+from rl_coach_lite.agents.common.critics import critic_loss
+from rl_coach_lite.agents.ppo.agent import clipped_surrogate
+from rl_coach_lite.agents.td3.agent import imitation_loss
 from rl_coach_lite.filters.statistics import Statistics
-from rl_coach_lite.memories.returns import advantages, n_step
+from rl_coach_lite.memories.returns import generalized_advantages, n_step_returns
 
 
 def f32(values):
@@ -20,13 +23,13 @@ def f32(values):
 def test_n_step_return_stops_at_its_length_and_at_a_terminal():
     rewards = f32([[1, 1, 1], [2, 2, 2], [4, 4, 4]])
     discounts = f32([[0.5, 0.5, 0.5], [0.5, 0.5, 0], [0.5, 0.5, 0.5]])
-    reward, discount = n_step(rewards, discounts, np.array([3, 2, 3]))
+    reward, discount = n_step_returns(rewards, discounts, np.array([3, 2, 3]))
     assert reward.tolist() == [1 + 1 + 1, 1 + 1, 1 + 1]
     assert discount.tolist() == [0.125, 0.25, 0]
 
 
 def test_advantages_do_not_cross_a_break():
-    assert advantages(f32([1, 2, 4, 8]), f32([0.5, 0, 0.5, 0])).tolist() == [2, 2, 8, 8]
+    assert generalized_advantages(f32([1, 2, 4, 8]), f32([0.5, 0, 0.5, 0])).tolist() == [2, 2, 8, 8]
 
 
 def test_td_target_bootstraps_and_keeps_within_bounds():
@@ -35,18 +38,19 @@ def test_td_target_bootstraps_and_keeps_within_bounds():
     assert np.asarray(losses.td_target(reward, discount, value, (-20, 0))) == approx([0, 0, -20])
 
 
-def test_double_q_chooses_with_one_network_among_allowed_actions():
-    chooser, judge = f32([[1, 3, 2]]), f32([[30, 10, 20]])
-    assert losses.greedy_value(chooser, judge, np.empty((1, 0))).numpy() == [10]
-    assert losses.greedy_value(chooser, judge, f32([[1, 0, 1]])).numpy() == [20]
+def test_one_network_chooses_among_allowed_actions_and_another_gives_the_value():
+    ranking, values = f32([[1, 3, 2]]), f32([[30, 10, 20]])
+    for mask, value in [(np.empty((1, 0)), 10), (f32([[1, 0, 1]]), 20)]:
+        best = np.argmax(losses.mask_scores(ranking, mask), 1)
+        assert losses.pick(values, best).numpy() == [value]
 
 
 def test_huber_loss():
-    assert losses.huber(f32([0.5, -3])).numpy().tolist() == [0.125, 2.5]
+    assert losses.huber_loss(f32([0.5, -3])).numpy().tolist() == [0.125, 2.5]
 
 
 def test_clipped_surrogate_is_the_pessimistic_bound():
-    loss = losses.clipped_surrogate(f32([1.5, 0.5, 1.5, 0.5]), f32([2, 2, -2, -2]), 0.2)
+    loss = clipped_surrogate(f32([1.5, 0.5, 1.5, 0.5]), f32([2, 2, -2, -2]), 0.2)
     assert loss.numpy() == approx([-2.4, -1, 3, 1.6])
 
 
@@ -58,10 +62,10 @@ def test_squashed_gaussian_density():
 
 
 def test_critic_losses():
-    assert losses.critic_loss(f32([3]), f32([1]), None).numpy() == [4]
+    assert critic_loss(f32([3]), f32([1]), None).numpy() == [4]
     # A logit of log 3 is three quarters of the way up, and -5 is too.
     entropy = -0.75 * math.log(0.75) - 0.25 * math.log(0.25)
-    assert losses.critic_loss(f32([math.log(3)]), f32([-5]), (-20, 0)).numpy() == approx([entropy])
+    assert critic_loss(f32([math.log(3)]), f32([-5]), (-20, 0)).numpy() == approx([entropy])
 
 
 def test_schedules_count_absolute_steps():
@@ -88,7 +92,7 @@ def test_filters():
 
 def test_imitation_counts_only_the_better_actions():
     stored, advantage = f32([[1, 2], [5, 5]]), f32([0.5, -1])
-    assert losses.imitation(f32([[0, 0], [0, 0]]), stored, advantage).numpy() == approx(0.5 * 5 / 2)
+    assert imitation_loss(f32([[0, 0], [0, 0]]), stored, advantage).numpy() == approx(0.5 * 5 / 2)
 
 
 @given(st.floats(-6, 6))

@@ -128,7 +128,7 @@ def test_importance_weights_undo_the_priorities():
     config = coach.Replay(prioritized=coach.Prioritized(alpha=1, beta=1))
     memory = ReplayMemory(config, task(goal=False), 0.9)
     memory.add(walk([0, 10], goal=False))
-    memory.reprioritise(np.arange(2), np.array([1, -9]))
+    memory.reprioritize(np.arange(2), np.array([1, -9]))
     sample, _ = memory.sample(20_000, 0, RNG(0))
     assert sample.reward.mean() == approx(9, abs=0.1)
     assert (sample.weight * sample.reward).mean() == approx(5, abs=0.2)

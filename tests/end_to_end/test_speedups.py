@@ -143,12 +143,12 @@ def test_nothing_is_traced_again_after_the_first_update(monkeypatch):
 def test_arrays_of_any_type_and_size_cross_a_compiled_call_whole():
     arrays = {
         "number": np.float32(2),
-        "large": np.arange(2 * compiling.ALONE, dtype=np.float32).reshape(2, -1),
+        "large": np.arange(2 * compiling.LARGE_ARRAY, dtype=np.float32).reshape(2, -1),
         "more": [np.ones((3, 0), np.float32), np.eye(3, dtype=bool), np.arange(4, dtype=np.uint8)],
         "small": np.float32([[1, 2], [3, 4]]),
     }
     back = (identity := compiling.Compiled(lambda tensors: tensors))(arrays)
-    with pytest.raises(ValueError, match="other shapes"):
+    with pytest.raises(coach.CoachError, match="other shapes"):
         identity(arrays | {"small": np.float32([1, 2, 3, 4, 5])})
     for ours, theirs in zip(*map(tf.nest.flatten, (arrays, back)), strict=True):
         np.testing.assert_array_equal(ours, theirs, strict=True)

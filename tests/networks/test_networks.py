@@ -10,7 +10,7 @@ from support import TINY, bind_tasks, flat, hierarchy, outcome
 from toys import Recall, Senses
 
 import rl_coach_lite as coach
-from rl_coach_lite.agents.ppo.rollouts import make_rollout, unroll
+from rl_coach_lite.agents.common.policy_batches import make_policy_batch, unroll
 from rl_coach_lite.collection.slot import Slot
 from rl_coach_lite.core import codec
 from rl_coach_lite.core.chunks import Chunk
@@ -20,9 +20,9 @@ from rl_coach_lite.environments.batch import describe
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.memories import frames
 from rl_coach_lite.memories.replay import ReplayMemory
-from rl_coach_lite.networks.forward import Forward
-from rl_coach_lite.networks.model import Model
+from rl_coach_lite.networks.keras_network import KerasNetwork
 from rl_coach_lite.networks.network import Encoded, Network
+from rl_coach_lite.networks.numpy_network import NumpyNetwork
 from rl_coach_lite.networks.runtime import keras
 
 RNG = np.random.default_rng
@@ -53,7 +53,7 @@ def random_case(rows, inputs, activation="tanh", **parts):
     weights = {name: w + np.float32(0.01) for name, w in network.initial(rng).items()}
     images = [rng.integers(256, size=(rows, *shape), dtype=np.uint8) for shape in inputs[1:]]
     batch = (rng.standard_normal((rows, *inputs[0]), np.float32), *images)
-    return Forward(network, weights), Model(network, weights), batch
+    return NumpyNetwork(network, weights), KerasNetwork(network, weights), batch
 
 
 ENCODED = (
@@ -97,12 +97,14 @@ def test_memory_is_carried_between_rollouts_and_zeroed_per_environment():
     spec = describe(preset.env)
     (task,), slot = bind_tasks(preset.stack, spec), Slot(0, preset.env, preset.stack, spec)
     weights = agent.policy_network(task).initial(RNG(0)) | {"policy/log_std": np.zeros(0)}
-    value = Forward(agent.value_network(task), agent.value_network(task).initial(RNG(1)))
+    value = NumpyNetwork(agent.value_network(task), agent.value_network(task).initial(RNG(1)))
     blocks = [slot.run(Job(0, n, Phase.TRAIN, 20, n, 0, [weights])).transitions[0] for n in (0, 1)]
     block, carried = Transitions.join(blocks), {}
-    at_once = make_rollout(agent, task, value, block, {})
+    at_once = make_policy_batch(agent, task, value, block, {})
     assert (~at_once.policy_state.any(1) == np.roll(block.breaks(End.EPISODE), 1)).all()
-    parts = [make_rollout(agent, task, value, b, carried).advantage.reshape(3, 20) for b in blocks]
+    parts = [
+        make_policy_batch(agent, task, value, b, carried).advantage.reshape(3, 20) for b in blocks
+    ]
     assert np.hstack(parts).ravel() == approx(at_once.advantage, abs=1e-5)
 
     # A time limit bootstraps from the memory as it stood, not from the next episode's.

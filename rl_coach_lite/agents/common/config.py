@@ -1,4 +1,4 @@
-"""What every agent's config has in common."""
+"""The base configs of agents: any agent, one with networks, and one with a replay memory."""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -19,7 +19,11 @@ from rl_coach_lite.networks.parts import Encoder, KerasModel
 
 
 class Agent(Config):
-    """Subclass this for an algorithm of your own."""
+    """An algorithm's settings, from which come its actor and its learner.
+
+    The actor runs wherever the environments are, and the learner in the trainer. Weights are all
+    that passes from the learner to the actor. Subclass this for an algorithm of your own.
+    """
 
     off_policy: ClassVar[bool] = False
     """It can learn from relabelled and random actions."""
@@ -40,44 +44,70 @@ class Agent(Config):
             raise ValueError("update_every must be at least 1")
 
     def misfit(self, actions: ActionShape) -> str | None:
-        """What this agent needs of the action space, if `actions` lacks it."""
+        """Returns what this agent needs of an action space that lacks it, or None if it fits.
+
+        Args:
+            actions: The continuous entries and the choices of the level's actions.
+        """
         return None
 
     @abstractmethod
-    def actor(self, task: Task) -> Actor: ...
+    def actor(self, task: Task) -> Actor:
+        """Returns a new actor.
+
+        Args:
+            task: The level as its agent sees it.
+        """
 
     @abstractmethod
-    def learner(self, task: Task, rng: np.random.Generator) -> Learner: ...
+    def learner(self, task: Task, rng: np.random.Generator) -> Learner:
+        """Returns a new learner. Only the trainer calls this.
+
+        Args:
+            task: The level as its agent sees it.
+            rng: The source of all the learner's random numbers.
+        """
 
 
 class ScriptedDemonstrations(Config):
-    """Episodes that a new run first plays with your function, as for `Scripted`."""
+    """Demonstrations that a new run first plays with a function of yours."""
 
     function: Callable[[Any], Any]
+    """Takes an observation and returns an action, as for `Scripted`."""
     episodes: PositiveInt = 20
+    """How many it plays."""
 
 
 Demonstrations = str | Path | ScriptedDemonstrations
+"""A Minari dataset's folder or id, or a function to play."""
 
 
-class Imitating(Agent):
-    """Its learner has `observe_demonstration`."""
+class ImitatingAgent(Agent):
+    """The settings of an agent that takes demonstrations.
+
+    Its learner gets each episode through `observe_demonstration(block)`, before the first round.
+    """
 
     demonstrations: Demonstrations | None = None
-    """A Minari dataset's folder or id. A new run reads it once."""
+    """A Minari dataset's folder or id, or `ScriptedDemonstrations`. A new run reads it once."""
 
 
 class NetworkAgent(Agent):
+    """The settings of an agent with neural networks, which `network` turns into descriptions."""
+
     hidden: tuple[PositiveInt, ...] = (256, 256)
     """Units in each hidden layer."""
     activation: Activation = "relu"
+    """Of the hidden layers."""
     encoders: dict[str, Encoder] = {}  # noqa: RUF012
     """By observation key; "" is the whole observation. By default an image gets `Convolutions()`,
     and numbers go straight to the hidden layers."""
     model: KerasModel | None = None
     """Builds each of the agent's networks, in place of the three settings above."""
     learning_rate: PositiveFloat | Schedule = 3e-4
+    """Adam's step size."""
     batch_size: PositiveInt = 256
+    """Transitions in each gradient step."""
 
     def model_post_init(self, context: object) -> None:
         super().model_post_init(context)
@@ -85,27 +115,54 @@ class NetworkAgent(Agent):
             raise ValueError("model is the whole network, so it cannot have encoders")
 
     def network(
-        self, name: str, task: Task, outputs: int, actions: int = 0, gain: float | None = None
+        self,
+        name: str,
+        task: Task,
+        outputs: int,
+        extra_inputs: int = 0,
+        output_gain: float | None = None,
     ) -> Network:
-        """A critic also takes `actions` entries, after the vector's."""
-        inputs = ((task.inputs[0][0] + actions,), *task.inputs[1:])
+        """Describes a network for the level's observations, with this agent's layers and encoders.
+
+        Args:
+            name: Starts the names of its weights. Each of an agent's networks needs its own.
+            task: The level as its agent sees it.
+            outputs: The units of its last layer, which is linear.
+            extra_inputs: Entries that follow the level's own in the input vector, such as the
+                action in Q(s, a).
+            output_gain: With it, weights start orthogonal, and the last layer's at this scale.
+        """
+        (vector_size,), *image_shapes = task.inputs
         encoded = tuple(
             Encoded(key, source, columns, self.encoders[key])
             for key in sorted(self.encoders)
             for source, columns in task.locate(key)
         )
-        sizes = inputs, self.hidden, outputs
-        return Network(name, *sizes, self.activation, gain, encoded, whole=self.model)
+        return Network(
+            name=name,
+            inputs=((vector_size + extra_inputs,), *image_shapes),
+            hidden=self.hidden,
+            outputs=outputs,
+            activation=self.activation,
+            output_gain=output_gain,
+            encoded=encoded,
+            whole=self.model,
+        )
 
 
-class ReplayAgent(NetworkAgent, Imitating):
-    """Any demonstrations are the first transitions in its memory."""
+class ReplayAgent(NetworkAgent, ImitatingAgent):
+    """The settings of an off-policy agent with networks and a replay memory.
+
+    A subclass adds `actor`, and `learner`, which returns a `ReplayLearner`. Any demonstrations are
+    the first transitions in its memory.
+    """
 
     off_policy = True
 
     updates: PositiveInt = 32
     """Gradient steps in each period."""
     memory: Replay = Replay()
+    """Its capacity, n-step returns and priorities."""
 
     def model_post_init(self, context: object) -> None:
         super().model_post_init(context)
@@ -114,6 +171,8 @@ class ReplayAgent(NetworkAgent, Imitating):
 
 
 class ActorCriticAgent(ReplayAgent):
+    """The settings of a `ReplayAgent` for bounded continuous actions, with target networks."""
+
     needs_bounds = True
 
     target_rate: Annotated[float, Field(gt=0, le=1)] = 0.005

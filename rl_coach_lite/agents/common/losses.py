@@ -1,69 +1,77 @@
-"""Targets and losses as pure functions of tensors."""
+"""Targets, losses and distributions that several algorithms use, as functions of tensors."""
 
 import math
 
 from rl_coach_lite.exploration.sampling import FORBIDDEN
-from rl_coach_lite.networks.model import Tensor
-from rl_coach_lite.networks.runtime import tf
+from rl_coach_lite.networks.lazy import Tensor, tf
 
 
 def td_target(
-    reward: Tensor, discount: Tensor, value: Tensor, bounds: tuple[float, float] | None = None
+    reward: Tensor, discount: Tensor, next_value: Tensor, bounds: tuple[float, float] | None = None
 ) -> Tensor:
-    """r + d V(s'), within the bounds that any return has."""
-    target = reward + discount * value
+    """Returns the temporal-difference target r + d V(s').
+
+    Args:
+        reward: Each transition's r.
+        discount: Its d, which is 0 at a terminal state.
+        next_value: Its V(s').
+        bounds: The lowest and the highest return, as from `task.value_range`, to clip it to.
+    """
+    target = reward + discount * next_value
     return tf.clip_by_value(target, *bounds) if bounds else target
 
 
-def critic_loss(score: Tensor, target: Tensor, bounds: tuple[float, float] | None) -> Tensor:
-    """The squared error, or for a critic that a sigmoid bounds, the cross-entropy.
+def huber_loss(error: Tensor) -> Tensor:
+    """Returns e^2 / 2 for each error e within 1 of zero, and |e| - 1/2 beyond.
 
-    Both are least at the mean target. A squared error through the sigmoid would stop learning
-    wherever the critic is sure and wrong.
+    Args:
+        error: Of any shape.
     """
-    if bounds is None:
-        return tf.square(score - target)
-    low, high = bounds
-    return tf.nn.softplus(score) - score * (target - low) / (high - low)
-
-
-def masked(scores: Tensor, mask: Tensor) -> Tensor:
-    return tf.where(mask > 0, scores, FORBIDDEN) if mask.shape[-1] else scores
-
-
-def pick(scores: Tensor, index: Tensor) -> Tensor:
-    """scores[i, index[i]]."""
-    return tf.reduce_sum(scores * tf.one_hot(tf.cast(index, tf.int32), scores.shape[-1]), -1)
-
-
-def greedy_value(chooser: Tensor, judge: Tensor, mask: Tensor) -> Tensor:
-    """judge(s', argmax chooser(s', a)) over allowed a: double Q-learning (van Hasselt 2016)."""
-    return pick(judge, tf.argmax(masked(chooser, mask), -1))
-
-
-def huber(error: Tensor) -> Tensor:
-    """e^2 / 2 within 1 of zero, and |e| - 1/2 beyond."""
     inner = tf.minimum(tf.abs(error), 1.0)
     return inner * (tf.abs(error) - inner / 2)
 
 
+def mask_scores(scores: Tensor, mask: Tensor) -> Tensor:
+    """Returns the scores, with one of -1e9 for each forbidden choice.
+
+    Args:
+        scores: Action values or logits, of shape [rows, choices].
+        mask: 1 for each allowed choice. If it has no columns, all are allowed.
+    """
+    return tf.where(mask > 0, scores, FORBIDDEN) if mask.shape[-1] else scores
+
+
+def pick(scores: Tensor, index: Tensor) -> Tensor:
+    """Returns one entry of each row: scores[i, index[i]].
+
+    Args:
+        scores: Of shape [rows, choices].
+        index: Of shape [rows], as integers or as floats.
+    """
+    return tf.reduce_sum(scores * tf.one_hot(tf.cast(index, tf.int32), scores.shape[-1]), -1)
+
+
 def gaussian_log_prob(noise: Tensor, log_std: Tensor) -> Tensor:
-    """The log density of mean + exp(log_std) noise."""
+    """Returns each row's log density of x = mean + exp(log_std) noise, under that Gaussian.
+
+    Args:
+        noise: (x - mean) / std, of shape [rows, entries].
+        log_std: The logarithm of each entry's standard deviation.
+    """
     return tf.reduce_sum(-0.5 * tf.square(noise) - log_std - 0.5 * math.log(2 * math.pi), -1)
 
 
 def squashed_gaussian(mean: Tensor, log_std: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-    """a = tanh(u) for Gaussian u, and log p(a) = log p(u) - log(1 - a^2) (Haarnoja et al. 2018)."""
-    raw = mean + tf.exp(log_std) * noise
-    log_slope = 2 * (math.log(2) - raw - tf.nn.softplus(-2 * raw))
-    return tf.tanh(raw), gaussian_log_prob(noise, log_std) - tf.reduce_sum(log_slope, -1)
+    """Draws actions a = tanh(u) for a Gaussian u (Haarnoja et al. 2018).
 
+    Args:
+        mean: Of u, of shape [rows, entries].
+        log_std: The logarithm of u's standard deviation.
+        noise: Standard normal numbers, as in `batch.noise`.
 
-def clipped_surrogate(ratio: Tensor, advantage: Tensor, clip: Tensor) -> Tensor:
-    """-min(r A, clip(r, 1 - c, 1 + c) A) (Schulman et al. 2017)."""
-    return -tf.minimum(ratio * advantage, tf.clip_by_value(ratio, 1 - clip, 1 + clip) * advantage)
-
-
-def imitation(action: Tensor, stored: Tensor, advantage: Tensor) -> Tensor:
-    """mean(max(A, 0) |a - stored|^2), after self-imitation (Oh et al. 2018)."""
-    return tf.reduce_mean(tf.nn.relu(advantage) * tf.reduce_sum(tf.square(action - stored), 1))
+    Returns:
+        The actions, and each row's log p(a) = log p(u) - sum(log(1 - a^2)).
+    """
+    unsquashed = mean + tf.exp(log_std) * noise
+    log_slope = 2 * (math.log(2) - unsquashed - tf.nn.softplus(-2 * unsquashed))
+    return tf.tanh(unsquashed), gaussian_log_prob(noise, log_std) - tf.reduce_sum(log_slope, -1)

@@ -2,7 +2,7 @@ import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from rl_coach_lite.agents.common.rollout_requests import RolloutAgent, RolloutService
-from rl_coach_lite.agents.ppo.actor import PPOActor
+from rl_coach_lite.agents.common.stochastic_actor import StochasticActor
 from rl_coach_lite.core.config import Share
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Weights
@@ -45,7 +45,7 @@ class EvolutionStrategies(RolloutAgent):
         return Network("policy", task.inputs, self.hidden, outputs, self.activation, 0.01)
 
     def actor(self, task: Task) -> Actor:
-        return PPOActor(self.policy_network(task), task.actions)
+        return StochasticActor(self.policy_network(task), task.actions)
 
     def serve_request(
         self,

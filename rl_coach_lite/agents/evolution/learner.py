@@ -11,8 +11,8 @@ from rl_coach_lite.core.jobs import Result, Weights
 from rl_coach_lite.core.protocols import Saver, State, Task
 from rl_coach_lite.core.schedules import value_at
 from rl_coach_lite.core.transitions import Transitions
-from rl_coach_lite.networks.forward import Forward
 from rl_coach_lite.networks.network import Network
+from rl_coach_lite.networks.numpy_network import NumpyNetwork
 
 LEAST_NOISE = 1e-8  # stands for none, which has no logarithm
 
@@ -34,7 +34,7 @@ class _Policy:
         return self.weights
 
     def restore(self, state: State) -> None:
-        Forward(self._network, state)  # refuses other shapes
+        NumpyNetwork(self._network, state)  # refuses other shapes
         self.weights = self.weights | {name: state[name] for name in self.flat.shapes}
 
 

@@ -17,7 +17,7 @@ from rl_coach_lite.models.fitting import Fitter
 class PicCoLOLearner(BatchLearner):
     """With a model, a round of simulated jobs lies between the correction and the prediction."""
 
-    _config: PicCoLO
+    config: PicCoLO
 
     def __init__(self, config: PicCoLO, task: Task, rng: np.random.Generator) -> None:
         super().__init__(config, task, rng)
@@ -33,19 +33,21 @@ class PicCoLOLearner(BatchLearner):
         )
 
     def update(self, steps: int, periods: int) -> dict[str, float]:
-        oracle = self._config.oracle
-        self._batches = [*self._batches, self.latest()][-(oracle.kept_batches if oracle else 1) :]
-        rollout = self.rollout(self._batches[-1])
+        oracle = self.config.oracle
+        self._batches = [*self._batches, self.take_transitions()][
+            -(oracle.kept_batches if oracle else 1) :
+        ]
+        rollout = self.make_batch(self._batches[-1])
         self._real = self.gradient(*single_path(rollout))
         norm, measures = float(np.linalg.norm(self._real)), {}
         self._largest = max(self._largest, norm)
         if (prediction := self._stepper.prediction) is not None and norm:
             measures["prediction_error"] = float(np.linalg.norm(self._real - prediction)) / norm
         self._advance(self._stepper.correct(self._real, self._solve), steps)
-        measures |= self.fit_critic(rollout, steps, periods)
+        measures |= self.fit_epochs(rollout, steps, periods)
         if self._fitter:
             measures["model_loss"] = self._fitter.fit()
-        self.mid_update = self._config.requests_rollouts
+        self.mid_update = self.config.requests_rollouts
         if not self.mid_update:
             self._predict([], steps)
         return measures
@@ -85,7 +87,7 @@ class PicCoLOLearner(BatchLearner):
             self._fitter.restore(state["model"])
 
     def _predict(self, simulated: list[Transitions], steps: int) -> None:
-        if oracle := self._config.oracle:
+        if oracle := self.config.oracle:
             sources = (
                 lambda: self._mean_gradient(self._batches),
                 lambda: self._mean_gradient(simulated),
@@ -96,10 +98,10 @@ class PicCoLOLearner(BatchLearner):
     def _mean_gradient(self, blocks: list[Transitions]) -> np.ndarray:
         if not blocks:
             raise CoachError("Only a SimulationOracle has simulated evidence.")
-        return np.mean([self.gradient(*single_path(self.rollout(block))) for block in blocks], 0)
+        return np.mean([self.gradient(*single_path(self.make_batch(block))) for block in blocks], 0)
 
     def _solve(self, gradient: np.ndarray) -> np.ndarray:
-        return self.natural(single_path(self.rollout(self._batches[-1]))[0], gradient)
+        return self.natural(single_path(self.make_batch(self._batches[-1]))[0], gradient)
 
     def _advance(self, direction: np.ndarray, steps: int) -> None:
-        self.move_to(self.position + value_at(self._config.step_size, steps) * direction)
+        self.move_to(self.position + value_at(self.config.step_size, steps) * direction)

@@ -1,21 +1,19 @@
+"""How soft actor-critic acts."""
+
 import numpy as np
 
-from rl_coach_lite.core.jobs import Weights
-from rl_coach_lite.core.protocols import Decision, Inputs
-from rl_coach_lite.networks.forward import Forward
-from rl_coach_lite.networks.network import Network
+from rl_coach_lite.extending import Decision, Inputs, Network, NetworkActor
 
-LOG_STD_RANGE = (-20.0, 2.0)
+MIN_LOG_STD = -20.0
+MAX_LOG_STD = 2.0
 
 
-class SACActor:
-    extras = state = 0
+class SACActor(NetworkActor):
+    """Takes tanh of a Gaussian sample, or of its mean when it is greedy."""
 
     def __init__(self, network: Network) -> None:
-        self.network, self._size = network, network.outputs // 2
-
-    def load(self, weights: Weights, steps: int) -> None:
-        self._forward = Forward(self.network, weights)
+        super().__init__(network)
+        self._entries = network.outputs // 2
 
     def act(
         self,
@@ -24,10 +22,10 @@ class SACActor:
         state: np.ndarray,
         rng: np.random.Generator | None,
     ) -> Decision:
-        outputs = self._forward(inputs)
-        raw = outputs[:, : self._size]
-        if rng is not None:
-            low, high = LOG_STD_RANGE
-            std = np.exp(np.minimum(np.maximum(outputs[:, self._size :], low), high))
-            raw = raw + std * rng.standard_normal(raw.shape, np.float32)
-        return Decision(np.tanh(raw))
+        outputs = self.forward(inputs)
+        mean = outputs[:, : self._entries]
+        if rng is None:
+            return Decision(np.tanh(mean))
+        log_std = np.minimum(np.maximum(outputs[:, self._entries :], MIN_LOG_STD), MAX_LOG_STD)
+        noise = rng.standard_normal(mean.shape, np.float32)
+        return Decision(np.tanh(mean + np.exp(log_std) * noise))

@@ -10,8 +10,8 @@ from rl_coach_lite.core.protocols import Inputs, State, Task
 from rl_coach_lite.core.transitions import Transitions
 from rl_coach_lite.environments.batch import EpisodeStart
 from rl_coach_lite.exploration.distribution import draw_noise, sample
-from rl_coach_lite.networks.forward import Forward
 from rl_coach_lite.networks.network import Network
+from rl_coach_lite.networks.numpy_network import NumpyNetwork
 
 
 def play_branches(
@@ -27,7 +27,7 @@ def play_branches(
     starts = [EpisodeStart(seed, fork) for fork in forks for seed in fork["seeds"]]
     if not starts:
         return np.zeros(0)
-    policy, value = (Forward(network, weights) for network in networks)
+    policy, value = (NumpyNetwork(network, weights) for network in networks)
     first = np.concatenate([fork["actions"] for fork in forks])
     generators = (np.random.default_rng(start.seed) for start in starts)
     noise = np.stack([draw_noise(task.actions, horizon, rng) for rng in generators])
@@ -47,7 +47,7 @@ def play_branches(
     return returns + discounts * rest
 
 
-def _row_by_row(forward: Forward, inputs: Inputs) -> np.ndarray:
+def _row_by_row(forward: NumpyNetwork, inputs: Inputs) -> np.ndarray:
     """In a matrix product, a row's last bits depend on its place, and twin branches would part."""
     rows = zip(*(part[:, None] for part in inputs), strict=True)
     return np.concatenate([forward(row) for row in rows])

@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from rl_coach_lite.agents.common.rollout_requests import RolloutAgent, RolloutService
-from rl_coach_lite.agents.ppo.config import StochasticAgent
+from rl_coach_lite.agents.common.stochastic_agent import OnPolicyAgent
 from rl_coach_lite.agents.trpo.branches import play_branches
 from rl_coach_lite.core.errors import SnapshotError
 from rl_coach_lite.core.jobs import Weights
@@ -14,7 +14,7 @@ from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.exactness import check_exact
 
 
-class BatchAgent(StochasticAgent):
+class BatchAgent(OnPolicyAgent):
     """The policy takes one step on all the decisions since the last. The critic takes many."""
 
     update_every: Decisions = Decisions(2048)

@@ -8,17 +8,16 @@ import numpy as np
 
 from rl_coach_lite.agents.common import losses
 from rl_coach_lite.agents.common.optimizers import Solve, conjugate_gradient
-from rl_coach_lite.agents.ppo.learner import OnPolicyLearner
-from rl_coach_lite.agents.ppo.rollouts import Rollout, outputs_of
+from rl_coach_lite.agents.common.policy_batches import PolicyBatch
+from rl_coach_lite.agents.common.stochastic_learner import OnPolicyLearner
 from rl_coach_lite.agents.trpo.config import BatchAgent
 from rl_coach_lite.core.protocols import Inputs, Task
-from rl_coach_lite.core.schedules import value_at
 from rl_coach_lite.exploration.distribution import Distribution
 from rl_coach_lite.exploration.sampling import segments
 from rl_coach_lite.networks.compiling import Compiled
 from rl_coach_lite.networks.flat import Flat
-from rl_coach_lite.networks.forward import Forward
-from rl_coach_lite.networks.model import Tensor
+from rl_coach_lite.networks.lazy import Tensor
+from rl_coach_lite.networks.numpy_network import NumpyNetwork
 from rl_coach_lite.networks.runtime import tf
 
 ROWS, IMAGE_ROWS = 512, 64  # in each compiled call, whose shapes are fixed
@@ -34,7 +33,7 @@ class Samples(NamedTuple):
     action: np.ndarray
 
 
-def single_path(rollout: Rollout) -> tuple[Samples, Objective]:
+def single_path(rollout: PolicyBatch) -> tuple[Samples, Objective]:
     """mean(A p(a) / p_acting(a)), with standardised advantages A."""
     advantage = rollout.advantage.astype(float)
     advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
@@ -47,9 +46,8 @@ def single_path(rollout: Rollout) -> tuple[Samples, Objective]:
     return Samples(rollout.inputs, rollout.mask, rollout.action), objective
 
 
-class BatchLearner(OnPolicyLearner):
-    descends_policy = False
-    _config: BatchAgent
+class BatchLearner(OnPolicyLearner[BatchAgent]):
+    optimizes_policy = False
 
     def __init__(self, config: BatchAgent, task: Task, rng: np.random.Generator) -> None:
         super().__init__(config, task, rng)
@@ -74,9 +72,9 @@ class BatchLearner(OnPolicyLearner):
 
     def distribution(self, samples: Samples, position: np.ndarray | None = None) -> Distribution:
         weights = self.weights if position is None else self.weights | self.flat.weights(position)
-        outputs = outputs_of(Forward(self.policy.network, weights), samples.inputs, samples.action)
+        outputs = NumpyNetwork(self.policy.network, weights).predict(samples.inputs)
         mask = samples.mask if samples.mask.size else None
-        return Distribution(outputs, weights["policy/log_std"], self._task.actions, mask)
+        return Distribution(outputs, weights["policy/log_std"], self.task.actions, mask)
 
     def gradient(self, samples: Samples, objective: Objective) -> np.ndarray:
         slopes = objective(self.distribution(samples).log_prob(samples.action))[1]
@@ -89,24 +87,18 @@ class BatchLearner(OnPolicyLearner):
 
         def times(vector: np.ndarray) -> np.ndarray:
             short = vector.astype(np.float32)
-            return sum((self._fisher(*p, short) for p in parts), self._config.damping * vector)
+            return sum((self._fisher(*p, short) for p in parts), self.config.damping * vector)
 
         return times
 
     def natural(self, samples: Samples, gradient: np.ndarray) -> np.ndarray:
-        return conjugate_gradient(self.fisher(samples), gradient, self._config.cg_iterations)
-
-    def fit_critic(self, rollout: Rollout, steps: int, periods: int) -> dict[str, float]:
-        config = self._config
-        per_period = config.epochs * math.ceil(config.update_every.count / config.rows)
-        settings = {"learning_rate": value_at(config.learning_rate, steps)}
-        return self.fit(rollout, per_period, periods, settings)
+        return conjugate_gradient(self.fisher(samples), gradient, self.config.cg_iterations)
 
     def step(self, batch: Any, settings: Mapping[str, Tensor]) -> dict[str, Tensor]:
         with tf.GradientTape() as tape:
             value_loss = self.value_loss(batch)
-            loss = self._config.value_weight * value_loss
-        self.optimiser.descend(tape, loss, settings["learning_rate"])
+            loss = self.config.value_weight * value_loss
+        self.optimizer.minimize(tape, loss, settings["learning_rate"])
         return {"value_loss": value_loss}
 
     def _parts(self, samples: Samples, weights: np.ndarray) -> Iterator[tuple[Samples, np.ndarray]]:
@@ -125,21 +117,21 @@ class BatchLearner(OnPolicyLearner):
     def _traced_gradient(self, samples: Samples, slopes: Tensor) -> Tensor:
         with tf.GradientTape() as tape:
             outputs = self.policy(samples.inputs)
-            log_prob, _ = self.log_prob_and_entropy(outputs, samples.mask, samples.action)
+            log_prob, _ = self._log_prob_and_entropy(outputs, samples.mask, samples.action)
             total = tf.reduce_sum(slopes * log_prob)
         return self._flat_gradient(tape, total)
 
     def _traced_fisher(self, samples: Samples, weights: Tensor, vector: Tensor) -> Tensor:
         """The Hessian of the cross-entropy from the present policy, times `vector`."""
-        size = self._task.actions.continuous
+        size = self.task.actions.continuous
         with tf.GradientTape() as outer:
             with tf.GradientTape() as inner:
                 outputs, log_std = self.policy(samples.inputs), self.log_std.value
                 shift = outputs[:, :size] - tf.stop_gradient(outputs[:, :size])
                 spread = tf.exp(2 * tf.stop_gradient(log_std)) + tf.square(shift)
                 entropy = tf.reduce_sum(log_std + 0.5 * spread * tf.exp(-2 * log_std), 1)
-                logits = losses.masked(outputs[:, size:], samples.mask)
-                for part in segments(self._task.actions.choices):
+                logits = losses.mask_scores(outputs[:, size:], samples.mask)
+                for part in segments(self.task.actions.choices):
                     log_p = tf.nn.log_softmax(logits[:, part])
                     entropy -= tf.reduce_sum(tf.stop_gradient(tf.exp(log_p)) * log_p, 1)
                 total = tf.reduce_sum(weights * entropy)

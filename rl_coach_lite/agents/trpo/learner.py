@@ -4,29 +4,28 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rl_coach_lite.agents.ppo.rollouts import outputs_of
 from rl_coach_lite.agents.trpo.config import TRPO, VineTRPO
 from rl_coach_lite.agents.trpo.gradients import BatchLearner, Objective, Samples, single_path
 from rl_coach_lite.core.errors import SnapshotError
 from rl_coach_lite.core.jobs import Result
 from rl_coach_lite.core.protocols import State, Task
 from rl_coach_lite.exploration.distribution import draw_noise, sample
-from rl_coach_lite.networks.forward import Forward
+from rl_coach_lite.networks.numpy_network import NumpyNetwork
 
 log = logging.getLogger(__name__)
 SHRINK, TRIES = 0.7, 15  # of the line search
 
 
 class TRPOLearner(BatchLearner):
-    _config: TRPO
+    config: TRPO
 
     def update(self, steps: int, periods: int) -> dict[str, float]:
-        rollout = self.rollout(self.latest())
-        return self.improve(*single_path(rollout)) | self.fit_critic(rollout, steps, periods)
+        rollout = self.make_batch(self.take_transitions())
+        return self.improve(*single_path(rollout)) | self.fit_epochs(rollout, steps, periods)
 
     def improve(self, samples: Samples, objective: Objective) -> dict[str, float]:
         """The longest natural step that raises the objective and keeps within the bound, if any."""
-        bound, old = self._config.max_kl, self.distribution(samples)
+        bound, old = self.config.max_kl, self.distribution(samples)
         before, gradient = (
             objective(old.log_prob(samples.action))[0],
             self.gradient(samples, objective),
@@ -63,7 +62,7 @@ def vine(values: np.ndarray, log_proposal: np.ndarray) -> Objective:
 class VineLearner(TRPOLearner):
     """An update takes two kinds of round: trunks, which bring forks, and then branches."""
 
-    _config: VineTRPO
+    config: VineTRPO
 
     def __init__(self, config: VineTRPO, task: Task, rng: np.random.Generator) -> None:
         super().__init__(config, task, rng)
@@ -77,19 +76,19 @@ class VineLearner(TRPOLearner):
 
     def update(self, steps: int, periods: int) -> dict[str, float]:
         self.mid_update = bool(self._forks)
-        return self.fit_critic(self.rollout(self.latest()), steps, periods)
+        return self.fit_epochs(self.make_batch(self.take_transitions()), steps, periods)
 
     def request_rollouts(self, slots: int) -> list[State] | None:
         if not self.mid_update:
             return None
-        config, count, (inputs, mask, _) = self._config, self._count, self._samples()
+        config, count, (inputs, mask, _) = self.config, self._count, self._samples()
         if self._tries_all:
             actions = np.tile(np.arange(count, dtype=np.float32), len(self._forks))[:, None]
         else:
-            outputs = outputs_of(Forward(self.policy.network, self.weights), inputs, mask)
-            noise = draw_noise(self._task.actions, len(mask), self.rng)
+            outputs = NumpyNetwork(self.policy.network, self.weights).predict(inputs)
+            noise = draw_noise(self.task.actions, len(mask), self.rng)
             log_std, allowed = self.weights["policy/log_std"], mask if mask.size else None
-            actions = sample(outputs, log_std, self._task.actions, allowed, noise)
+            actions = sample(outputs, log_std, self.task.actions, allowed, noise)
         seeds = self.rng.integers(2**62, size=(len(self._forks), count))
         if config.common_noise:
             seeds[:] = seeds[:, :1]
@@ -138,8 +137,8 @@ class VineLearner(TRPOLearner):
     def _samples(self) -> Samples:
         """A row for each branch, still without its action."""
         observation = np.repeat([fork["observation"] for fork in self._forks], self._count, 0)
-        nothing, mask = np.zeros((len(observation), 0), np.float32), self._task.mask(observation)
-        inputs = self._task.encode(observation, self._task.directive_at(observation))
+        nothing, mask = np.zeros((len(observation), 0), np.float32), self.task.mask(observation)
+        inputs = self.task.encode(observation, self.task.directive_at(observation))
         return Samples(inputs, nothing if mask is None else mask, nothing)
 
     def _tried(self, mask: np.ndarray) -> np.ndarray:
