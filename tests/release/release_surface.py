@@ -58,7 +58,7 @@ def exports(module):
 
 def export(name, value):
     if not inspect.isclass(value):
-        return signature(value) if callable(value) else {}
+        return signature(value) if inspect.isroutine(value) else {}
     exported = {*coach.__all__, *extending.__all__, "Exception", "ValueError", "Wrapper"}
     described = {
         "bases": {base.__name__: {} for base in value.__mro__ if base.__name__ in exported}
