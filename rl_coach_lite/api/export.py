@@ -12,6 +12,7 @@ from rl_coach_lite.checkpoints.stores import FolderStore
 from rl_coach_lite.config.lookup import PresetSource
 from rl_coach_lite.core import codec
 from rl_coach_lite.core.errors import FormatError, InputError
+from rl_coach_lite.environments.statistics import PREFIX, statistics_in, warn_outside_a_run
 from rl_coach_lite.export.bundle import MANIFEST, bundle
 from rl_coach_lite.runs.sources import RunSource, first_contact
 from rl_coach_lite.runs.trained import Trained
@@ -42,6 +43,10 @@ def export_policy(
     trained = Trained(source, preset)
     env = trained.config.env
     about = {"env": env.short_name, "steps": trained.steps}
+    if statistics := statistics_in(trained.weights[0]):
+        about["wrapper_statistics"] = {
+            key.removeprefix(PREFIX): value.tolist() for key, value in statistics.items()
+        }
     files = bundle(trained.config.stack, trained.spec, trained.weights, only, **about)
     folder = FolderStore(Path(output).expanduser())
     with first_contact():
@@ -51,6 +56,8 @@ def export_policy(
     if env.preprocessing:
         kind = type(env.preprocessing).__name__
         log.warning("The %s preprocessing is not exported: the graphs take its output.", kind)
+    remedy = f'The graphs leave that out: apply the "wrapper_statistics" of {MANIFEST} yourself.'
+    warn_outside_a_run(trained.spec.wrapper_statistics, trained.weights[0], remedy)
     return folder.url, list(files)
 
 

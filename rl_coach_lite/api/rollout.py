@@ -85,6 +85,7 @@ def rollout(
     phase = Phase.TEST if deterministic else Phase.TRAIN
     batch = Batch(environment, spec, range(environment.count), training=False)
     with closing(batch), threadpool_limits(1, "blas"):
+        batch.load_statistics(policy.weights[0])
         seed_globals(derive(seed, "globals"))
         service = SlotRollouts(environment, spec, batch, controllers, rng, phase, level=-1)
         episodes = amount.collect(service, rng)

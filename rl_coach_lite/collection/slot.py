@@ -75,7 +75,11 @@ class Slot:
         episodes = result.episodes
         if self._seeks_goal:  # an episode that never said that it succeeded has failed
             episodes = [episode._replace(success=bool(episode.success)) for episode in episodes]
-        return result._replace(episodes=episodes, seconds=time.perf_counter() - began)
+        return result._replace(
+            episodes=episodes,
+            wrapper_statistics=self.batch.statistics() if self.index == 0 else None,
+            seconds=time.perf_counter() - began,
+        )
 
     def run_early(self, job: Job, watchers: Sequence[Watcher] = ()) -> Result:
         """Does the next job ahead of time. Its result is part of the slot's state until `run`."""
@@ -91,7 +95,8 @@ class Slot:
         else:
             episode_seeds = itertools.count(EVALUATION_SEEDS + job.seed % 10**9)
             self.batch.begin(lambda: next(episode_seeds))
-        if not self._started:
+        if not self._started or self.batch.interrupted:
+            self.batch.load_statistics(job.weights[0])
             self.batch.reset()
             self.stack.reset()
             self._started = True
@@ -127,9 +132,9 @@ class Slot:
 
     def capture(self) -> bytes:
         """The slot's state between two jobs: `FRESH`, `LOST`, or what `resume` goes on from."""
-        if not self._started:
+        if not self._started or self.batch.interrupted:
             return FRESH
-        if not self._env.snapshots:
+        if not self._env.takes_snapshots:
             return LOST
         try:
             state: State = {"batch": self.batch.state(), "stack": self.stack.state()}
@@ -149,7 +154,7 @@ class Slot:
         if blob == FRESH:
             return
         try:
-            if blob == LOST or not self._env.snapshots:
+            if blob == LOST or not self._env.takes_snapshots:
                 raise SnapshotError("it has no snapshot, or env.snapshots is off.")
             state = codec.unpack("part", blob)
             self.batch.restore(state["batch"])

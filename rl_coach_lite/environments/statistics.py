@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.environments.layers import layers
 
@@ -112,6 +113,12 @@ class WrapperStatistics:
                     copy = value.copy() if value.ndim else value.item()
                     setattr(holder.value, key.removeprefix(prefix), copy)
 
+    def require_all(self) -> None:
+        """Refuses an environment that lacks one of the named statistics of observations."""
+        present = [holder.name for holder in self._running()]
+        if wrappers := observation_wrappers([name for name in self._names if name not in present]):
+            raise InputError(f"The policy was trained behind {wrappers}, which {self._env} lacks.")
+
     def spy_on_rewards(self) -> None:
         """Keeps `raw_reward` up to date, if a wrapper normalises the rewards."""
         below = [holder.inside for holder in self._running() if is_of_rewards(holder.name)]
@@ -153,6 +160,15 @@ def statistics_in(weights: Weights) -> Weights:
     return {key: value for key, value in weights.items() if key.startswith(PREFIX)}
 
 
+def names_in_snapshot(snapshot: bytes) -> tuple[str, ...]:
+    """The statistics that a slot's stored state shows, for a run whose spec does not list them."""
+    found = re.search(rb"\w*Normali[sz]e\w*Obs\w*|obs_rms", snapshot)
+    if found is None:
+        return ()
+    wrapper = "NormalizeObservation" if found[0] == b"obs_rms" else found[0].decode()
+    return (f"{wrapper}.obs_rms",)
+
+
 def observation_wrappers(names: Sequence[str]) -> str:
     """The classes that keep statistics of observations, for a message. Empty if there are none."""
     return _classes([name for name in names if not is_of_rewards(name)])
@@ -192,9 +208,11 @@ def warn_of_missing(names: Sequence[str], weights: Weights) -> None:
         )
 
 
-def warn_outside_a_run(names: Sequence[str], remedy: str) -> None:
+def warn_outside_a_run(names: Sequence[str], weights: Weights, remedy: str) -> None:
     """Warns that a policy needs its wrappers' statistics. `remedy` says how to get them."""
-    if wrappers := observation_wrappers(names):
+    if not statistics_in(weights):
+        warn_of_missing(names, weights)
+    elif wrappers := observation_wrappers(names):
         log.warning(
             "This policy takes observations that %s has normalised with the statistics of "
             "training, and a new wrapper starts without them. %s %s",

@@ -13,6 +13,7 @@ from rl_coach_lite.core.spaces import assemble
 from rl_coach_lite.environments.fed import FedEnvironment
 from rl_coach_lite.environments.masks import MASK_METHOD
 from rl_coach_lite.environments.spec import Spec
+from rl_coach_lite.environments.statistics import WrapperStatistics, statistics_in
 from rl_coach_lite.levels.binding import bind_levels
 from rl_coach_lite.levels.config import Level
 from rl_coach_lite.levels.controllers import Controller
@@ -53,6 +54,7 @@ class Policy:
         self.action_space = spec.action_space
         self._spec = spec
         self._mask_method = mask_method
+        self._wrapper_statistics = statistics_in(weights[0])
         self._controllers = load_levels(levels, spec, weights, steps)
         self._rng = np.random.default_rng()
         self._has_acted = False  # since the last reset
@@ -134,6 +136,19 @@ class Policy:
         levels = [level for level in self._stack.levels if level.rule.width]
         return {level.name: level.directive[rows].copy() for level in levels}
 
+    def restore_wrappers(self, env: gymnasium.Env[Any, Any]) -> None:
+        """Gives wrappers such as Gymnasium's `NormalizeObservation` the statistics of training.
+
+        Args:
+            env: A new environment, with the wrappers that the policy was trained behind.
+
+        Raises:
+            InputError: It lacks a wrapper that normalised the observations in training.
+        """
+        statistics = WrapperStatistics(env, self._spec.wrapper_statistics)
+        statistics.require_all()
+        statistics.load(self._wrapper_statistics)
+
     def as_env(self, level: str | int, env: gymnasium.Env[Any, Any]) -> LevelEnv:
         """A level and those below it as an environment, whose action is the level's directive.
 
@@ -147,6 +162,7 @@ class Policy:
         sees_the_same = env.observation_space.shape == self.observation_space.shape
         if not sees_the_same or env.action_space.shape != self.action_space.shape:
             raise InputError(f"{env} does not have the spaces of {self._spec.name}.")
+        self.restore_wrappers(env)
         first = names.index(level) if isinstance(level, str) else level
         return LevelEnv(env, self._spec, self._controllers[first:], self._mask_method)
 

@@ -1,5 +1,6 @@
 """A level as its agent sees it: raw transitions on one side, inputs and rewards on the other."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -19,11 +20,15 @@ from rl_coach_lite.levels.inputs import Selection
 from rl_coach_lite.levels.rewards import LevelRewards
 from rl_coach_lite.relabeling.base import LevelContext
 
+log = logging.getLogger(__name__)
 UNBOUNDED = 1e9  # many environments write "no bound" as a huge number
 
 # The names under which a task's own state is stored among its level's weights.
 INPUTS = "filter/inputs"  # the statistics of the unfiltered inputs
 REACH = "filter/reach"  # the statistics of the goals that the level below has achieved
+PEAKS = (
+    "filter/peaks"  # the statistics of each image's largest value, where bounds say nothing
+)
 RULE_PREFIX = "directive/"  # before the names of what the rule has learned
 
 
@@ -182,6 +187,9 @@ class LevelTask:
             self.seen[name] = Statistics(weights[name])
         if REACH in self._gathered:
             self._fit_action_range()
+        if PEAKS in self._gathered:
+            for image, peak in zip(self._adaptive_images, self.seen[PEAKS].high, strict=True):
+                image.adapt(peak)
         if self.rule.weights:
             self.rule.weights = self._stored_rule_weights(weights)
 
@@ -193,6 +201,9 @@ class LevelTask:
         if INPUTS in self._gathered:
             vector = self._unfiltered_vector(block.observation, block.directive)
             deltas[INPUTS] = Statistics.of(vector)
+        if PEAKS in self._gathered:
+            peaks = [image.peaks(block.observation) for image in self._adaptive_images]
+            deltas[PEAKS] = Statistics.of(np.stack(peaks, 1))
         if REACH in self._gathered:
             assert isinstance(self.context.below, GoalRule)
             points = [self.context.below.achieved(block.next_observation)]
@@ -210,6 +221,28 @@ class LevelTask:
             else:
                 tables[name] = self.seen[name].merged(delta).table
         self.load({**self.statistics(), **tables})
+
+    def warn_of_clipped_actions(self) -> None:
+        """Warns if the agent's range lies wholly outside the environment's, in some entry."""
+        if self.context.below:
+            return
+        size = self.actions.continuous
+        start = (self.centre - self.scale)[:size]
+        stop = (self.centre + self.scale)[:size]
+        low, high = self._space_bounds
+        outside = np.flatnonzero(((stop <= low) | (start >= high)) & (low < high))
+        if outside.size:
+            entry = outside[0]
+            log.warning(
+                "Level %r explores entry %d of its actions from %g to %g, but its bounds are %g "
+                "and %g, so nearly every action is clipped. Choose a range with RescaleAction.",
+                self.name,
+                entry,
+                start[entry],
+                stop[entry],
+                low[entry],
+                high[entry],
+            )
 
     def _unfiltered_vector(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
         if self.coordinates:
@@ -236,7 +269,12 @@ class LevelTask:
 
     def _set_up_inputs(self, binding: LevelBinding) -> None:
         """Finds the shapes of the inputs, by encoding a blank observation."""
-        self.selection = Selection(self._layout, self.level.observes, binding.hidden)
+        images = self.agent.image_inputs(self._layout)
+        self.selection = Selection(self._layout, self.level.observes, binding.hidden, images)
+        self._adaptive_images = [image for image in self.selection.image_inputs if image.adapts]
+        if self._adaptive_images:
+            self.seen[PEAKS] = Statistics.empty(len(self._adaptive_images))
+            self._gathered.append(PEAKS)
         observation = np.zeros((1, self._layout.width), self._layout.dtype)
         directive = np.zeros((1, self.rule.width), np.float32)
         self._has_images = bool(self.selection.images(observation))
@@ -251,6 +289,7 @@ class LevelTask:
         self._choice_columns = actions.choice_columns
         low = actions.low
         high = actions.high
+        self._space_bounds = (low, high)
         for filter_ in self.level.filters:
             low, high = filter_.action_range(low, high)
         self._bounds = (low, high)
@@ -271,6 +310,10 @@ class LevelTask:
         reach = self.seen[REACH]
         if reach.count:
             low, high = np.where(self._is_open, (reach.low, reach.high), self._bounds)
+        if self.agent.start_at_bound:
+            # All that has been reached may lie on the wrong side of an entry's only bound.
+            is_empty = (low >= high) & (self._is_open[0] != self._is_open[1])
+            low, high = np.where(is_empty, self._bounds, (low, high))
         self.low = self._with_choices(np.maximum(low, -UNBOUNDED), -np.inf)
         self.high = self._with_choices(np.minimum(high, UNBOUNDED), np.inf)
 
@@ -279,12 +322,23 @@ class LevelTask:
             start = -self.coordinates.unit
             stop = self.coordinates.unit
         else:
-            is_closed = np.maximum(np.abs(low), np.abs(high)) < UNBOUNDED
-            start = np.where(is_closed, low, -1)
-            stop = np.where(is_closed, high, 1)
+            start, stop = self._finite_range(low, high)
         self.centre = self._with_choices((start + stop) / 2, 0)
         self.scale = self._with_choices(np.where(stop > start, (stop - start) / 2, 1), 1)
         self._rescales = bool(self.centre.any() or (self.scale != 1).any())
+
+    def _finite_range(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The bounds where there are two, and otherwise a range of length 2."""
+        has_low = np.abs(low) < UNBOUNDED
+        has_high = np.abs(high) < UNBOUNDED
+        start = np.where(has_low & has_high, low, -1)
+        stop = np.where(has_low & has_high, high, 1)
+        if not self.agent.start_at_bound:
+            return start, stop
+        only_one = [has_low & ~has_high, has_high & ~has_low]
+        start = np.select(only_one, [low, high - 2], start)
+        stop = np.select(only_one, [low + 2, high], stop)
+        return start, stop
 
     def _with_choices(self, continuous: np.ndarray, for_choices: float) -> np.ndarray:
         """A value for every column of an action, given those of the continuous columns."""
@@ -304,7 +358,9 @@ class LevelTask:
         is_bottom = self.context.below is None
         need = self.agent.misfit(self.actions)
         if not need and self.agent.needs_bounds and self._is_open.any() and is_bottom:
-            need = "bounded actions; filters=[RescaleAction(low=-1, high=1)] gives them a range"
+            low, high = (_as_setting(bound) for bound in self._finite_range(*self._bounds))
+            advice = f"filters=[RescaleAction(low={low}, high={high})]"
+            need = f"bounded actions; a filter such as {advice} gives them a range"
         if need:
             owner = binding.spec.name if is_bottom else "the level below"
             raise InputError(
@@ -315,3 +371,9 @@ class LevelTask:
             need = transform.misfit(self.context)
             if need:
                 raise InputError(f"{type(transform).__name__} needs {need}.")
+
+
+def _as_setting(bounds: np.ndarray) -> str:
+    """Bounds as a user would type them: one number if all are the same."""
+    texts = [f"{bound:.9g}" for bound in bounds]
+    return texts[0] if len(set(texts)) == 1 else f"({', '.join(texts)})"

@@ -9,13 +9,15 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from rl_coach_lite.core.actions import ActionShape
-from rl_coach_lite.core.config import Config, Share
+from rl_coach_lite.core.config import AbsentMeans, Config, FixedOnResume, Share
+from rl_coach_lite.core.images import ImageChoice, ImageInput, find_images
+from rl_coach_lite.core.observations import ObservationLayout
 from rl_coach_lite.core.protocols import Actor, Learner, Task
 from rl_coach_lite.core.schedules import Decisions, Schedule, Steps
 from rl_coach_lite.memories.replay import Replay
 from rl_coach_lite.networks.layers import Activation
 from rl_coach_lite.networks.network import Encoded, Network
-from rl_coach_lite.networks.parts import Encoder, KerasModel
+from rl_coach_lite.networks.parts import Convolutions, Encoder, KerasModel
 
 
 class Agent(Config):
@@ -38,6 +40,11 @@ class Agent(Config):
     """Per decision."""
     update_every: Steps | Decisions = Steps(32)
     """The period of learning."""
+    start_at_bound: Annotated[
+        bool, AbsentMeans(False), FixedOnResume("it gives the stored actions their meaning")
+    ] = True
+    """In an action entry with one open side, the agent's range from -1 to 1 starts at the other
+    side's bound. If off, it lies around 0, as for an entry that is open on both sides."""
 
     def model_post_init(self, context: object) -> None:
         if not self.update_every.count:
@@ -50,6 +57,16 @@ class Agent(Config):
             actions: The continuous entries and the choices of the level's actions.
         """
         return None
+
+    def image_inputs(self, layout: ObservationLayout) -> list[ImageInput]:
+        """Returns the leaves of the observation that this agent takes as images.
+
+        By default those are the large ones of bytes, and all others are part of its vector.
+
+        Args:
+            layout: The environment's observation.
+        """
+        return find_images(layout, "large_bytes")
 
     @abstractmethod
     def actor(self, task: Task) -> Actor:
@@ -102,6 +119,11 @@ class NetworkAgent(Agent):
     encoders: dict[str, Encoder] = {}  # noqa: RUF012
     """By observation key; "" is the whole observation. By default an image gets `Convolutions()`,
     and numbers go straight to the hidden layers."""
+    images: Annotated[
+        ImageChoice, AbsentMeans("large_bytes"), FixedOnResume("it shapes the stored networks")
+    ] = "auto"
+    """Which observation keys are images. "auto" judges by their spaces, and a tuple names them.
+    A uint8 Box with two sides of 36 or more always is one, and with "large_bytes" nothing else."""
     model: KerasModel | None = None
     """Builds each of the agent's networks, in place of the three settings above."""
     learning_rate: PositiveFloat | Schedule = 3e-4
@@ -113,6 +135,18 @@ class NetworkAgent(Agent):
         super().model_post_init(context)
         if self.model and self.encoders:
             raise ValueError("model is the whole network, so it cannot have encoders")
+
+    def image_inputs(self, layout: ObservationLayout) -> list[ImageInput]:
+        """Returns the leaves of the observation that `images` and `encoders` make images.
+
+        Args:
+            layout: The environment's observation.
+        """
+        choice = self.images
+        if self.model and choice == "auto":
+            choice = ()  # a user's model is written for inputs that no guess should change
+        convolved = [key for key, part in self.encoders.items() if isinstance(part, Convolutions)]
+        return find_images(layout, choice, convolved)
 
     def network(
         self,
