@@ -34,6 +34,7 @@ from rl_coach_lite.directives.subgoals import AbsoluteGoal, GoalTable, RelativeG
 from rl_coach_lite.environments.adapter import ActionAdapter
 from rl_coach_lite.environments.atari import Atari
 from rl_coach_lite.environments.config import Env, PerSlot
+from rl_coach_lite.environments.costmap_crop import CostmapCrop
 from rl_coach_lite.filters.filters import (
     BodyFrame,
     ClipReward,
@@ -78,6 +79,7 @@ __all__ = [
     "CoachError",
     "CompositeAgent",
     "Convolutions",
+    "CostmapCrop",
     "Decisions",
     "Dense",
     "DummyOracle",

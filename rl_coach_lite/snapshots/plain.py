@@ -291,7 +291,7 @@ def _generator_state(generator: Any) -> Any:
 
 def _restore_generator(tag: str, saved: Any, into: Any) -> Any:
     """A generator with the state of `_generator_state`: `into`, if that is of the same class."""
-    generator = into if type(into).__name__ == tag else None
+    generator: Any = into if type(into).__name__ == tag else None
     if tag == "Random":
         generator = generator or random.Random(0)
         generator.setstate(saved)

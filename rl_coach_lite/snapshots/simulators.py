@@ -129,7 +129,10 @@ class AtariEmulator:
         sticky = ale.getFloat("repeat_action_probability")
         if 0 < sticky < 1:
             self._span = math.ceil(math.log(1e-9, sticky))
-        self._start_recording(was_reset=False)
+        self._was_reset = False
+        self._start = ale.cloneState(include_rng=True)  # before the first recorded frame
+        self._middle = self._start  # one span later
+        self._frames: list[tuple[Any, float]] = []
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -139,7 +142,9 @@ class AtariEmulator:
     def reset_game(self) -> None:
         """Resets the game, which clears the action that sticks."""
         self.target.reset_game()
-        self._start_recording(was_reset=True)
+        self._was_reset = True
+        self._start = self.target.cloneState(include_rng=True)
+        self._frames = []
 
     def act(self, action: Any, strength: float = 1.0) -> int:
         """Runs one frame. The record keeps between one and two spans of them."""
@@ -179,12 +184,6 @@ class AtariEmulator:
             for action, strength in frames.tolist():
                 self.act(Action(int(action)), strength)
         self.target.restoreState(ALEState(current))
-
-    def _start_recording(self, was_reset: bool) -> None:
-        self._was_reset = was_reset
-        self._start = self.target.cloneState(include_rng=True)  # before the first recorded frame
-        self._middle = self._start  # one span later
-        self._frames: list[tuple[Any, float]] = []
 
 
 NativeState = MujocoModel | MujocoData | AtariEmulator

@@ -4,11 +4,18 @@ from typing import Any
 
 import gymnasium
 
-_END_TO_END = [[1] * 5, [1, "g", 0, 0, 1], [1, 1, 1, 0, 1], [1, "r", 0, 0, 1], [1] * 5]
+# A U-maze whose goal ("g") is at one end, and whose start ("r") is at the other.
+_END_TO_END = [
+    [1, 1, 1, 1, 1],
+    [1, "g", 0, 0, 1],
+    [1, 1, 1, 0, 1],
+    [1, "r", 0, 0, 1],
+    [1, 1, 1, 1, 1],
+]
 
 
-def _register(name: str, maker: str, steps: int, **args: Any) -> None:
-    gymnasium.register(name, f"{__name__}.{maker}", max_episode_steps=steps, kwargs=args)
+def _register(name: str, factory: str, steps: int, **args: Any) -> None:
+    gymnasium.register(name, f"{__name__}.{factory}", max_episode_steps=steps, kwargs=args)
 
 
 _register("FourRooms-v0", "four_rooms:FourRooms", 200)

@@ -13,8 +13,8 @@ from support import flat
 from toys import Lever
 
 import rl_coach_lite as coach
-from rl_coach_lite.tasks.robot.costmap import BLOCKED, FREE, Costmap
-from rl_coach_lite.tasks.robot.maps import load_map
+from rl_coach_lite.environments.costmap import BLOCKED, FREE, Costmap
+from rl_coach_lite.environments.map_files import load_map
 from rl_coach_lite.tasks.robot.tricycle import Chassis, Tricycle, footprint
 
 ROBOT = "PlanningRobot-v0"
@@ -152,6 +152,10 @@ SAVED = {
         "image": Image.fromarray(~room()),
     },
     "windows": {"text": "\ufeff" + YAML.replace("{}", "C:\\maps\\{}").replace("\n", "\r\n")},
+    "tabs": {"text": "\t" + YAML.replace(": ", ":\t").replace(", ", ",\t").replace("\nn", "\t\nn")},
+    "OpenCV": {"text": "%YAML:1.0\n" + YAML},
+    "OpenCV 3, on Windows": {"text": ("\ufeff%YAML:1.0\n---\n" + YAML).replace("\n", "\r\n")},
+    "capitals": {"text": YAML + "mode: Trinary\n"},
     "the robot's path": {"text": YAML.replace("{}", "/home/robot/{}")},
     "gmapping": {"text": YAML.replace("0]", "-nan]").replace("0.05", "5e-2") + "mode: trinary\n"},
 }

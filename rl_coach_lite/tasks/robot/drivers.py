@@ -1,4 +1,4 @@
-"""Ways to drive the robot without learning."""
+"""Ways to drive the robot without learning: two scripts, and the keyboard."""
 
 import cmath
 import math
@@ -15,13 +15,31 @@ LOOKAHEAD = 1.0  # metres; a further point is steered for as if it were this nea
 
 @built_in
 def drive_at_goal(observation: Mapping[str, np.ndarray]) -> np.ndarray:
-    """Heads straight for the goal, whatever is in the way."""
+    """A script for the planning robot that heads straight for the goal, whatever is in the way.
+
+    Args:
+        observation: One observation of `PlanningRobot-v0`.
+
+    Returns:
+        The wheel's speed and steering angle.
+
+    Example:
+        `Scripted(function=drive_at_goal)`
+    """
     return _pursue(LOOKAHEAD * complex(*observation["goal"][:2]))
 
 
 @built_in
 def track_waypoint(observation: Mapping[str, np.ndarray], waypoint: np.ndarray) -> np.ndarray:
-    """Heads for a point of the map. The observation must have the pose."""
+    """A script for the planning robot that heads for a point which the level above sets.
+
+    Args:
+        observation: One observation of `PlanningRobot-v0`, built with `pose=True`.
+        waypoint: The point's x and y on the map.
+
+    Returns:
+        The wheel's speed and steering angle.
+    """
     x, y, heading = observation["pose"].tolist()
     return _pursue((complex(*waypoint[:2]) - complex(x, y)) * cmath.rect(1, -heading))
 
@@ -35,16 +53,20 @@ def _pursue(offset: complex) -> np.ndarray:
 
 
 class Steering:
-    """The robot's `Keyboard`."""
+    """Turns the keys that are held into the robot's commands, for `coach play`."""
 
     help = "w drives, s brakes, and a and d turn the wheel."
 
     def __init__(self) -> None:
-        self._speed = self._angle = 0.0
+        self._speed = 0.0
+        self._angle = 0.0
 
     def __call__(self, pressed: Set[str]) -> np.ndarray:
-        if pressed & {"w", "s"}:
-            self._speed = 0 if "s" in pressed else TOP_SPEED
-        self._angle += KEY_TURN * (("a" in pressed) - ("d" in pressed))
+        if "s" in pressed:
+            self._speed = 0
+        elif "w" in pressed:
+            self._speed = TOP_SPEED
+        turns_left = ("a" in pressed) - ("d" in pressed)
+        self._angle += KEY_TURN * turns_left
         self._angle = min(max(self._angle, -STEERING_RANGE), STEERING_RANGE)
         return np.array([self._speed, self._angle], np.float32)

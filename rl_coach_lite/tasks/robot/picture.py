@@ -8,27 +8,37 @@ from PIL import Image, ImageDraw, ImageOps
 from rl_coach_lite.tasks.robot.tricycle import Chassis, Tricycle, footprint
 from rl_coach_lite.tasks.robot.worlds import World
 
-PIXELS, MARGIN = 400, 2.2  # the margin, in metres around the path
+PIXELS = 400
+MARGIN = 2.2  # metres around the path
 
 
 class Picture:
+    """A square view from above of the part of a world that its path runs through."""
+
     def __init__(self, world: World) -> None:
-        x, y = world.path.real, world.path.imag
+        x = world.path.real
+        y = world.path.imag
         side = max(np.ptp(x), np.ptp(y)) + 2 * MARGIN
-        self._world, self._scale = world, float(side / PIXELS)
-        self._first = complex(x.min() + x.max() - side, y.min() + y.max() + side) / 2
+        self._world = world
+        self._pixel_size = float(side / PIXELS)
+        self._top_left = complex(x.min() + x.max() - side, y.min() + y.max() + side) / 2
 
     def pixel(self, point: complex) -> tuple[float, float]:
-        offset = (point - self._first) / self._scale
+        """Where a point of the world lies in the picture, as (column, row)."""
+        offset = (point - self._top_left) / self._pixel_size
         return offset.real, -offset.imag
 
     def draw(self, robot: Tricycle, tolerance: float) -> np.ndarray:
-        world, pixel = self._world, self.pixel
-        walls = world.costmap.blurred(self._scale).view(self._first, self._scale, PIXELS)
+        """An RGB frame of the walls, the path, the goal with its `tolerance`, and the robot."""
+        world = self._world
+        pixel = self.pixel
+        walls = world.costmap.blurred(self._pixel_size).view(
+            self._top_left, self._pixel_size, PIXELS
+        )
         image = ImageOps.colorize(Image.fromarray(walls), "#f5f5f5", "#464646")
         pen = ImageDraw.Draw(image)
         pen.line([pixel(point) for point in world.path], "#c8c8c8", 2)
-        pen.circle(pixel(world.goal), tolerance / self._scale, "#b2e6bf")
+        pen.circle(pixel(world.goal), tolerance / self._pixel_size, "#b2e6bf")
         ahead = world.goal + cmath.rect(tolerance, world.goal_heading)
         pen.line([pixel(world.goal), pixel(ahead)], "#2b8a3e", 3)
         corners = footprint(robot.point, robot.heading)

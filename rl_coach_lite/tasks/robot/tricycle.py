@@ -11,8 +11,9 @@ from gymnasium import Space, spaces
 from rl_coach_lite.core.errors import InputError
 
 TICK = 0.05  # seconds
-TOP_SPEED, STEERING_RANGE = 0.524, math.pi / 2
-WHEEL_RANGE = math.radians(85)
+TOP_SPEED = 0.524  # m/s
+STEERING_RANGE = math.pi / 2  # of a command, to each side
+WHEEL_RANGE = math.radians(85)  # of the wheel itself
 NOISE_VARIANCE = 0.01
 # 1.72 x 0.83 m, from the middle of the rear axle.
 FOOTPRINT = np.array([-0.37 - 0.415j, 1.35 - 0.415j, 1.35 + 0.415j, -0.37 + 0.415j])
@@ -20,6 +21,15 @@ FOOTPRINT = np.array([-0.37 - 0.415j, 1.35 - 0.415j, 1.35 + 0.415j, -0.37 + 0.41
 
 @dataclass(frozen=True, eq=False)
 class Action:
+    """A command to the planning robot, which takes these when it is built with `arrays=False`.
+
+    Args:
+        command: The front wheel's speed and its steering angle.
+
+    Raises:
+        InputError: `command` is not two finite numbers.
+    """
+
     command: np.ndarray
     """The front wheel's speed in m/s, and its steering angle in radians (positive is left)."""
 
@@ -41,15 +51,19 @@ class Action:
 
 
 class ActionSpace(Space[Action]):
+    """The space of `Action` objects. `low` and `high` bound their commands."""
+
     def __init__(self) -> None:
         super().__init__()
         self.low = np.array([0, -STEERING_RANGE], np.float32)
         self.high = np.array([TOP_SPEED, STEERING_RANGE], np.float32)
 
     def sample(self, mask: Any = None, probability: Any = None) -> Action:
+        """A uniformly random action."""
         return Action(self.np_random.uniform(self.low, self.high))
 
     def contains(self, x: Any) -> bool:
+        """Whether `x` is an action within the bounds."""
         return isinstance(x, Action) and x.command in spaces.Box(self.low, self.high)
 
     def __eq__(self, other: object) -> bool:
@@ -61,15 +75,25 @@ class ActionSpace(Space[Action]):
 
 @dataclass
 class Chassis:
+    """The robot's physical parameters, which an inaccurate model may change."""
+
     wheelbase: float = 0.964
+    """Metres from the rear axle to the front wheel."""
     wheel_gain: float = 0.16
+    """The share of its angle's error that the wheel makes up in a tick."""
     wheel_rate: float = math.radians(60)
-    speed_up: float = 0.4  # these three are accelerations
+    """The fastest that the wheel turns, in rad/s."""
+    speed_up: float = 0.4
+    """The most acceleration, in m/s²."""
     slow_down: float = 0.8
+    """The most braking, in m/s²."""
     turn_up: float = 0.5
+    """The fastest change of the turn rate, in rad/s²."""
 
 
 class Tricycle(NamedTuple):
+    """The robot's pose and motion at one tick. `wheel` is the front wheel's angle."""
+
     x: float
     y: float
     heading: float
@@ -79,33 +103,42 @@ class Tricycle(NamedTuple):
 
     @property
     def point(self) -> complex:
+        """The middle of the rear axle."""
         return complex(self.x, self.y)
 
     def moved(
         self, wheel_speed: float, steering: float, noise: float, chassis: Chassis
     ) -> "Tricycle":
-        """One tick later. `noise` is a standard normal draw."""
+        """The robot one tick later, under a command. `noise` is a standard normal draw."""
         x, y, heading, speed, turn_rate, wheel = self
         wheel_speed = _clip(wheel_speed, 0, TOP_SPEED)
         error = _clip(steering, -STEERING_RANGE, STEERING_RANGE) - wheel
-        swing = chassis.wheel_rate * TICK
-        wheel += _clip(chassis.wheel_gain * error, -swing, swing)
+        most_swing = chassis.wheel_rate * TICK
+        wheel += _clip(chassis.wheel_gain * error, -most_swing, most_swing)
         wheel = _clip(wheel, -WHEEL_RANGE, WHEEL_RANGE)
-        wanted = wheel_speed * math.cos(wheel)
-        speed += _clip(wanted - speed, -chassis.slow_down * TICK, chassis.speed_up * TICK)
-        wanted = wheel_speed * math.sin(wheel) / chassis.wheelbase
-        turn_rate += _clip(wanted - turn_rate, -chassis.turn_up * TICK, chassis.turn_up * TICK)
+
+        wanted_speed = wheel_speed * math.cos(wheel)
+        speed += _clip(wanted_speed - speed, -chassis.slow_down * TICK, chassis.speed_up * TICK)
+        wanted_turn_rate = wheel_speed * math.sin(wheel) / chassis.wheelbase
+        most_change = chassis.turn_up * TICK
+        turn_rate += _clip(wanted_turn_rate - turn_rate, -most_change, most_change)
 
         slip = noise * math.sqrt(NOISE_VARIANCE * (speed**2 + turn_rate**2))
-        half = (turn_rate + slip) * TICK / 2
-        chord = cmath.rect(speed * TICK * (math.sin(half) / half if half else 1), heading + half)
-        heading = math.remainder(heading + 2 * half, math.tau)
+        half_turn = (turn_rate + slip) * TICK / 2
+        chord_per_arc = math.sin(half_turn) / half_turn if half_turn else 1
+        chord = cmath.rect(speed * TICK * chord_per_arc, heading + half_turn)
+        heading = math.remainder(heading + 2 * half_turn, math.tau)
         return Tricycle(x + chord.real, y + chord.imag, heading, speed, turn_rate, wheel)
 
 
 def footprint(point: complex, heading: float) -> np.ndarray:
+    """The four corners of the robot at a pose."""
     return point + FOOTPRINT * cmath.rect(1, heading)
 
 
 def _clip(value: float, low: float, high: float) -> float:
-    return low if value < low else high if value > high else value
+    if value < low:
+        return low
+    if value > high:
+        return high
+    return value
