@@ -13,6 +13,7 @@ nav:
   - Home: index.md
   - Guides:
       - hierarchies.md
+      - stepwise.md
       - environments.md
       - robots.md
       - worlds.md
@@ -27,6 +28,8 @@ nav:
       - extending.md
       - extending/numpy-agent.md
       - extending/directive.md
+      - extending/saver.md
+      - extending/data-store.md
   - Reference:
       - command.md
       - presets.md

@@ -31,11 +31,12 @@ from rl_coach_lite.agents.common.stochastic_agent import OnPolicyAgent, Stochast
 from rl_coach_lite.agents.common.stochastic_learner import OnPolicyLearner, StochasticLearner
 from rl_coach_lite.api.conformance import check_conformance
 from rl_coach_lite.checkpoints.savers import Value
+from rl_coach_lite.checkpoints.stores import DataStore
 from rl_coach_lite.core.actions import ActionShape
 from rl_coach_lite.core.arrays import look_up
 from rl_coach_lite.core.chunks import Chunk
 from rl_coach_lite.core.config import AbsentMeans, Config, FixedOnResume, Share, WarnOnResume
-from rl_coach_lite.core.errors import CoachError, InputError, SnapshotError
+from rl_coach_lite.core.errors import CoachError, InputError, SnapshotError, StoreError
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import Actor, Decision, Inputs, Learner, Saver, State, Task
 from rl_coach_lite.core.schedules import Decisions, Linear, Schedule, Steps, value_at
@@ -62,6 +63,7 @@ __all__ = [
     "CoachError",
     "Config",
     "Critics",
+    "DataStore",
     "Decision",
     "Decisions",
     "Demonstrations",
@@ -100,6 +102,7 @@ __all__ = [
     "StochasticActor",
     "StochasticAgent",
     "StochasticLearner",
+    "StoreError",
     "Task",
     "Tensor",
     "Transitions",

@@ -7,34 +7,70 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
+from rl_coach_lite.checkpoints.user_store import UserStore
 from rl_coach_lite.core.errors import FormatError, InputError, StoreError
 
 
 @runtime_checkable
 class DataStore(Protocol):
-    """Keys are relative paths with slashes. A failure that may pass raises `StoreError`."""
+    """A place that keeps a run's checkpoints, as bytes under keys.
+
+    Keys are relative paths with slashes. The methods are called from several threads at once. A
+    failure that may pass raises `StoreError`, or in a store of your own any `OSError`.
+
+    Attributes:
+        url: Names the place, in messages and in the run's folder.
+    """
 
     url: str
 
     def put(self, key: str, data: bytes) -> None:
-        """A reader sees all of `data` or none of it."""
+        """Writes an object, so that a reader sees all of it or none of it.
+
+        Args:
+            key: The object's key. An object that has it already is replaced.
+            data: Its contents.
+        """
 
     def create(self, key: str) -> bool:
-        """Makes an empty object. Of any number of callers, at most one gets True."""
+        """Makes an empty object unless it exists. Of any number of callers, at most one gets True.
+
+        Args:
+            key: The object's key.
+        """
 
     def get(self, key: str, limit: int) -> bytes:
-        """Raises `FormatError` if the object is missing or has more than `limit` bytes."""
+        """The contents of an object.
+
+        Args:
+            key: The object's key.
+            limit: The most bytes that it may have. A larger object need not be read.
+
+        Raises:
+            FormatError: It is missing or too large. A store of your own may raise `KeyError` or
+                `FileNotFoundError` instead.
+        """
 
     def names(self, folder: str) -> list[str]:
-        """The names of the objects directly in `folder`, sorted."""
+        """The names of the objects directly in a folder, without the folder, sorted.
+
+        Args:
+            folder: The start of their keys, without the last slash.
+        """
 
     def delete(self, key: str) -> None:
-        """A missing object is no error."""
+        """Removes an object. A missing object is no error.
+
+        Args:
+            key: The object's key.
+        """
 
 
 def open_store(location: "str | os.PathLike[str] | DataStore") -> DataStore:
-    if isinstance(location, DataStore):
-        return location
+    """The store that a path or a URL names, or that the user has made."""
+    if not isinstance(location, str | os.PathLike):
+        is_ours = type(location).__module__.startswith("rl_coach_lite.")
+        return location if is_ours and isinstance(location, DataStore) else UserStore(location)
     location = os.fspath(location)
     scheme, separator, _ = location.partition("://")
     if not separator:
@@ -42,7 +78,8 @@ def open_store(location: "str | os.PathLike[str] | DataStore") -> DataStore:
     if scheme.lower() != "s3":
         raise InputError(
             f"A store is a folder or s3://bucket/prefix, not a {scheme}:// address. "
-            "Give an S3 server's address in AWS_ENDPOINT_URL."
+            "Give an S3 server's address in AWS_ENDPOINT_URL. If it is a DataStore of your own, "
+            "pass that object from Python: as store=, or in place of the run."
         )
     from rl_coach_lite.checkpoints.s3 import S3Store
 

@@ -8,7 +8,13 @@ from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.filters.filters import Filter
 from rl_coach_lite.graph.schedule import RunSchedule
-from rl_coach_lite.levels.config import AnyAgent, Level, check_stack
+from rl_coach_lite.levels.config import (
+    CHANGES_WHAT_WAS_LEARNED,
+    KEEPS_ITS_KIND,
+    AnyAgent,
+    Level,
+    check_stack,
+)
 
 FLAT_LEVEL = "agent"  # the name of a flat preset's one level
 
@@ -28,11 +34,11 @@ class Preset(RunSchedule):
 
     env: Env
     """The environment: an `Env`, or just its source."""
-    levels: Annotated[dict[str, Level], Field(max_length=16)] = {}  # noqa: RUF012
+    levels: Annotated[dict[str, Level], Field(max_length=16), KEEPS_ITS_KIND] = {}  # noqa: RUF012
     """The levels of a hierarchy by name, top first."""
-    agent: AnyAgent | None = None
+    agent: Annotated[AnyAgent | None, KEEPS_ITS_KIND] = None
     """The agent of a flat preset, in place of `levels`."""
-    filters: tuple[Filter, ...] = ()
+    filters: Annotated[tuple[Filter, ...], KEEPS_ITS_KIND, CHANGES_WHAT_WAS_LEARNED] = ()
     """The filters of a flat preset's agent."""
 
     def __init__(self, *, env: Any = None, **settings: Any) -> None:

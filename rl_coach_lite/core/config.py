@@ -58,6 +58,8 @@ class FixedOnResume:
         because: Why. It completes the error message: "It cannot change, because ...".
         whole: If True, nothing inside the value may change either. If False, the value keeps its
             class, length and keys, and the configs inside it declare their own rules.
+        new_run_may_change: If True, only a resume of the same run is refused. A new run that takes
+            over the checkpoint (`restore=`) may change the setting.
 
     Example:
         ```python
@@ -67,11 +69,14 @@ class FixedOnResume:
 
     because: str
     whole: bool = True
+    new_run_may_change: bool = False
 
 
 @dataclass(frozen=True)
 class WarnOnResume:
     """Marks a setting that may change when a run is continued, at a cost that the user should know.
+
+    It also covers the settings inside the value that have no warning of their own.
 
     Args:
         cost: A sentence that follows the notice of the change.

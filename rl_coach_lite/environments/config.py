@@ -8,7 +8,13 @@ import gymnasium
 import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
-from rl_coach_lite.core.config import AbsentMeans, Config, FixedOnResume, code_name, to_data
+from rl_coach_lite.core.config import (
+    AbsentMeans,
+    Config,
+    FixedOnResume,
+    code_name,
+    to_data,
+)
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.environments.atari import Atari
 from rl_coach_lite.environments.instances import OPEN, InUseError
@@ -80,7 +86,10 @@ class Env(Config):
         ```
     """
 
-    source: str | Callable[..., Any]
+    source: Annotated[
+        str | Callable[..., Any],
+        FixedOnResume("a run's logs are those of one environment", new_run_may_change=True),
+    ]
     """A Gymnasium or gym id, `module:Name`, `file.py:Name`, or a class or factory."""
     args: dict[str, Any] = {}  # noqa: RUF012  (pydantic copies defaults)
     """Its keyword arguments."""
@@ -102,7 +111,10 @@ class Env(Config):
     """Truncate training episodes at their first success. Evaluations always run to the end."""
     training_limit: PositiveInt | None = None
     """Truncate training episodes after this many steps, to see more starts."""
-    log_info: tuple[str, ...] = ()
+    log_info: Annotated[
+        tuple[str, ...],
+        FixedOnResume("it names the columns of episodes.csv", new_run_may_change=True),
+    ] = ()
     """`info` keys whose last value in each episode goes into episodes.csv."""
     mask_key: str = "action_mask"
     """The key of the action mask, in the observation or in `info`."""

@@ -15,6 +15,10 @@ from rl_coach_lite.filters.filters import Filter
 from rl_coach_lite.relabeling.base import Transform
 
 KEEPS_ITS_KIND = FixedOnResume("the stored networks were made for it", whole=False)
+CHANGES_WHAT_WAS_LEARNED = WarnOnResume(
+    "The level's networks have learned from the old inputs, actions and rewards."
+)
+CHANGES_TARGETS = WarnOnResume("The stored critics have learned from the old kind of transitions.")
 WAS_COPIED = FixedOnResume("the level was copied from there at the run's first start")
 
 
@@ -85,17 +89,17 @@ class Level(Config):
 
     agent: Annotated[AnyAgent, KEEPS_ITS_KIND]
     """What decides: an agent, a dict of agents, `Scripted`, `Frozen` or `FineTuned`."""
-    directive: Annotated[Directive | None, KEEPS_ITS_KIND] = None
+    directive: Annotated[Directive | None, KEEPS_ITS_KIND, CHANGES_WHAT_WAS_LEARNED] = None
     """What this level obeys. Without a directive it earns the environment's reward."""
-    steps_limit: PositiveInt | None = None
+    steps_limit: Annotated[PositiveInt | None, CHANGES_TARGETS] = None
     """The number of decisions after which it hands back, and its agent's state is reset."""
     observes: Annotated[
         tuple[str | int, ...] | None, FixedOnResume("it shapes the stored networks' inputs")
     ] = None
     """The observation keys, slices ("observation[2:]") or columns that its agent sees."""
-    transforms: tuple[Transform, ...] = ()
+    transforms: Annotated[tuple[Transform, ...], CHANGES_TARGETS] = ()
     """How its transitions are relabelled for learning."""
-    filters: Annotated[tuple[Filter, ...], KEEPS_ITS_KIND] = ()
+    filters: Annotated[tuple[Filter, ...], KEEPS_ITS_KIND, CHANGES_WHAT_WAS_LEARNED] = ()
     """What changes its agent's inputs, rewards and actions."""
     filters_own_reward: Annotated[
         bool, AbsentMeans(False), WarnOnResume("The level's critic has learned the old rewards.")

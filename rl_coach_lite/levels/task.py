@@ -26,9 +26,7 @@ UNBOUNDED = 1e9  # many environments write "no bound" as a huge number
 # The names under which a task's own state is stored among its level's weights.
 INPUTS = "filter/inputs"  # the statistics of the unfiltered inputs
 REACH = "filter/reach"  # the statistics of the goals that the level below has achieved
-PEAKS = (
-    "filter/peaks"  # the statistics of each image's largest value, where bounds say nothing
-)
+PEAKS = "filter/peaks"  # the statistics of each image's largest value, where bounds say nothing
 RULE_PREFIX = "directive/"  # before the names of what the rule has learned
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from rl_coach_lite.core.config import Config, Share
+from rl_coach_lite.core.config import Config, FixedOnResume, Share
 from rl_coach_lite.core.protocols import Inputs, State, Task
 from rl_coach_lite.core.schedules import Schedule, value_at
 from rl_coach_lite.core.transitions import End, Transitions
@@ -29,11 +29,13 @@ class Prioritized(Config):
 class Replay(Config):
     """The settings of an agent's replay memory."""
 
-    capacity: PositiveInt | None = None
+    capacity: Annotated[PositiveInt | None, FixedOnResume("it shapes the stored memory")] = None
     """Transitions kept. By default a million, or as many as fit in 4 GB if that is fewer."""
-    n_step: Annotated[int, Field(ge=1, le=100)] = 1
+    n_step: Annotated[int, Field(ge=1, le=100), FixedOnResume("it shapes the stored memory")] = 1
     """Decisions summed before a target bootstraps."""
-    prioritized: Prioritized | None = None
+    prioritized: Annotated[
+        Prioritized | None, FixedOnResume("it shapes the stored memory", whole=False)
+    ] = None
     """`Prioritized()` draws transitions by their TD error."""
 
 

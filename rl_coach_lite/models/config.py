@@ -4,18 +4,26 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from rl_coach_lite.core.config import Config
+from rl_coach_lite.core.config import Config, FixedOnResume
 
 
 class WorldModel(Config):
-    kind: Literal["true", "inaccurate", "learned_dynamics", "learned_dynamics_and_reward"]
+    kind: Annotated[
+        Literal["true", "inaccurate", "learned_dynamics", "learned_dynamics_and_reward"],
+        FixedOnResume("the stored model is of that kind"),
+    ]
     error: Annotated[float, Field(ge=0, lt=1)] | None = None
     """For "inaccurate": a coin flip makes each parameter 1 + error or 1 - error times itself."""
     parameters: tuple[str, ...] | None = None
     """Those parameters, as attributes of the unwrapped environment, in place of its own list."""
-    seed: NonNegativeInt | None = None
+    seed: Annotated[NonNegativeInt | None, FixedOnResume("the stored model was made with it")] = (
+        None
+    )
     """Of the coin flips and the first weights. By default it follows from the run's."""
-    hidden: tuple[PositiveInt, ...] = (64, 64)
+    hidden: Annotated[tuple[PositiveInt, ...], FixedOnResume("it shapes the stored networks")] = (
+        64,
+        64,
+    )
     """This and the rest are for the learned kinds."""
     updates: PositiveInt = 400
     """Gradient steps of each refit."""

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import Field, PositiveInt
 
-from rl_coach_lite.core.config import Config
+from rl_coach_lite.core.config import Config, FixedOnResume
 from rl_coach_lite.core.observations import SMALLEST_IMAGE
 
 NATURE = ((32, 8, 4), (64, 4, 2), (64, 3, 1))  # Mnih et al. 2015
@@ -64,7 +64,7 @@ class Recurrence(Config):
     gates: ClassVar[int]
     vectors: ClassVar[int]  # in its state
 
-    units: PositiveInt = 64
+    units: Annotated[PositiveInt, FixedOnResume("it shapes the stored networks")] = 64
     """Of the cell."""
     sequence: PositiveInt = 16
     """Decisions through which gradients flow. The memory itself lasts for a whole attempt."""

@@ -1,58 +1,113 @@
-"""What may differ when a run is continued, and what cannot carry over."""
+"""Compares a preset with the config of the checkpoint that it continues.
+
+Each setting declares whether it may change, with `FixedOnResume` or `WarnOnResume`.
+"""
 
 import logging
-import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.config.provenance import compare
-from rl_coach_lite.core.config import differences, to_data
+from rl_coach_lite.core.config import (
+    Config,
+    Difference,
+    FixedOnResume,
+    WarnOnResume,
+    differences,
+    marker_of,
+    to_data,
+    user_code,
+)
 from rl_coach_lite.core.errors import InputError
 
 log = logging.getLogger(__name__)
+START_FROM_WEIGHTS = "Start a new run from its weights with -crd SOURCE --weights-only."
+START_FROM_CHECKPOINT = "Start a new one with -crd."
 
-# Settings that give stored networks, memories or positions their shape or meaning.
-_LEVEL = r"(levels\.[^.]+\.)?"
-_AGENT = rf"{_LEVEL}agent(\.agents\.[^.]+|\.agent)*"
-_FIXED = re.compile(
-    rf"levels(\.[^.]+)?|{_LEVEL}(observes.*|filters(\.\d+(\.octaves)?)?|directive)|{_AGENT}"
-    rf"|{_AGENT}\.(hidden.*|activation|encoders.*|model|recurrence(\.units)?|dueling|ddpg|learn_temperature|noise_correlation|optimiser|oracle(\.model\.(kind|seed|hidden.*))?|branches|table_size)"
-    rf"|{_AGENT}\.(source|level|demonstrations.*|memory\.(capacity|n_step|prioritized))"
-    rf"|{_LEVEL}directive\.(achieved.*|shown_as|heading|offset_limit|goals.*|names.*)|env\.(count|vector|preprocessing)"
-)
+
+class Markers(NamedTuple):
+    """What the settings along one path declare about a change at its end."""
+
+    fixed: FixedOnResume | None
+    warning: WarnOnResume | None
 
 
 def describe_change(path: str, old: Any, new: Any) -> str:
+    """A change in words, which start with the setting's path."""
     return f"{path} was {old!r} and is now {new!r}"
 
 
 def check_changes(stored: dict[str, Any], preset: Preset, same_run: bool) -> list[str]:
-    """Refuses a change that the stored state cannot survive, and returns the others as text."""
-    changes, advice = [], "Start a new run from its weights with -crd SOURCE --weights-only."
-    for path, old, new in differences(stored, to_data(preset)):
-        change = describe_change(path, old, new)
-        moved = path == "env.source" and str(old).rpartition(":")[2] == preset.env.short_name
-        if _FIXED.fullmatch(path):
-            raise InputError(f"The stored run cannot go on: {change}. {advice}")
-        if same_run and re.match(r"env\.(source|log_info)", path) and not moved:
-            raise InputError(f"The stored run cannot go on: {change}. Start a new one with -crd.")
+    """Refuses a change that the stored state cannot survive, and returns the others as text.
+
+    `same_run` is True for a resume, and False for a new run that takes over the whole state.
+    """
+    data = to_data(preset)
+    changes = []
+    for difference in differences(stored, data, user_code(preset)):
+        change = describe_change(*difference)
+        fixed, warning = markers_along(preset, difference.path)
+        if fixed and not _is_moved_environment(difference, preset):
+            refusal = (
+                f"The stored run cannot go on: {change}. It cannot change, because {fixed.because}."
+            )
+            if not fixed.new_run_may_change:
+                raise InputError(f"{refusal} {START_FROM_WEIGHTS}")
+            if same_run:
+                raise InputError(f"{refusal} {START_FROM_CHECKPOINT}")
+        if warning:
+            change = f"{change}. {warning.cost.rstrip('.')}"
         changes.append(change)
-    if _orders(stored) != _orders(to_data(preset)):
+    if _names_in_order(stored) != _names_in_order(data):
         raise InputError(
-            f"The stored run cannot go on: its levels or agents were in another order. {advice}"
+            "The stored run cannot go on: its levels or agents were in another order. "
+            f"{START_FROM_WEIGHTS}"
         )
     return changes
 
 
-def _orders(data: Any) -> list[str]:
-    """The names of the levels and of their agents, whose order numbers them."""
+def markers_along(config: Config, path: str) -> Markers:
+    """The markers that apply to the setting at `path`. The innermost warning counts."""
+    fixed = None
+    warning = None
+    node: Any = config
+    for key in path.split("."):
+        if isinstance(node, Config) and key in type(node).model_fields:
+            if not (fixed and fixed.whole):
+                fixed = marker_of(type(node), key, FixedOnResume)
+            warning = marker_of(type(node), key, WarnOnResume) or warning
+            node = getattr(node, key)
+        elif isinstance(node, dict):
+            node = node.get(key)
+        elif isinstance(node, tuple) and key.isdecimal():
+            node = node[int(key)]
+        else:
+            if isinstance(node, Config) and not (fixed and fixed.whole):
+                fixed = None  # a setting that the stored config has, and its class has dropped
+            break
+    return Markers(fixed, warning)
+
+
+def _is_moved_environment(difference: Difference, preset: Preset) -> bool:
+    """Whether the environment is the stored one, and only its file or module has another name."""
+    stored_name = str(difference.old).rpartition(":")[2]
+    return difference.path == "env.source" and stored_name == preset.env.short_name
+
+
+def _names_in_order(data: Any) -> list[str]:
+    """The names of a stored config's levels and of their agents, whose order numbers them."""
     if not isinstance(data, dict):
         return []
-    names = [*data.get("levels", ()), *data.get("agents", ())] if "$kind" in data else []
-    return names + [name for key in sorted(data) for name in _orders(data[key])]
+    names = []
+    if "$kind" in data:
+        names = [*data.get("levels", ()), *data.get("agents", ())]
+    for key in sorted(data):
+        names += _names_in_order(data[key])
+    return names
 
 
 def report_changes(changes: list[str], before: dict[str, str], now: dict[str, str]) -> None:
+    """Warns of the changed settings, and of what differs between two provenances."""
     for change in changes:
         log.warning("Changed: %s.", change)
     for change in compare(before, now):

@@ -4,34 +4,17 @@ import inspect
 import os
 import random
 import signal
-from pathlib import Path
 
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
-from manual import samples, unlearned
+from manual import linear, run_sample, samples, unlearned
 from support import At, hashes, outcome
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import rl_coach_lite as coach
 from rl_coach_lite import Episodes, Steps
 from rl_coach_lite.api.inspect import inspect as inspect_run
-from rl_coach_lite.config.lookup import find_preset
-
-
-def linear(**settings):
-    """The manual's NumPy agent, which learns without any compilation. A round has 16 steps."""
-    Path("linear_q.py").write_text(samples("extending/numpy-agent.md")[0])
-    preset = find_preset("linear_q.py").preset
-    defaults = {
-        "env": preset.env.replace(max_episode_steps=20),
-        "steps": 320,
-        "heatup": Steps(40),
-        "round_steps": 16,
-        "evaluate_every": Steps(100),
-        "eval_episodes": 1,
-    }
-    return preset.replace(**{**defaults, **settings})
 
 
 def drive_unevenly(graph):
@@ -170,3 +153,15 @@ def test_a_level_manager_has_its_agent_its_savers_and_an_environment():
         check_env(view, skip_render_check=True)
         view.reset(seed=0)
         assert 1 <= view.step(view.action_space.sample())[4]["duration"] <= 5
+
+
+def test_the_manuals_loop_and_level_view():
+    loop, view = samples("stepwise.md")
+    small = {
+        '"FourRooms_HAC", steps=20_000': "preset, steps=64",
+        "Steps(5000)": "Steps(32)",
+        "episodes=10": "episodes=1",
+    }
+    graph = run_sample(loop, small, preset=unlearned())["graph"]
+    assert inspect_run("experiments/rooms")["steps"] == 64
+    assert run_sample(view, {}, graph=graph)["info"]["duration"] >= 1

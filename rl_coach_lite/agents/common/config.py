@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from rl_coach_lite.core.actions import ActionShape
-from rl_coach_lite.core.config import AbsentMeans, Config, FixedOnResume, Share
+from rl_coach_lite.core.config import AbsentMeans, Config, FixedOnResume, Share, WarnOnResume
 from rl_coach_lite.core.images import ImageChoice, ImageInput, find_images
 from rl_coach_lite.core.observations import ObservationLayout
 from rl_coach_lite.core.protocols import Actor, Learner, Task
@@ -36,7 +36,9 @@ class Agent(Config):
     """It sees the achieved goal and its own goal, and emits a subgoal, all in tolerances of the
     level below."""
 
-    discount: Share = 0.99
+    discount: Annotated[
+        Share, WarnOnResume("The critic has learned returns with the old discount.")
+    ] = 0.99
     """Per decision."""
     update_every: Steps | Decisions = Steps(32)
     """The period of learning."""
@@ -105,18 +107,23 @@ class ImitatingAgent(Agent):
     Its learner gets each episode through `observe_demonstration(block)`, before the first round.
     """
 
-    demonstrations: Demonstrations | None = None
+    demonstrations: Annotated[
+        Demonstrations | None, FixedOnResume("they were read at the run's first start")
+    ] = None
     """A Minari dataset's folder or id, or `ScriptedDemonstrations`. A new run reads it once."""
 
 
 class NetworkAgent(Agent):
     """The settings of an agent with neural networks, which `network` turns into descriptions."""
 
-    hidden: tuple[PositiveInt, ...] = (256, 256)
+    hidden: Annotated[tuple[PositiveInt, ...], FixedOnResume("it shapes the stored networks")] = (
+        256,
+        256,
+    )
     """Units in each hidden layer."""
-    activation: Activation = "relu"
+    activation: Annotated[Activation, FixedOnResume("it shapes the stored networks")] = "relu"
     """Of the hidden layers."""
-    encoders: dict[str, Encoder] = {}  # noqa: RUF012
+    encoders: Annotated[dict[str, Encoder], FixedOnResume("it shapes the stored networks")] = {}  # noqa: RUF012
     """By observation key; "" is the whole observation. By default an image gets `Convolutions()`,
     and numbers go straight to the hidden layers."""
     images: Annotated[
@@ -124,7 +131,7 @@ class NetworkAgent(Agent):
     ] = "auto"
     """Which observation keys are images. "auto" judges by their spaces, and a tuple names them.
     A uint8 Box with two sides of 36 or more always is one, and with "large_bytes" nothing else."""
-    model: KerasModel | None = None
+    model: Annotated[KerasModel | None, FixedOnResume("it shapes the stored networks")] = None
     """Builds each of the agent's networks, in place of the three settings above."""
     learning_rate: PositiveFloat | Schedule = 3e-4
     """Adam's step size."""

@@ -9,7 +9,7 @@ What that returns reaches the learner as the `findings` of the job's result
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import numpy as np
 from pydantic import PositiveInt
@@ -74,6 +74,9 @@ class RolloutService(Protocol):
 class RolloutAgent(Agent):
     """The base of an agent that can request rollouts. Its learner is a `RolloutLearner`."""
 
+    has_ordinary_rounds: ClassVar[bool] = True
+    """Some of its rounds collect transitions as any agent's do."""
+
     @property
     def requests_rollouts(self) -> bool:
         """Whether it does so with these settings."""
@@ -118,9 +121,6 @@ class RolloutAgent(Agent):
 def requests_rollouts(agent: Agent) -> bool:
     """Whether an agent's learner requests rollouts."""
     return isinstance(agent, RolloutAgent) and agent.requests_rollouts
-
-
-asks = requests_rollouts
 
 
 class Rollouts(Config):

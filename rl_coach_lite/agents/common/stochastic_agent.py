@@ -1,12 +1,13 @@
 """The base configs of agents with a stochastic policy and a state-value network."""
 
 from dataclasses import replace
+from typing import Annotated
 
 from pydantic import PositiveFloat, PositiveInt
 
 from rl_coach_lite.agents.common.config import NetworkAgent
 from rl_coach_lite.agents.common.stochastic_actor import StochasticActor
-from rl_coach_lite.core.config import Share
+from rl_coach_lite.core.config import FixedOnResume, Share
 from rl_coach_lite.core.protocols import Actor, Task
 from rl_coach_lite.core.schedules import Decisions
 from rl_coach_lite.networks.layers import Activation
@@ -21,11 +22,16 @@ class StochasticAgent(NetworkAgent):
     `learner`, which returns a `StochasticLearner`.
     """
 
-    hidden: tuple[PositiveInt, ...] = (64, 64)
+    hidden: Annotated[tuple[PositiveInt, ...], FixedOnResume("it shapes the stored networks")] = (
+        64,
+        64,
+    )
     """Units in each hidden layer."""
-    activation: Activation = "tanh"
+    activation: Annotated[Activation, FixedOnResume("it shapes the stored networks")] = "tanh"
     """Of the hidden layers."""
-    recurrence: Recurrence | None = None
+    recurrence: Annotated[
+        Recurrence | None, FixedOnResume("the stored networks were made for it", whole=False)
+    ] = None
     """`LSTM()` or `GRU()`, one in each network, between the encoders and the hidden layers."""
     batch_size: PositiveInt = 64
     """Transitions in each gradient step."""

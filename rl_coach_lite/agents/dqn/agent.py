@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
@@ -10,6 +11,7 @@ from rl_coach_lite.extending import (
     ActionShape,
     Actor,
     EpsilonGreedyActor,
+    FixedOnResume,
     JointActions,
     KerasNetwork,
     Learner,
@@ -43,7 +45,7 @@ class DQN(ReplayAgent):
     double: bool = True
     """The online network chooses the next action, and the target network values it (van Hasselt et
     al. 2016)."""
-    dueling: bool = False
+    dueling: Annotated[bool, FixedOnResume("it shapes the stored networks")] = False
     """The network gives the state's value and each action's advantage (Wang et al. 2016)."""
     target_every: PositiveInt = 256
     """Updates between copies to the target network. A copy waits for its period's end."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
 from pydantic import PositiveFloat
@@ -11,6 +12,7 @@ from rl_coach_lite.extending import (
     Actor,
     ActorCriticAgent,
     Critics,
+    FixedOnResume,
     Learner,
     Network,
     ReplayBatch,
@@ -29,7 +31,9 @@ class SAC(ActorCriticAgent):
 
     temperature: PositiveFloat = 1
     """The weight of entropy, or its first value if it is learned."""
-    learn_temperature: bool = True
+    learn_temperature: Annotated[bool, FixedOnResume("it decides which optimizers are stored")] = (
+        True
+    )
     """The temperature is adjusted until the entropy is `target_entropy`."""
     target_entropy: float = -1
     """Per entry of the action."""

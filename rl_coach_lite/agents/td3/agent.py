@@ -10,6 +10,7 @@ from rl_coach_lite.extending import (
     Actor,
     ActorCriticAgent,
     Critics,
+    FixedOnResume,
     Learner,
     Network,
     ReplayBatch,
@@ -29,7 +30,7 @@ TARGET_NOISE_CLIP = 0.5
 class TD3(ActorCriticAgent):
     """Twin delayed DDPG (Fujimoto et al. 2018). Noise is in units of half the action range."""
 
-    ddpg: bool = False
+    ddpg: Annotated[bool, FixedOnResume("it shapes the stored networks")] = False
     """Plain DDPG (Lillicrap et al. 2016): one critic, no delay and no target noise."""
     policy_delay: PositiveInt = 2
     """Critic updates for each of the policy."""
@@ -37,7 +38,9 @@ class TD3(ActorCriticAgent):
     """The standard deviation of the noise on the action in a critic's target."""
     noise: NonNegativeFloat | Schedule = 0.1
     """The standard deviation of the noise with which it explores."""
-    noise_correlation: Annotated[float, Field(ge=0, lt=1)] = 0
+    noise_correlation: Annotated[
+        float, Field(ge=0, lt=1), FixedOnResume("it shapes the actors' stored state")
+    ] = 0
     """Between consecutive decisions of the level's episode (Ornstein-Uhlenbeck noise)."""
     epsilon: Share | Schedule = 0
     """The share of uniformly random actions."""
