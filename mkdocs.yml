@@ -27,6 +27,7 @@ nav:
   - Extending:
       - extending.md
       - extending/numpy-agent.md
+      - extending/filter.md
       - extending/directive.md
       - extending/saver.md
       - extending/data-store.md

@@ -42,6 +42,8 @@ from rl_coach_lite.core.protocols import Actor, Decision, Inputs, Learner, Saver
 from rl_coach_lite.core.schedules import Decisions, Linear, Schedule, Steps, value_at
 from rl_coach_lite.core.transitions import End, Transitions
 from rl_coach_lite.directives.base import Directive, Rule
+from rl_coach_lite.filters.filters import Filter
+from rl_coach_lite.filters.statistics import Statistics
 from rl_coach_lite.memories.replay import ReplayBatch, ReplayMemory
 from rl_coach_lite.memories.returns import generalized_advantages
 from rl_coach_lite.networks.fused import Settings
@@ -70,6 +72,7 @@ __all__ = [
     "Directive",
     "End",
     "EpsilonGreedyActor",
+    "Filter",
     "FixedOnResume",
     "ImitatingAgent",
     "InputError",
@@ -98,6 +101,7 @@ __all__ = [
     "Share",
     "SnapshotError",
     "State",
+    "Statistics",
     "Steps",
     "StochasticActor",
     "StochasticAgent",
