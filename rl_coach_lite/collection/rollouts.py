@@ -116,6 +116,7 @@ class SlotRollouts:
         # The model is built for each job, so that no job depends on an earlier one.
         env = model(self._env)
         with closing(Batch(env, self._spec, range(1, self.size + 1), training=True)) as batch:
+            batch.load_statistics(self._batch.statistics())
             seed_globals(int(self._rng.integers(2**62)))  # building has set them
             simulated = SlotRollouts(env, self._spec, batch, self._controllers, self._rng)
             yield simulated

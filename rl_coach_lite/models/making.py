@@ -47,6 +47,8 @@ def as_env(config: WorldModel, seed: int, weights: Weights, env: Env) -> Env:
     return Env(
         source=build,
         snapshots=False,
+        # A learned model does not move the real copy inside it, whose mask would be out of date.
+        mask_method=None if config.learns else env.mask_method,
         success_key=env.success_key,
         reset_on_success=env.reset_on_success,
         training_limit=env.training_limit,
