@@ -32,11 +32,11 @@ install: .venv/all
 	touch $@
 
 .venv/all: .venv/base
-	$(PIP) install --quiet --no-compile -c constraints.txt -e ".[all]" --group dev
+	$(PIP) install --quiet --no-compile -c constraints.txt -e ".[all,dm-control,ogbench]" --group dev
 	touch $@
 
 # The tests start a real Redis and a real S3 server (SeaweedFS), press keys in a real window,
-# and open a report in a real browser.
+# open a report in a real browser, and render MuJoCo without a display.
 servers:
 	@if ! command -v redis-server >/dev/null || ! command -v weed >/dev/null; then \
 	  test -n "$(CONDA)" || { echo "Put redis-server and weed, or micromamba, on the PATH."; exit 1; }; \
@@ -49,10 +49,14 @@ servers:
 	  $(APT) update && $(APT) install --no-install-recommends chromium chromium-driver \
 	    || { echo "Install chromium and chromedriver."; exit 1; }; \
 	fi
+	@if test -x /sbin/ldconfig && ! /sbin/ldconfig -p | grep -q libEGL_mesa; then \
+	  $(APT) update && $(APT) install --no-install-recommends libegl1 libegl-mesa0 libgl1-mesa-dri libgl1 libopengl0 \
+	    || { echo "Install Mesa's EGL."; exit 1; }; \
+	fi
 
 lock:
 	$(PYTHON) -m venv --clear build/lock
 	build/lock/bin/pip install --quiet "pip>=25.1"
-	build/lock/bin/pip install --quiet ".[all]" --group dev
+	build/lock/bin/pip install --quiet ".[all,dm-control,ogbench]" --group dev
 	sed -i.old '2,$$d' constraints.txt && rm constraints.txt.old
 	build/lock/bin/pip freeze --all --exclude pip --exclude rl_coach_lite >> constraints.txt
