@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,20 +32,25 @@ def split_observations(batch: Any, layout: ObservationLayout) -> list[Any]:
     return [_observation(batch, layout.space, row) for row in range(sizes.pop())]
 
 
-def split_masks(info: Any, key: str, size: int) -> list[Mapping[str, Any]]:
-    """For each of `size` environments, an info that holds its action mask under `key`, if any."""
+def split_infos(info: Any, keys: Sequence[str], size: int) -> Sequence[Mapping[str, Any]]:
+    """For each of `size` environments, an info with its entries under those `keys` that it has."""
     if isinstance(info, list | tuple):
-        infos = list(info)
-    elif not key or not info or info.get(key) is None:
-        infos = [{}] * size
-    else:
-        count = _length(info[key])
+        _check_rows(len(info), size)
+        return info
+    infos: list[dict[str, Any]] = [{} for _ in range(size)]
+    for key in keys:
+        if not info or info.get(key) is None:
+            continue
+        _check_rows(_length(info[key]), size)
         # Gymnasium marks under "_key" which environments gave an entry.
-        given = info.get(f"_{key}", [True] * count)
-        infos = [{key: _mask(info[key], row)} if given[row] else {} for row in range(count)]
-    if len(infos) != size:
-        raise InputError(f"There are {size} observations, but their info has {len(infos)} rows.")
+        for row in np.flatnonzero(info.get(f"_{key}", [True] * size)):
+            infos[row][key] = _entry(info[key], row)
     return infos
+
+
+def _check_rows(rows: int, size: int) -> None:
+    if rows != size:
+        raise InputError(f"There are {size} observations, but their info has {rows} rows.")
 
 
 def _shape(observation: Any, field: Field) -> tuple[int, ...]:
@@ -64,14 +69,14 @@ def _observation(batch: Any, space: Space[Any], row: int) -> Any:
     return batch[row]
 
 
-def _length(masks: Any) -> int:
-    if isinstance(masks, Mapping):
-        return _length(next(iter(masks.values())))
-    return len(masks)
+def _length(entries: Any) -> int:
+    if isinstance(entries, Mapping):
+        return _length(next(iter(entries.values())))
+    return len(entries)
 
 
-def _mask(masks: Any, row: int) -> Any:
-    """One environment's mask. That of a Dict action is batched key by key."""
-    if isinstance(masks, Mapping):
-        return {key: _mask(part, row) for key, part in masks.items()}
-    return masks[row]
+def _entry(entries: Any, row: int) -> Any:
+    """One environment's entry. One that is a dict is batched key by key."""
+    if isinstance(entries, Mapping):
+        return {key: _entry(part, row) for key, part in entries.items()}
+    return entries[row]

@@ -32,6 +32,7 @@ _NOT_FOR_VECTORS = (
     "restarts",
     "single_instance",
 )
+_SHAPES_OBSERVATIONS = FixedOnResume("it shapes the stored observations")
 _SHAPES_SLOTS = FixedOnResume("the stored episodes were played with it")
 
 
@@ -120,6 +121,12 @@ class Env(Config):
     """The key of the action mask, in the observation or in `info`."""
     mask_method: Annotated[str | None, AbsentMeans(None)] = MASK_METHOD
     """The method that gives the action mask where `mask_key` does not. None calls no method."""
+    goal_key: Annotated[str | None, AbsentMeans(None), _SHAPES_OBSERVATIONS] = "goal"
+    """The `info` key in which a reset may give the episode's goal. Levels then see the goal as the
+    observation's `desired_goal`. None looks for no goal there."""
+    goal_entries: Annotated[tuple[NonNegativeInt, PositiveInt] | None, _SHAPES_OBSERVATIONS] = None
+    """The start and stop of the observation's entries that such a goal is about. By default they
+    are the position in OGBench's mazes, and elsewhere the first as many as the goal has."""
     check_bounds: bool = True
     """Refuse an environment whose first observations lie outside their space's bounds."""
     snapshots: bool = True

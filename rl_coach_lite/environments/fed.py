@@ -7,6 +7,7 @@ import numpy as np
 
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.transitions import End, Handback
+from rl_coach_lite.environments.info_goal import GoalMemory
 from rl_coach_lite.environments.spec import Spec
 
 
@@ -23,6 +24,10 @@ class FedEnvironment:
         self.observation = np.zeros((size, self._layout.width), self._layout.dtype)
         self.next_observation = self.observation
         self.actions = np.zeros((size, spec.actions.shape.width), np.float32)
+        self.goals: list[GoalMemory] = []
+        """Each environment's goal, if they give it in `info`."""
+        if spec.info_goal:
+            self.goals = [GoalMemory(spec.info_goal.key) for _ in range(size)]
         ones = np.ones(size, np.int32)
         self._going_on = Handback(
             np.arange(size), np.zeros(size), ones, ones, np.zeros(size, np.uint8), calm=True
@@ -32,6 +37,8 @@ class FedEnvironment:
     def feed(self, observations: Sequence[Any], infos: Sequence[Mapping[str, Any]]) -> None:
         """Takes each environment's observation and info. If one is refused, nothing changes."""
         layout = self._layout
+        if self.goals:
+            infos = [goal.complete(info) for goal, info in zip(self.goals, infos, strict=True)]
         rows = np.empty_like(self.observation)
         for index, observation in enumerate(observations):
             layout.encode(observation, infos[index], rows[index])
@@ -47,6 +54,9 @@ class FedEnvironment:
         end = self._handback.end.copy()
         end[rows] = End.TRUNCATED
         self._handback = self._going_on._replace(end=end, calm=False)
+        if self.goals:
+            for row in np.flatnonzero(end):
+                self.goals[row].forget()
 
     def send(self, rows: np.ndarray, actions: np.ndarray, testing: np.ndarray) -> None:
         """Keeps the actions for the caller. Every row gets one at every step."""

@@ -10,6 +10,7 @@ from gymnasium.spaces import Box
 from rl_coach_lite.core.actions import ActionLayout
 from rl_coach_lite.core.observations import ObservationLayout
 from rl_coach_lite.core.spaces import space_from_data, space_to_data
+from rl_coach_lite.environments.info_goal import InfoGoal, InfoGoalLayout
 
 _SPACES = ("observation_space", "action_space")
 
@@ -29,6 +30,8 @@ class Spec:
     """Steps in a second of real time."""
     wrapper_statistics: tuple[str, ...] = ()
     """The names of the running statistics that its wrappers keep."""
+    info_goal: InfoGoal | None = None
+    """How it gives its goal, if that is in `info` and not in the observation."""
 
     @cached_property
     def actions(self) -> ActionLayout:
@@ -37,7 +40,10 @@ class Spec:
 
     @cached_property
     def observations(self) -> ObservationLayout:
-        """How an observation and its action mask are laid out in a row."""
+        """How an observation, with its action mask and any goal from `info`, lies in a row."""
+        if self.info_goal:
+            space = self.observation_space
+            return InfoGoalLayout(space, self.mask_key, self.actions, self.info_goal)
         return ObservationLayout(self.observation_space, self.mask_key, self.actions)
 
     def misfit(self, other: "Spec", may_gain_mask: bool = False) -> str | None:
@@ -68,8 +74,9 @@ class Spec:
         return leaves, len(layout.images), self.actions.shape
 
     def __str__(self) -> str:
+        goal = f", a goal in info[{self.info_goal.key!r}]" if self.info_goal else ""
         return (
-            f"{self.name} has observations {self.observation_space} and actions "
+            f"{self.name} has observations {self.observation_space}{goal} and actions "
             f"{self.action_space}{' with a mask' if self.mask_key else ''}"
         )
 
@@ -78,6 +85,8 @@ class Spec:
         data = {field.name: getattr(self, field.name) for field in fields(self)}
         for name in _SPACES:
             data[name] = space_to_data(data[name])
+        if self.info_goal:
+            data["info_goal"] = self.info_goal.to_data()
         return data
 
     @staticmethod
@@ -87,4 +96,6 @@ class Spec:
         for name in _SPACES:
             values[name] = space_from_data(data[name])
         values["wrapper_statistics"] = tuple(data.get("wrapper_statistics", ()))
+        if data.get("info_goal"):
+            values["info_goal"] = InfoGoal.from_data(data["info_goal"])
         return Spec(**values)

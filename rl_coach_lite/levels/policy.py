@@ -6,9 +6,10 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from rl_coach_lite.core.batches import is_batch, split_masks, split_observations
+from rl_coach_lite.core.batches import is_batch, split_infos, split_observations
 from rl_coach_lite.core.errors import InputError, unknown
 from rl_coach_lite.core.jobs import Phase, Weights
+from rl_coach_lite.core.observations import ObservationLayout
 from rl_coach_lite.core.spaces import assemble
 from rl_coach_lite.environments.fed import FedEnvironment
 from rl_coach_lite.environments.masks import MASK_METHOD
@@ -53,6 +54,10 @@ class Policy:
         self.observation_space = spec.observation_space
         self.action_space = spec.action_space
         self._spec = spec
+        self._given_layout = ObservationLayout(spec.observation_space)
+        self._info_keys = [spec.mask_key] if spec.mask_key else []
+        if spec.info_goal:
+            self._info_keys.append(spec.info_goal.key)
         self._mask_method = mask_method
         self._wrapper_statistics = statistics_in(weights[0])
         self._controllers = load_levels(levels, spec, weights, steps)
@@ -91,25 +96,25 @@ class Policy:
                 does. Each row of a batch has its own directives and recurrent state.
             deterministic: Act greedily. Otherwise explore, as at the end of training.
             info: The environment's, or for a batch the vector environment's or a list. It is read
-                only for an action mask.
+                only for an action mask, and for a goal, which is kept until the next `reset`.
             batched: Whether `observation` is a batch. By default its shape tells, and a batch of
                 one row counts as a single observation.
 
         Raises:
-            InputError: The observation does not fit its space, or a mask is needed and missing.
+            InputError: The observation does not fit its space, or a mask or a goal is missing.
         """
-        layout = self._spec.observations
+        layout = self._given_layout
         if batched is None:
             batched = is_batch(observation, layout)
         if batched:
             observations = split_observations(observation, layout)
-            infos = split_masks(info, self._spec.mask_key, len(observations))
+            infos = split_infos(info, self._info_keys, len(observations))
         else:
             observations = [observation]
             infos = [info or {}]  # type: ignore[list-item]
         if self._spec.mask_key:
             for single, single_info in zip(observations, infos, strict=True):
-                layout.require_mask(single, single_info)
+                self._spec.observations.require_mask(single, single_info)
         if len(observations) != self._environment.size:
             self._resize(len(observations))
 
