@@ -8,6 +8,7 @@ from rl_coach_lite.config.lookup import EnvSource, PresetSource
 from rl_coach_lite.core.jobs import Evaluation
 from rl_coach_lite.core.seeding import preserved_global_generators
 from rl_coach_lite.datasets.demonstrations import DemonstrationWriter
+from rl_coach_lite.environments.opening import kept_open
 from rl_coach_lite.reporting.takes import Demonstrating, EpisodeWatcher, Filming, Take, TakeFolder
 from rl_coach_lite.reporting.viewer import Viewer
 from rl_coach_lite.runs.trained import PolicySource, open_policy
@@ -64,12 +65,13 @@ def evaluate(
         watchers.append(Filming(TakeFolder(takes).add))
     if watchers:
         environment = Viewer.prepare(environment)
-    spec = policy.spec_in(environment)
-    if record:
-        author = "script" if callable(source) else "trained policy"
-        writer = DemonstrationWriter(record, spec, author, environment.args)
-        watchers.append(Demonstrating(writer.add))
-    return policy.evaluate(environment, spec, watchers, episodes, seed, deterministic)
+    with kept_open(environment):
+        spec = policy.spec_in(environment)
+        if record:
+            author = "script" if callable(source) else "trained policy"
+            writer = DemonstrationWriter(record, spec, author, environment.args)
+            watchers.append(Demonstrating(writer.add))
+        return policy.evaluate(environment, spec, watchers, episodes, seed, deterministic)
 
 
 @preserved_global_generators()
@@ -102,7 +104,8 @@ def take(
     """
     policy = open_policy(source, preset, env)
     environment = Viewer.prepare(policy.environment(env, env_args, max_episode_steps))
-    spec = policy.spec_in(environment)
     filmed: list[Take] = []
-    policy.evaluate(environment, spec, [Filming(filmed.append)], 1, seed, deterministic)
+    with kept_open(environment):
+        spec = policy.spec_in(environment)
+        policy.evaluate(environment, spec, [Filming(filmed.append)], 1, seed, deterministic)
     return filmed[0]

@@ -1,7 +1,7 @@
 """`rollout`: whole episodes of a policy, as arrays. It does not import TensorFlow."""
 
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from rl_coach_lite.core.jobs import Phase
 from rl_coach_lite.core.seeding import derive, preserved_global_generators, seed_globals
 from rl_coach_lite.core.transitions import End, Transitions
 from rl_coach_lite.environments.batch import Batch
+from rl_coach_lite.environments.opening import kept_open
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.levels.controllers import Controller
 from rl_coach_lite.levels.policy import load_levels
@@ -79,12 +80,13 @@ def rollout(
         raise InputError(f"rollout needs Rollouts, such as Rollouts(episodes=5), not {amount!r}.")
     policy = open_policy(source, preset, env)
     environment = policy.environment(env, env_args, None)
-    spec = policy.spec_in(environment)
-    controllers = load_levels(policy.config.stack, spec, policy.weights, policy.steps)
     rng = np.random.default_rng(derive(seed, "rollout"))
     phase = Phase.TEST if deterministic else Phase.TRAIN
-    batch = Batch(environment, spec, range(environment.count), training=False)
-    with closing(batch), threadpool_limits(1, "blas"):
+    with kept_open(environment), ExitStack() as cleanup, threadpool_limits(1, "blas"):
+        spec = policy.spec_in(environment)
+        controllers = load_levels(policy.config.stack, spec, policy.weights, policy.steps)
+        batch = Batch(environment, spec, range(environment.count), training=False)
+        cleanup.callback(batch.close)
         batch.load_statistics(policy.weights[0])
         seed_globals(derive(seed, "globals"))
         service = SlotRollouts(environment, spec, batch, controllers, rng, phase, level=-1)

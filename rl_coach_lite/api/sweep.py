@@ -29,6 +29,9 @@ def run_trials(
     waiting = [trial for trial in reversed(trials) if not ledger.score(trial)]
     running: dict[Connection, tuple[Trial, Child]] = {}
     failures, stop = {}, StopRequest()
+    if jobs > 1 and any(trial.settings.get("env.single_instance") for trial in trials):
+        log.warning("The environment has a single instance, so the runs go one at a time.")
+        jobs = 1
     log.info("Sweep: %s\n%d of %d runs to do.", folder, len(waiting), len(trials))
     with stop.listening():
         try:

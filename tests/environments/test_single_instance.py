@@ -70,6 +70,10 @@ def test_a_declared_instance_is_opened_once_for_a_whole_run(own_process, caplog)
     assert lengths(result) == [LENGTH] * 8
     assert result.evaluation.mean_return == LENGTH
     assert not caplog.messages
+    if not own_process:
+        coach.evaluate(result, episodes=1)
+        coach.rollout(result, coach.Rollouts(episodes=1))
+        assert events() == ["open", "close"] * 3
 
 
 def test_a_worker_lends_its_instance_to_evaluations():
