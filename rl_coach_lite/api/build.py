@@ -3,11 +3,9 @@
 import os
 import time
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from rl_coach_lite.api.make import make_env
-from rl_coach_lite.checkpoints.manifest import Summary
 from rl_coach_lite.checkpoints.savers import SaverCollection, Value
 from rl_coach_lite.checkpoints.writer import CheckpointWriter
 from rl_coach_lite.config.lookup import (
@@ -36,10 +34,10 @@ from rl_coach_lite.levels.binding import bind_levels
 from rl_coach_lite.levels.policy import Policy
 from rl_coach_lite.reporting.logs import Logs
 from rl_coach_lite.reporting.viewer import Viewer
-from rl_coach_lite.runs.active_run import ActiveRun
+from rl_coach_lite.runs.active_run import ActiveRun, Started
 from rl_coach_lite.runs.checkpointing import Checkpointer
 from rl_coach_lite.runs.demonstrations import demonstrate
-from rl_coach_lite.runs.folder import Record, run_folder, write_record
+from rl_coach_lite.runs.folder import run_folder, write_record
 from rl_coach_lite.runs.limits import check_learners, check_processes
 from rl_coach_lite.runs.pretrained import Imports
 from rl_coach_lite.runs.result import LiveParts
@@ -92,7 +90,7 @@ def build(
             `-cp` takes it.
         eval_episodes: Episodes of the closing evaluation. 0 also turns off the periodic ones.
         apply_stop_condition: Stop as soon as an evaluation confirms the preset's `mark`.
-        experiment_path: The folder that holds the runs' folders.
+        experiment_path: The folder that holds the runs' folders. A run's own folder resumes it.
         experiment_name: The run's name. A run that exists is resumed. By default, a new name.
         store: Where checkpoints go: a folder, "s3://bucket/prefix" or a `DataStore`. By default,
             the run's folder.
@@ -187,8 +185,10 @@ def build(
                 listeners = [TensorBoard(), *listeners]
             # The checkpointer comes last, so that it saves the others' rows of the same round.
             loop.listeners = [logs, *listeners, checkpointer]
+            loop.before_round = checkpointer.before_round
+            loop.stop = run.stop
             _start_listeners(run, loop, found)
-            run.begin(loop, checkpointer, LiveParts(config, start.store))
+            run.begin(Started(loop, checkpointer, logs, LiveParts(config, start.stores.target)))
     except BaseException:
         run.close()
         raise
@@ -215,34 +215,34 @@ def _restore(
 ) -> Checkpointer:
     """Gives the savers the state that the run starts from, and makes this process its writer."""
     config = found.preset
-    store = start.store
+    store = start.stores.target
+    record = start.record(found.name, config)
     savers = loop.collect_savers()
     savers.update(other_savers)
     if not start.resumes:
         start.restore(loop, savers, machine)
     if start.continued_config is None:
         demonstrate(loop.levels, config)
+
+    # The record must name a store that has the run's state, whenever this process is killed.
+    changes_store = start.resumes and start.stores.previous is not None
     with first_contact():
         writer = CheckpointWriter(store, config.keep_checkpoints)
-        elsewhere = None if store is start.folder else store.url
-        record = Record(start.run, found.name, elsewhere, to_data(config))
-        write_record(Path(start.folder.url), record)
+        if not changes_store:
+            write_record(run.folder, record)
     stored_steps = None
     if start.resumes and (loaded := start.restore(loop, savers, machine)):
         writer.continue_from(loaded)
-        if loaded.checkpoint.store is store and not (loaded.damaged or loop.mid_update):
+        is_stored = loaded.checkpoint.store is store and loaded.manifest.run == record.run
+        if is_stored and not (loaded.damaged or loop.mid_update):
             stored_steps = loaded.manifest.steps
     loop.sync()
-    summary = Summary(
-        run=start.run,
-        preset=found.name,
-        steps=0,
-        best_steps=None,
-        levels=[],
-        config=to_data(config),
-        provenance=machine,
-    )
-    return Checkpointer(loop, savers, summary, writer, start.folder, run.stop, stored_steps)
+    checkpointer = Checkpointer(loop, savers, record, machine, writer, run.stop, stored_steps)
+    run.cleanup.callback(checkpointer.close)
+    if changes_store:
+        checkpointer.finish()
+        write_record(run.folder, record)
+    return checkpointer
 
 
 def _start_listeners(run: ActiveRun, loop: TrainingLoop, found: Found) -> None:

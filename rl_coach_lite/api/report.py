@@ -8,9 +8,9 @@ from pathlib import Path
 from rl_coach_lite.checkpoints.stores import FolderStore
 from rl_coach_lite.config.lookup import PresetSource, find_preset
 from rl_coach_lite.core.errors import CoachError, InputError
-from rl_coach_lite.reporting.logs import FILES
 from rl_coach_lite.reporting.report import FORMATS, render
 from rl_coach_lite.reporting.runs import Group, Run
+from rl_coach_lite.reporting.tables import FILES
 from rl_coach_lite.reporting.takes import Filming, Take
 from rl_coach_lite.reporting.viewer import Viewer
 from rl_coach_lite.runs.sources import first_contact

@@ -1,4 +1,4 @@
-"""A checkpoint's manifest, and the names of everything in a store."""
+"""A checkpoint's manifest, which lists its parts, and the keys of everything in a store."""
 
 import hashlib
 import json
@@ -11,49 +11,72 @@ from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 from rl_coach_lite.core import codec
 from rl_coach_lite.core.errors import FormatError
 
-MANIFESTS, PARTS, WRITERS = (f"checkpoints/{name}" for name in ("manifests", "parts", "writers"))
-LARGEST_MANIFEST, LARGEST_PART = 2**25, 2**32
-Hash = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+MANIFESTS = "checkpoints/manifests"
+PARTS = "checkpoints/parts"
+WRITERS = "checkpoints/writers"
+LARGEST_MANIFEST = 2**25  # bytes
+LARGEST_PART = 2**32  # bytes
 
 
 def sha256(data: bytes) -> str:
+    """The SHA-256 hash of `data`, in hexadecimal."""
     return hashlib.sha256(data).hexdigest()
 
 
-class Name(NamedTuple):
-    """Names sort from oldest to newest: a later writer's checkpoints beat an earlier one's."""
+def writer_key(writer: int) -> str:
+    """The key of the empty object by which a process reserves its writer number."""
+    return f"{WRITERS}/{writer:06}"
+
+
+class CheckpointName(NamedTuple):
+    """Identifies a checkpoint in its store.
+
+    Names sort from oldest to newest: a later writer's checkpoints come after an earlier one's.
+    """
 
     writer: int
     steps: int
 
     @property
     def key(self) -> str:
+        """Where the checkpoint's manifest is in the store."""
         return f"{MANIFESTS}/{self.writer:06}-{self.steps:012}.json"
 
     @staticmethod
-    def parse(file: str) -> "Name | None":
-        match = re.fullmatch(r"([0-9]{6})-([0-9]{12})\.json", file)
-        return match and Name(int(match[1]), int(match[2]))
+    def parse(file_name: str) -> "CheckpointName | None":
+        """The name in a manifest's file name, or None for any other file."""
+        match = re.fullmatch(r"([0-9]{6})-([0-9]{12})\.json", file_name)
+        if match is None:
+            return None
+        return CheckpointName(writer=int(match[1]), steps=int(match[2]))
 
 
 class Part(BaseModel, frozen=True):
-    """Its place follows from numbers and a hash, so a manifest cannot name any other path."""
+    """One immutable object of a checkpoint. Several checkpoints may share it.
+
+    Its key follows from a number and a hash, so a manifest cannot name any other path.
+    """
 
     writer: Annotated[int, Field(ge=0, lt=10**6)]
-    sha256: Hash
+    sha256: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
     size: Annotated[int, Field(ge=0, le=LARGEST_PART)]
 
     @property
     def key(self) -> str:
+        """Where the part is in the store."""
         return f"{PARTS}/{self.writer:06}-{self.sha256}.safetensors"
 
 
-class Entry(BaseModel):
+class SaverParts(BaseModel):
+    """The parts that hold one saver's state, and the chunks that the state refers to."""
+
     part: Part
     chunks: list[Part]
 
 
 class LevelSummary(BaseModel):
+    """A level's name and its number of gradient steps."""
+
     name: str
     updates: NonNegativeInt
 
@@ -71,20 +94,30 @@ class Summary(BaseModel):
 
 
 class Manifest(Summary):
-    savers: dict[str, Entry]
+    """The index of a checkpoint: the summary of its run, and the parts of each saver by path."""
+
+    savers: dict[str, SaverParts]
 
     def parts(self, prefix: str = "") -> Iterator[Part]:
-        for path, entry in self.savers.items():
+        """The parts of every saver whose path starts with `prefix`."""
+        for path, saver in self.savers.items():
             if path.startswith(prefix):
-                yield from (entry.part, *entry.chunks)
+                yield saver.part
+                yield from saver.chunks
+
+    def part_keys(self) -> set[str]:
+        """The keys of all its parts."""
+        return {part.key for part in self.parts()}
 
     def to_bytes(self) -> bytes:
+        """The manifest as it is stored: JSON with a format version and a hash of the body."""
         body = self.model_dump()
         document = {**codec.header("checkpoint"), "sha256": _digest(body), "checkpoint": body}
         return json.dumps(document).encode()
 
     @staticmethod
     def from_bytes(blob: bytes) -> "Manifest":
+        """Reads what `to_bytes` wrote. Raises `FormatError` for anything else."""
         with codec.reading("checkpoint"):
             document = json.loads(blob)
             codec.check_header("checkpoint", document)
@@ -93,8 +126,8 @@ class Manifest(Summary):
             try:
                 return Manifest.model_validate(document["checkpoint"])
             except ValidationError as error:
-                place = ".".join(map(str, error.errors()[0]["loc"]))
-                raise FormatError(f"the manifest's {place} is not valid") from None
+                field = ".".join(map(str, error.errors()[0]["loc"]))
+                raise FormatError(f"the manifest's {field} is not valid") from None
 
 
 def _digest(body: Any) -> str:

@@ -135,6 +135,11 @@ class FolderStore:
         with self._errors():
             (self._root / key).unlink(missing_ok=True)
 
+    def written_at(self, key: str) -> float:
+        """When an object was last written, in seconds since the epoch."""
+        with self._errors():
+            return (self._root / key).stat().st_mtime
+
     @contextmanager
     def _errors(self) -> Iterator[None]:
         try:

@@ -18,7 +18,7 @@ from rl_coach_lite.reporting.curves import Estimate, describe_final, final
 from rl_coach_lite.reporting.runs import Group
 from rl_coach_lite.runs import limits
 from rl_coach_lite.runs.discovery import find_groups, read_run
-from rl_coach_lite.runs.folder import run_folder
+from rl_coach_lite.runs.folder import subfolder
 from rl_coach_lite.runs.sweeps import Shared, SweepState, default_name, plan
 
 
@@ -42,7 +42,7 @@ def sweep(args: Namespace) -> Outcome:
         raise InputError("-j must be at least 1.")
     jobs = min(args.jobs or len(os.sched_getaffinity(0)), len(trials))
     limits.require(jobs * limits.TRAINER_BYTES, f"{jobs} runs at a time", "Lower -j.")
-    folder = run_folder(args.experiment_path, args.experiment_name or default_name(trials), "")
+    folder = subfolder(args.experiment_path, args.experiment_name or default_name(trials))
     ledger = SweepState(folder, trials, shared)
     failures, signal = run_trials(trials, shared, folder, ledger, jobs)
     if signal:

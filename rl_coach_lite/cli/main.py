@@ -9,8 +9,17 @@ from contextlib import contextmanager, nullcontext
 
 from rl_coach_lite.cli.commands import COMMANDS
 from rl_coach_lite.cli.parser import parse
-from rl_coach_lite.core.errors import CoachError, InputError, without_secrets
+from rl_coach_lite.core.errors import (
+    CoachError,
+    InputError,
+    exits_as_errors,
+    full_message,
+    without_secrets,
+)
+from rl_coach_lite.core.interrupts import Quit, running_as_command
 from rl_coach_lite.core.processes import log_to_stderr
+from rl_coach_lite.core.streams import discard, forgiving_stderr
+from rl_coach_lite.core.watchdog import QUIT_MESSAGE
 
 NOT_IN_LIGHT_INSTALL = ("tensorflow", "keras", "tensorboard", "matplotlib", "jinja2", "onnx")
 
@@ -19,13 +28,25 @@ def main(argv: Sequence[str] | None = None) -> int:
     """An exception from the user's own code is left to Python, which shows its traceback."""
     words = sys.argv[1:] if argv is None else argv
     log_to_stderr()
+    with forgiving_stderr():
+        return _run(words)
+
+
+def _run(words: Sequence[str]) -> int:
     try:
         command, args = parse(words)
         args.words = list(words)
-        with _stdout_to_stderr() if args.json else nullcontext():
+        runs_environments = command == "train" and not args.num_workers
+        with (
+            _stdout_to_stderr() if args.json else nullcontext(),
+            running_as_command(with_watchdog=runs_environments),
+            exits_as_errors(),
+        ):
             outcome = COMMANDS[command](args)
+        if text := json.dumps(outcome.data) if args.json else outcome.text:
+            _show(text)
     except CoachError as error:
-        print(f"coach: error: {without_secrets(str(error))}", file=sys.stderr)
+        print(f"coach: error: {without_secrets(full_message(error))}", file=sys.stderr)
         return error.exit_status
     except ModuleNotFoundError as error:
         if error.name not in NOT_IN_LIGHT_INSTALL:
@@ -33,10 +54,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         problem = f"This needs the full install, as {error.name} is missing"
         print(f"coach: error: {problem}. In the checkout, run: pip install .", file=sys.stderr)
         return InputError.exit_status
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as error:
+        message = QUIT_MESSAGE if isinstance(error, Quit) else full_message(error).strip()
+        if message:
+            print(message, file=sys.stderr)
         return 128 + signal.SIGINT
-    if text := json.dumps(outcome.data) if args.json else outcome.text:
-        _show(text)
     return outcome.status
 
 
@@ -44,8 +66,10 @@ def _show(text: str) -> None:
     try:
         print(text, flush=True)
     except BrokenPipeError:
-        # A reader such as `head` has had enough. Python would flush, and fail, again at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard(sys.stdout)  # a reader such as `head` has had enough
+    except OSError as error:
+        discard(sys.stdout)
+        raise CoachError(f"The output cannot be written: {error.strerror}.\n{text}") from None
 
 
 @contextmanager
@@ -57,6 +81,9 @@ def _stdout_to_stderr() -> Iterator[None]:
     try:
         yield
     finally:
-        sys.stdout.flush()
+        try:
+            sys.stdout.flush()
+        except OSError:
+            discard(sys.stdout)
         os.dup2(original, 1)
         os.close(original)

@@ -1,7 +1,6 @@
 """The runner that does jobs in this process."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 
 from rl_coach_lite.collection.slot import FRESH, LOST, Slot, Watcher
 from rl_coach_lite.core.interrupts import Interrupted, StopRequest
@@ -36,11 +35,15 @@ class LocalRunner:
         self._to_resume: dict[int, bytes] = {}  # states that slots take on before their next job
         self._rounds_are_slow = True
         self._ran_early = False
+        self._early_error: BaseException | None = None
 
     def run(self, jobs: Sequence[Job], upcoming: Sequence[Job] = ()) -> list[Result]:
-        """See `Runner.run`. If it is `Interrupted`, the slots are as they were before it."""
+        """See `Runner.run`. If it raises, each slot is as it was before, or else `LOST`."""
         if jobs[0].slot == EVALUATION:
             return self._evaluate(jobs)
+        if error := self._early_error:
+            self._early_error = None
+            raise error
         self._stop.check()
         if self._ran_early:  # the results are there, so a stop has nothing to undo
             self._ran_early = False
@@ -49,9 +52,13 @@ class LocalRunner:
 
     def run_early(self, jobs: Sequence[Job]) -> None:
         """See `Runner.run_early`."""
-        with suppress(Interrupted):  # the next `run` raises it again
+        try:
             self._run_round(jobs, lambda job: self._slot_for(job).run_early(job, self._watchers))
             self._ran_early = True
+        except Interrupted:
+            pass  # the next `run` raises it again
+        except (Exception, SystemExit) as error:
+            self._early_error = error  # an update is under way, and must come to its end first
 
     def capture(self, slot: int) -> bytes:
         """See `Runner.capture`."""
@@ -95,7 +102,7 @@ class LocalRunner:
             with self._stop.interruptible(patience):
                 begun = True
                 results = [run_job(job) for job in jobs]
-        except Interrupted:
+        except BaseException:
             if begun:
                 self._to_resume.update(before)
             raise

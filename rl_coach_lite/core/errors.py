@@ -2,12 +2,19 @@
 
 import re
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+
+MOST_CHOICES = 30  # that a message lists
 
 
 class CoachError(Exception):
-    """A failure while running, with a known cause."""
+    """A failure while running, with a known cause. It is the base of this package's errors.
+
+    Attributes:
+        exit_status: What the command exits with.
+    """
 
     exit_status = 1
 
@@ -19,11 +26,11 @@ class InputError(CoachError, ValueError):
 
 
 class FormatError(CoachError):
-    """Stored or received bytes are damaged or foreign."""
+    """Stored or received bytes are damaged, or are not this package's."""
 
 
 class NewerFormatError(FormatError):
-    """A later release wrote them."""
+    """Stored or received bytes were written by a later release."""
 
 
 class StoreError(CoachError):
@@ -31,7 +38,7 @@ class StoreError(CoachError):
 
 
 class AbandonedError(CoachError):
-    """The other side has failed or is gone. The trainer's own state is still sound."""
+    """A trainer's workers, or a worker's trainer, have failed or are gone."""
 
 
 class SupersededError(CoachError):
@@ -42,37 +49,72 @@ class SnapshotError(CoachError):
     """An environment cannot be captured or restored exactly."""
 
 
-def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
-    """An error for a name that does not exist, which suggests the nearest one that does."""
-    by_lower = {candidate.lower(): candidate for candidate in known}
-    nearest = get_close_matches(name.lower(), by_lower, n=1, cutoff=0.5)
-    if nearest:
-        hint = f" Did you mean {by_lower[nearest[0]]!r}?"
-    else:
-        hint = f" Choose from: {', '.join(by_lower.values())}." if 0 < len(by_lower) <= 30 else ""
-    return InputError(f"Unknown {what} {name!r}.{hint}")
-
-
-def missing_extra(what: str, extra: str) -> InputError:
-    return InputError(
-        f"{what} needs the {extra!r} extra. Install it from the rl_coach_lite checkout with: "
-        f'pip install ".[{extra}]"'
-    )
+class NotFiniteError(CoachError):
+    """An observation, a reward, a loss or a weight is NaN or infinite."""
 
 
 class RemoteError(CoachError):
     """The user's code raised in another process. The message holds its traceback."""
 
 
-def error_to_data(error: Exception) -> list[str]:
+def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
+    """The error for a name that does not exist. It suggests the nearest one that does."""
+    by_lower_case = {candidate.lower(): candidate for candidate in known}
+    nearest = get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0.5)
+    message = f"Unknown {what} {name!r}."
+    if nearest:
+        message += f" Did you mean {by_lower_case[nearest[0]]!r}?"
+    elif 0 < len(by_lower_case) <= MOST_CHOICES:
+        message += f" Choose from: {', '.join(by_lower_case.values())}."
+    return InputError(message)
+
+
+def missing_extra(what: str, extra: str) -> InputError:
+    """The error for a feature whose optional packages are not installed."""
+    return InputError(
+        f"{what} needs the {extra!r} extra. Install it from the rl_coach_lite checkout with: "
+        f'pip install ".[{extra}]"'
+    )
+
+
+@contextmanager
+def exits_as_errors() -> Iterator[None]:
+    """Turns a `sys.exit()` in the block into a `CoachError`: unfinished work is no success."""
+    try:
+        yield
+    except SystemExit as request:
+        raise CoachError(_describe_exit(request)) from None
+
+
+def _describe_exit(request: SystemExit) -> str:
+    caller = traceback.extract_tb(request.__traceback__)[-1]
+    code = "" if request.code is None else repr(request.code)
+    return (
+        f"sys.exit({code}) was called in {caller.name} ({caller.filename}, line {caller.lineno})."
+    )
+
+
+def full_message(error: BaseException) -> str:
+    """An error's message, followed by the notes that were added to it."""
+    return "\n".join([str(error), *getattr(error, "__notes__", ())])
+
+
+def error_to_data(error: Exception | SystemExit) -> list[str]:
+    """An error as the name of its class and its text, for sending to another process."""
     if isinstance(error, CoachError):
         return [type(error).__name__, str(error)]
+    if isinstance(error, SystemExit):
+        return [RemoteError.__name__, _describe_exit(error)]
     return [RemoteError.__name__, "".join(traceback.format_exception(error)).rstrip()]
 
 
 def error_from_data(data: list[str], origin: str) -> CoachError:
-    kind = {known.__name__: known for known in CoachError.__subclasses__()}.get(data[0], CoachError)
-    return kind(f"{origin} failed:\n{data[1]}" if kind is RemoteError else data[1])
+    """The error that `error_to_data` described. `origin` names the process that it came from."""
+    class_name, text = data
+    if class_name == RemoteError.__name__:
+        return RemoteError(f"{origin} failed:\n{text}")
+    classes = {known.__name__: known for known in CoachError.__subclasses__()}
+    return classes.get(class_name, CoachError)(text)
 
 
 def without_secrets(text: str) -> str:

@@ -75,7 +75,8 @@ class Child:
 class _Stderr(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # Looked up each time, since the progress bar replaces sys.stderr while it is shown.
-        print(self.format(record), file=sys.stderr, flush=True)
+        with suppress(OSError):  # a full disk or a closed pipe must not end the work
+            print(self.format(record), file=sys.stderr, flush=True)
 
 
 def log_to_stderr() -> None:

@@ -57,7 +57,7 @@ class Worker:
             self._cache |= cache
             try:
                 reply |= self._do(request)
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 self._holds.clear()
                 reply["error"] = error_to_data(error)
         finally:

@@ -10,7 +10,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from rl_coach_lite.core.errors import CoachError, InputError
+from rl_coach_lite.core.errors import InputError, NotFiniteError
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.seeding import derive, seed_globals
 from rl_coach_lite.core.transitions import End
@@ -74,7 +74,7 @@ class Simulator:
             reward = self._statistics.raw_reward
         reward = float(reward) if isinstance(reward, float) else self._number(reward, "the reward")
         if not math.isfinite(reward):
-            raise CoachError(f"The step of {self.config.name} gave the reward {reward}.")
+            raise NotFiniteError(f"The step of {self.config.name} gave the reward {reward}.")
         end = (End.TERMINATED if terminated else 0) | (End.TRUNCATED if truncated else 0)
         if not (info or self._logged):
             return reward, end, None, []
@@ -143,7 +143,7 @@ class Simulator:
         layout = self.spec.observations
         layout.encode(observation, info or {}, row)
         if not layout.is_finite(row):
-            raise CoachError(
+            raise NotFiniteError(
                 f"The {call} of {self.config.name} gave {layout.first_not_finite(row)}."
             )
 

@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode
 
-from rl_coach_lite.core.errors import CoachError, InputError
+from rl_coach_lite.core.errors import InputError, NotFiniteError
 from rl_coach_lite.core.jobs import Episode, Weights
 from rl_coach_lite.core.protocols import State
 from rl_coach_lite.core.transitions import VOID, End, Handback
@@ -112,7 +112,7 @@ class VectorBatch:
         _, reward, terminated, truncated, info = self._last
         reward = np.array(reward, float)
         if not math.isfinite(reward.sum()):
-            raise CoachError(f"The step of {self._name} gave the reward {reward.sum()}.")
+            raise NotFiniteError(f"The step of {self._name} gave the reward {reward.sum()}.")
         self.returns += reward
         self.lengths += 1
         self._note_successes(info, closing)
@@ -176,7 +176,7 @@ class VectorBatch:
         rows = layout.encode_batch(observation, self.size, masks)
         if not np.isfinite(layout.numbers(rows)).all():
             row = next(row for row in rows if not layout.is_finite(row))
-            raise CoachError(f"{self._name} gave {layout.first_not_finite(row)}.")
+            raise NotFiniteError(f"{self._name} gave {layout.first_not_finite(row)}.")
         return rows
 
     def _masks(self, observation: Any, info: Mapping[str, Any]) -> Any:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from rl_coach_lite.core.errors import CoachError
+from rl_coach_lite.core.errors import NotFiniteError
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import Imitator, State
 from rl_coach_lite.core.schedules import Decisions
@@ -111,8 +111,8 @@ class AgentTrainer(LevelTrainer):
         if deltas := self.task.measure(block):
             self._deltas.append(deltas)
 
-    def _diverged(self, symptom: str, steps: int) -> CoachError:
-        return CoachError(
+    def _diverged(self, symptom: str, steps: int) -> NotFiniteError:
+        return NotFiniteError(
             f"Level {self.name!r} diverged at step {steps}: {symptom}. The last checkpoint is "
             "untouched. Try a lower learning_rate, or scale the rewards and observations."
         )

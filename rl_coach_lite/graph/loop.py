@@ -8,6 +8,7 @@ from dataclasses import asdict
 from typing import NamedTuple
 
 from rl_coach_lite.checkpoints.savers import SaverCollection
+from rl_coach_lite.core.interrupts import StopRequest
 from rl_coach_lite.core.jobs import EVALUATION, Evaluation, Job, Phase, Result, Weights
 from rl_coach_lite.core.overlap import meanwhile
 from rl_coach_lite.core.protocols import Runner, State
@@ -21,6 +22,7 @@ from rl_coach_lite.graph.schedule import RunSchedule
 from rl_coach_lite.levels.controllers import Controller
 
 DEFAULT_HEATUP = 1000  # steps, if an agent is off-policy
+LEARNING_PATIENCE = 6.0  # seconds that a stop waits for the learning of a round
 IDLE_ROUND = 1000  # steps of a round in which no level learns
 
 
@@ -73,6 +75,9 @@ class TrainingLoop:
         for level in self.levels:
             level.check_lag(schedule.lag)
         self.listeners: list[Listener] = []
+        self.stop = StopRequest()
+        self.before_round: Callable[[], None] = lambda: None
+        self.mid_round = False  # the levels have taken in part of a round, so saving is unsound
         self.counters = Counters()
         self.best = BestWeights()
         self.profile = Profile()
@@ -81,6 +86,7 @@ class TrainingLoop:
         self._environments = environments
         self._rounds: list[Round] = []
         self._stopped_by_listener = False
+        self._listener_error: BaseException | None = None
         self._clock_origin = 0.0
 
         agents = [agent for controller in controllers for agent in controller.learners()]
@@ -120,18 +126,22 @@ class TrainingLoop:
     def run_while(self, condition: Callable[[], bool]) -> None:
         """Does whole rounds while `condition` holds, and at most until `should_stop`.
 
-        If it is `Interrupted`, it leaves a state between two rounds.
+        If it raises, it leaves a state between two rounds, unless `mid_round` is true.
         """
         self._clock_origin = time.monotonic() - self.counters.seconds
         self.profile.timed("other", self._run_while, condition)
 
     def _run_while(self, condition: Callable[[], bool]) -> None:
         self._report_if_due()  # a stop may have cut the last evaluation short
+        self._raise_listener_error()
         while not self.should_stop() and (self.mid_update or condition()):
+            self.before_round()
             self._run_round()
+            self._raise_listener_error()
             if self.mid_update:
                 continue
             self._report_if_due()
+            self._raise_listener_error()
             for listener in self.listeners:
                 listener.on_round(self.counters)
             self._stopped_by_listener = any(listener.should_stop() for listener in self.listeners)
@@ -143,15 +153,32 @@ class TrainingLoop:
         upcoming = [job for planned in later for job in planned.jobs]
         results = self.profile.timed("collecting", self.runner.run, current.jobs, upcoming)
         self.profile.note(results, self.runner.processes)
-        self._rounds = later
         self._read_clock()
 
-        for job, result in zip(current.jobs, results, strict=True):
-            self.emulate_step_on_trainer(job, result, current.learn)
-        collects_early = later and not self.should_stop()
-        with meanwhile(self._collect_early if collects_early else None):
-            self.profile.timed("learning", self._learn, results)
+        self.mid_round = True
+        self._rounds = later
+        with self.stop.interruptible(LEARNING_PATIENCE, may_begin=True):
+            for job, result in zip(current.jobs, results, strict=True):
+                self.emulate_step_on_trainer(job, result, current.learn)
+            collects_early = later and not self.should_stop()
+            with meanwhile(self._collect_early if collects_early else None):
+                self.profile.timed("learning", self._learn, results)
+        self.mid_round = False
         self._read_clock()
+
+    def _tell(self, method: Callable[..., None], *arguments: object) -> None:
+        """Calls a listener. Its error waits until the run's state is one that can be saved."""
+        try:
+            method(*arguments)
+        except (Exception, SystemExit) as error:
+            if self._listener_error is None:
+                self._listener_error = error
+
+    def _raise_listener_error(self) -> None:
+        error = self._listener_error
+        if error is not None:
+            self._listener_error = None
+            raise error
 
     def _collect_early(self) -> None:
         self.profile.timed("collecting", self.runner.run_early, self._rounds[0].jobs)
@@ -184,7 +211,7 @@ class TrainingLoop:
             counters.planned_steps += result.steps
         if finished:
             for listener in self.listeners:
-                listener.on_episodes(counters, finished)
+                self._tell(listener.on_episodes, counters, finished)
 
     def sync(self) -> None:
         """Makes the levels' newest weights those that the next planned jobs act with."""
@@ -294,9 +321,9 @@ class TrainingLoop:
         self._read_clock()
         health = [row for level in self.levels for row in level.report()]
         for listener in self.listeners:
-            listener.on_health(counters, health)
+            self._tell(listener.on_health, counters, health)
             if evaluation:
-                listener.on_evaluation(counters, evaluation)
+                self._tell(listener.on_evaluation, counters, evaluation)
 
     def _evaluate_periodically(self) -> Evaluation | None:
         steps = self.counters.steps

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rl_coach_lite.reporting.runs import Group, Run
-from rl_coach_lite.reporting.tables import HEALTH
+from rl_coach_lite.reporting.tables import LEVELS_FILE, MEASURES_FILE, NUMBER_COLUMNS
 
 AXES = ("steps", "seconds")
 RESAMPLES, CONFIDENCE = 2000, 0.95
@@ -85,6 +85,8 @@ def series(run: Run, measure: Measure, axis: str) -> tuple[np.ndarray, np.ndarra
         return np.empty(0), np.empty(0)
     x, y = table[axis], table[measure.column]
     rows = ~np.isnan(x + y) & (measure.level is None or table["level"] == measure.level)
+    if measure.file == MEASURES_FILE:
+        rows &= table["name"] == measure.title
     order = np.argsort(x[rows], kind="stable")
     x, y = x[rows][order], y[rows][order]
     points = min(POINTS, -(-len(x) // EPISODES_PER_POINT)) if "length" in table else POINTS
@@ -111,18 +113,27 @@ def panels(groups: Sequence[Group]) -> Iterator[Panel]:
     """Returns in different environments do not compare. A group that names none joins each."""
     for env in list(dict.fromkeys(group.env for group in groups if group.env)) or [""]:
         members = {index: group for index, group in enumerate(groups) if group.env in (env, "")}
-        logs = [run.tables.get("levels.csv") for group in members.values() for run in group.runs]
-        levels = dict.fromkeys(name for log in logs if log for name in log["level"].tolist())
-        health = [
-            Measure("levels.csv", column, column.replace("_", " "), level)
-            for level in levels
-            for column in HEALTH
-        ]
-        for measure in (*SCORES, *health):
+        runs = [run for group in members.values() for run in group.runs]
+        for measure in (*SCORES, *_level_measures(runs)):
             for axis in AXES if measure.level is None else AXES[:1]:
                 found = {i: curve(group.runs, measure, axis) for i, group in members.items()}
                 if curves := [Curve(index, *line) for index, line in found.items() if line]:
                     yield Panel(env, measure, axis, curves)
+
+
+def _level_measures(runs: Sequence[Run]) -> list[Measure]:
+    """Each level's health, then whatever else its learner has logged."""
+    measures = []
+    for run in runs:
+        if table := run.tables.get(LEVELS_FILE):
+            for level in dict.fromkeys(table["level"].tolist()):
+                for column in NUMBER_COLUMNS[LEVELS_FILE]:
+                    measures.append(Measure(LEVELS_FILE, column, column.replace("_", " "), level))
+    for run in runs:
+        if table := run.tables.get(MEASURES_FILE):
+            for level, name in zip(table["level"].tolist(), table["name"].tolist(), strict=True):
+                measures.append(Measure(MEASURES_FILE, "value", name, level))
+    return list(dict.fromkeys(measures))
 
 
 def final(group: Group) -> dict[str, Estimate]:

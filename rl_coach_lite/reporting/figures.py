@@ -73,7 +73,7 @@ def _draw(axes: Axes, panel: Panel, title: str) -> None:
 
 
 def panel_svg(panel: Panel) -> str:
-    """For a page. It holds no text of the user's."""
+    """One panel as SVG for a page. Matplotlib escapes its title, which a user may have named."""
     with _styled():
         figure, text = Figure((WIDTH, HEIGHT)), io.StringIO()
         _draw(figure.add_axes((0.17, 0.17, 0.78, 0.72)), panel, panel.measure.title)

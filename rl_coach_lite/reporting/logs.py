@@ -1,125 +1,221 @@
-"""The CSV files of a run's folder. They are part of its checkpoints, so a resume repeats no row."""
+"""The CSV logs in a run's folder. They are part of its checkpoints, so a resume repeats no row."""
 
 import csv
 import io
+import logging
+import time
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
+
+import numpy as np
 
 from rl_coach_lite.checkpoints.stores import FolderStore
 from rl_coach_lite.core.chunks import Chunk
+from rl_coach_lite.core.errors import CoachError, StoreError
 from rl_coach_lite.core.jobs import Evaluation
 from rl_coach_lite.core.protocols import State
 from rl_coach_lite.graph.events import Counters, Finished, Health, Listener, RunStart
+from rl_coach_lite.reporting.tables import (
+    EPISODES_FILE,
+    EVALUATIONS_FILE,
+    FILES,
+    LEVELS_FILE,
+    MEASURES_FILE,
+)
 
+log = logging.getLogger(__name__)
 CHUNK_BYTES = 2**17
+REPAIR_PERIOD = 5.0  # seconds between looks for a log that is missing or incomplete
+HEALTH_FIELDS = ("level", "updates", "decisions", "reached", "duration", "failed_tests")
 LOSSES = ("value_loss", "policy_loss", "entropy")
-FILES = ("episodes.csv", "evaluations.csv", "levels.csv", "measures.csv")
 
 
 def as_cell(value: Any) -> Any:
+    """A value as it is written to a CSV file: flags as 0 or 1, and text that stays text."""
+    if isinstance(value, np.generic):
+        value = value.item()
     if isinstance(value, bool):
         return int(value)
     if isinstance(value, float):
         return f"{value:.9g}"
-    # A spreadsheet would run such text as a formula.
-    risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if risky else value
+    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+        return f"'{value}"  # a spreadsheet would run it as a formula
+    return value
 
 
-class Table:
+def stored_text(state: State) -> bytes:
+    """The whole of a log, from its state in a checkpoint."""
+    return b"".join([*(chunk.data["text"] for chunk in state["chunks"]), state["tail"]])
+
+
+class CsvLog:
+    """One CSV log, and its saver. It keeps every row in memory, and a file follows it.
+
+    So a file that is deleted, or cannot be written for a while, loses nothing: `repair` brings
+    it up to date. Until then it has whole rows only.
+    """
+
     def __init__(self, header: Sequence[str]) -> None:
+        self.problem: str | None = None  # why the file lacks rows
         self._chunks: list[Chunk] = []
-        self._tail = bytearray()
-        self._file: IO[bytes] | None = None
+        self._tail = bytearray()  # the text after the chunks
+        self._path: Path | None = None
+        self._file: io.FileIO | None = None
+        self._file_size = 0
         self.append([header])
 
     def open(self, path: Path) -> None:
         """Replaces the file, so that an older process of this run writes to it no more."""
-        text = b"".join([*(chunk.data["text"] for chunk in self._chunks), self._tail])
-        FolderStore(path.parent).put(path.name, text)
-        self._file = path.open("ab", buffering=0)
+        self.close()
+        self._path = path
+        text = stored_text(self.state())
+        try:
+            FolderStore(path.parent).put(path.name, text)
+            self._file = io.FileIO(path, "a")
+        except (StoreError, OSError) as error:
+            self.problem = str(error)
+            return
+        self._file_size = len(text)
+        self.problem = None
 
     def append(self, rows: Iterable[Sequence[Any]]) -> None:
+        """Adds rows. If the file cannot take them, `problem` says why."""
         text = io.StringIO()
         csv.writer(text).writerows([as_cell(value) for value in row] for row in rows)
         data = text.getvalue().encode(errors="replace")
-        if self._file:
-            self._file.write(data)
         self._tail += data
         if len(self._tail) >= CHUNK_BYTES:
             self._chunks.append(Chunk({"text": bytes(self._tail)}))
             self._tail.clear()
+        if self._file and not self.problem:
+            self._write(self._file, data)
+
+    def repair(self) -> None:
+        """Writes again a file that has vanished, or the rows that it could not take."""
+        if self._path is None:
+            return
+        if self._file is None or not self._path.exists():
+            self.open(self._path)
+        elif self.problem:
+            self._write(self._file, stored_text(self.state())[self._file_size :])
 
     def state(self) -> State:
+        """All its text. The older part is in chunks."""
         return {"chunks": list(self._chunks), "tail": bytes(self._tail)}
 
     def restore(self, state: State) -> None:
-        self._chunks, self._tail = state["chunks"], bytearray(state["tail"])
+        """Goes back to the text of `state`. Call it before `open`."""
+        self._chunks = state["chunks"]
+        self._tail = bytearray(state["tail"])
 
     def close(self) -> None:
+        """Closes the file."""
         if self._file:
             self._file.close()
+            self._file = None
+
+    def _write(self, file: io.FileIO, data: bytes) -> None:
+        written = 0
+        try:
+            while written < len(data):  # a disk that fills up takes only some of it
+                written += file.write(data[written:])
+        except OSError as error:
+            self.problem = f"{self._path} cannot be written: {error.strerror}."
+            with suppress(OSError):
+                file.truncate(self._file_size)
+            return
+        self._file_size += written
+        self.problem = None
 
 
 class Logs(Listener):
+    """The listener that writes a run's CSV logs, and their saver.
+
+    Args:
+        info_keys: The keys of the environment's `info` that each episode's row has.
+    """
+
     def __init__(self, info_keys: Sequence[str]) -> None:
-        episodes = ["episode", "slot", "return", "length", "success"]
-        levels = [*Health._fields[:-1], *LOSSES]
-        headers = (
-            [*episodes, *(f"info.{key}" for key in info_keys)],
-            ["mean_return", "success_rate", "episodes"],
-            levels,
-            ["level", "name", "value"],
-        )
-        self._tables = {
-            name: Table(["steps", "seconds", *header])
-            for name, header in zip(FILES, headers, strict=True)
+        info_columns = [f"info.{key}" for key in info_keys]
+        columns = {
+            EPISODES_FILE: ["episode", "slot", "return", "length", "success", *info_columns],
+            EVALUATIONS_FILE: ["mean_return", "success_rate", "episodes"],
+            LEVELS_FILE: [*HEALTH_FIELDS, *LOSSES],
+            MEASURES_FILE: ["level", "name", "value"],
         }
+        self._logs = {name: CsvLog(["steps", "seconds", *columns[name]]) for name in FILES}
+        self._repaired_at = time.monotonic()
+        self._warned = False
 
     def on_start(self, run: RunStart) -> None:
-        for name, table in self._tables.items():
-            table.open(run.folder / name)
+        for name, csv_log in self._logs.items():
+            csv_log.open(run.folder / name)
 
     def on_episodes(self, counters: Counters, episodes: list[Finished]) -> None:
         seconds = round(counters.seconds, 3)
-        self._tables["episodes.csv"].append(
-            [steps, seconds, number, slot, e.total_reward, e.length, e.success, *e.info]
-            for steps, number, slot, e in episodes
-        )
+        rows = []
+        for finished in episodes:
+            episode = finished.episode
+            when = [finished.steps, seconds, finished.number, finished.slot]
+            score = [episode.total_reward, episode.length, episode.success]
+            rows.append([*when, *score, *episode.info])
+        self._logs[EPISODES_FILE].append(rows)
 
     def on_evaluation(self, counters: Counters, evaluation: Evaluation) -> None:
-        row = [evaluation.mean_return, evaluation.success_rate, evaluation.episodes]
-        self._tables["evaluations.csv"].append([[counters.steps, round(counters.seconds, 3), *row]])
+        score = [evaluation.mean_return, evaluation.success_rate, evaluation.episodes]
+        self._append(EVALUATIONS_FILE, counters, score)
 
     def on_health(self, counters: Counters, levels: list[Health]) -> None:
-        self._tables["levels.csv"].append(
-            [
-                counters.steps,
-                round(counters.seconds, 3),
-                *level[:-1],
-                *map(level.losses.get, LOSSES),
-            ]
-            for level in levels
-        )
-        measures = [
-            (level.level, name, value)
-            for level in levels
-            for name, value in level.losses.items()
-            if name not in LOSSES
-        ]
+        for health in levels:
+            fields = [getattr(health, field) for field in HEALTH_FIELDS]
+            losses = [health.losses.get(name) for name in LOSSES]
+            self._append(LEVELS_FILE, counters, [*fields, *losses])
+            for name, value in health.losses.items():
+                if name not in LOSSES:
+                    self._append(MEASURES_FILE, counters, [health.level, name, value])
         if counters.simulated_steps:
-            measures.append((levels[0].level, "simulated_steps", counters.simulated_steps))
-        now = counters.steps, round(counters.seconds, 3)
-        self._tables["measures.csv"].append([*now, *measure] for measure in measures)
+            simulated = [levels[0].level, "simulated_steps", counters.simulated_steps]
+            self._append(MEASURES_FILE, counters, simulated)
+
+    def on_round(self, counters: Counters) -> None:
+        if time.monotonic() - self._repaired_at < REPAIR_PERIOD:
+            return
+        problem = self._repair()
+        if problem and not self._warned:
+            log.warning("%s Training goes on, and the checkpoints keep every row.", problem)
+        self._warned = problem is not None
+
+    def check_complete(self) -> None:
+        """Raises `CoachError` if the files lack rows that cannot be written now either."""
+        if problem := self._repair():
+            raise CoachError(
+                f"{problem} The checkpoint has every row: make room, and resume the run to write "
+                "its logs."
+            )
 
     def state(self) -> State:
-        return {name: table.state() for name, table in self._tables.items()}
+        """The text of each log, by its file's name."""
+        return {name: csv_log.state() for name, csv_log in self._logs.items()}
 
     def restore(self, state: State) -> None:
+        """Goes back to the rows of `state`. Call it before `on_start`."""
         for name, stored in state.items():
-            self._tables[name].restore(stored)
+            self._logs[name].restore(stored)
 
     def close(self) -> None:
-        for table in self._tables.values():
-            table.close()
+        self._repair()
+        for csv_log in self._logs.values():
+            csv_log.close()
+
+    def _append(self, name: str, counters: Counters, cells: Sequence[Any]) -> None:
+        self._logs[name].append([[counters.steps, round(counters.seconds, 3), *cells]])
+
+    def _repair(self) -> str | None:
+        """Returns the first problem that remains."""
+        for csv_log in self._logs.values():
+            csv_log.repair()
+        self._repaired_at = time.monotonic()
+        problems = [csv_log.problem for csv_log in self._logs.values() if csv_log.problem]
+        return problems[0] if problems else None

@@ -71,8 +71,12 @@ class Viewer:
         frames, self._frames = self._frames, []
         for kind in self._formats:
             path = self._folder / f"step-{self._job.steps if self._job else 0}.{kind}"
-            write_video(path, frames, self._fps)
-            log.info("Recorded %s", path)
+            try:
+                write_video(path, frames, self._fps)
+            except OSError as error:  # a full disk must not cost the run its training
+                log.warning("%s cannot be written: %s.", path, error.strerror or "ffmpeg failed")
+            else:
+                log.info("Recorded %s", path)
 
 
 def write_video(path: Path, frames: Any, fps: float) -> None:

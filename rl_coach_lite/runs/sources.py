@@ -16,6 +16,7 @@ from rl_coach_lite.core.errors import InputError, StoreError
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import State
 from rl_coach_lite.runs.folder import read_record
+from rl_coach_lite.runs.ownership import locate_store
 from rl_coach_lite.runs.result import TrainResult, live_parts
 
 log = logging.getLogger(__name__)
@@ -70,7 +71,8 @@ def open_source(source: RunSource) -> Source:
         record = read_record(Path(stores[0].url))
         if record and record.store:
             # A DataStore of the user's own cannot be opened from its URL.
-            stores.insert(0, live.store if live else open_store(record.store))
+            location = live.store if live else locate_store(Path(stores[0].url), record)
+            stores.insert(0, open_store(location))
     try:
         found = newest_first(stores)
     except InputError as error:

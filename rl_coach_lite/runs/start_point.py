@@ -2,12 +2,13 @@
 
 import logging
 import secrets
+import shlex
 from pathlib import Path
 from typing import Any
 
+from rl_coach_lite.checkpoints.manifest import Manifest
 from rl_coach_lite.checkpoints.reader import Checkpoint, Loaded, load_newest
 from rl_coach_lite.checkpoints.savers import SaverCollection
-from rl_coach_lite.checkpoints.stores import FolderStore, open_store
 from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.config.provenance import ENVIRONMENT_CODE
 from rl_coach_lite.core.config import differences, keep_earlier_meanings, to_data
@@ -15,12 +16,13 @@ from rl_coach_lite.core.errors import FormatError, InputError, NewerFormatError
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.graph.loop import TrainingLoop
 from rl_coach_lite.runs.changes import check_changes, describe_change, report_changes
-from rl_coach_lite.runs.folder import check_unused, read_record, set_logs_aside
+from rl_coach_lite.runs.folder import Record, check_unused, read_record, set_logs_aside
+from rl_coach_lite.runs.run_stores import RunStores
 from rl_coach_lite.runs.sources import (
     Location,
+    RunSource,
     Source,
     fetch_policy,
-    newest_first,
     open_source,
     stored_networks,
 )
@@ -29,146 +31,204 @@ log = logging.getLogger(__name__)
 
 
 class StartPoint:
-    """Everything up to `restore` only reads, so bad input leaves an existing run as it was."""
+    """What a run starts from, and whether its preset fits that.
+
+    Everything up to `restore` only reads, so bad input leaves an existing run as it was.
+
+    Args:
+        folder: The run's folder, which need not exist.
+        store: The store that the user named, if any.
+        restore: Another run to start from. It is ignored once this run has a checkpoint.
+        weights_only: Whether to take only the networks and filters of `restore`.
+
+    Attributes:
+        stores: Where the run's checkpoints are, and where they go.
+        resumes: Whether the run has a checkpoint of its own.
+        run: The run's id.
+    """
 
     def __init__(
-        self, folder: Path, store: Location | None, restore: Location | None, weights_only: bool
+        self, folder: Path, store: Location | None, restore: RunSource | None, weights_only: bool
     ) -> None:
         if weights_only and restore is None:
             raise InputError("--weights-only needs -crd SOURCE.")
-        record = read_record(folder)
-        self.folder = FolderStore(folder)
-        store = store or (record and record.store)
-        self.store = open_store(store) if store else self.folder
-        if self.store.url == self.folder.url:
-            self.store = self.folder
-        self._stores = [self.store] + [self.folder] * (self.store is not self.folder)
-        own = newest_first(self._stores)
-        if not own and record and record.store and record.store != self.store.url:
-            self._stores.append(open_store(record.store))  # the run moves to the new store
-            own = newest_first(self._stores)
+        self._folder = folder
+        self._record = read_record(folder)
+        self.stores = RunStores(folder, self._record, store)
+        own = self.stores.checkpoints()
         self.resumes = bool(own)
-        self._source = open_source(restore) if restore and not own else Source(own, False)
-        self._weights_only = not own and (weights_only or self._source.best)
-        self._head: Loaded | None = None
+
+        self._source = Source(own, best=False)
+        self._weights_only = False
+        if restore and not self.resumes:
+            self._source = open_source(restore)
+            self._weights_only = weights_only or self._source.best
+        self._head: Loaded | None = None  # the checkpoint's manifest and spec, without its bulk
         if self._source.candidates:
             self._head = self._load(self._source.candidates, whole=False)
-        self.run = record.run if record else secrets.token_hex(8)
-        self._stored = record.config if record else None
-        if self._head and not self._weights_only:
-            self._stored = self._head.manifest.config
-        if self._head and own:
-            if record and record.run != self._head.manifest.run:
-                raise InputError(f"{self.store.url} holds another run than the one in {folder}.")
-            self.run = self._head.manifest.run
-        self._named_before = bool(record or own)
         self._changes: list[str] = []
-        if not (record or (own and own[0].store is self.folder)):
+
+        self.run = self._run_id()
+        has_checkpoint_in_folder = self.resumes and own[0].store is self.stores.folder
+        if self._record is None and not has_checkpoint_in_folder:
             check_unused(folder)
 
     @property
     def continued_config(self) -> dict[str, Any] | None:
-        """That of the run whose whole state this one takes over."""
-        return self._head.manifest.config if self._head and not self._weights_only else None
+        """The config of the run whose whole state this one takes over, if there is one."""
+        return self._continued.config if self._continued else None
 
     @property
     def continued_savers(self) -> list[str] | None:
         """The savers' paths in the checkpoint whose whole state this run takes over."""
-        return list(self._head.manifest.savers) if self._head and not self._weights_only else None
+        return list(self._continued.savers) if self._continued else None
 
     @property
     def source_config(self) -> dict[str, Any] | None:
+        """The config of the checkpoint that the run starts from, if only with its weights."""
         return self._head.manifest.config if self._head else None
 
+    @property
+    def _continued(self) -> Manifest | None:
+        if self._head is None or self._weights_only:
+            return None
+        return self._head.manifest
+
     def adopt(self, preset: Preset, workers: int) -> Preset:
-        """The preset with its seed and slots settled, once it is known to fit what is stored."""
+        """Settles the preset's seed and slots, and refuses changes that the state cannot take."""
         preset = keep_earlier_meanings(preset, self.source_config)
-        stored = self._stored or {}
-        seed = stored.get("seed", 0) if preset.seed is None else preset.seed
-        continues = self.continued_config is not None
-        slots = max(preset.slots, workers, stored["slots"] if continues else 1)
-        preset = preset.replace(seed=seed, slots=slots)
-        # A full -crd may take another seed; a run that is named again may not.
-        if self._named_before and (self.resumes or not continues) and stored["seed"] != seed:
-            raise InputError(
-                f"This run exists with seed {stored['seed']}, not {seed}. Give the new run a name."
-            )
-        if continues:
-            self._changes = check_changes(stored, preset, self.resumes)
+        continued = self._continued
+        slots = max(preset.slots, workers)
+        if continued:
+            slots = max(slots, continued.config["slots"])
+        preset = preset.replace(seed=self._seed(preset.seed), slots=slots)
+
+        if continued:
+            self._changes = check_changes(continued.config, preset, self.resumes)
         elif self._head:
             changed = differences(self._head.manifest.config, to_data(preset))
             self._changes = [describe_change(*change) for change in changed]
-        if (
-            self._head
-            and continues
-            and not self.resumes
-            and self._head.manifest.steps >= preset.steps
-        ):
+        if continued and not self.resumes and continued.steps >= preset.steps:
             raise InputError(
                 f"The budget of {preset.steps} steps is already spent: the checkpoint is at step "
-                f"{self._head.manifest.steps}. Raise --steps, or use --weights-only."
+                f"{continued.steps}. Raise --steps, or use --weights-only."
             )
         return preset
 
     def check_fit(self, spec: Spec, levels: int) -> None:
+        """Refuses a checkpoint of other spaces, or of another number of levels."""
         if self._head is None:
             return
         if misfit := Spec.from_data(self._head.states["environment"]).misfit(spec):
             raise InputError(f"The checkpoint does not fit: {misfit}.")
-        if (stored := len(self._head.manifest.levels)) != levels:
-            raise InputError(f"The checkpoint has {stored} levels, and the preset {levels}.")
+        stored_levels = len(self._head.manifest.levels)
+        if stored_levels != levels:
+            raise InputError(f"The checkpoint has {stored_levels} levels, and the preset {levels}.")
+
+    def record(self, preset_name: str, preset: Preset) -> Record:
+        """The config.json of the run as it starts now."""
+        return Record(
+            run=self.run,
+            preset=preset_name,
+            store=None if self.stores.is_local else self.stores.target.url,
+            config=to_data(preset),
+            folder=str(self._folder),
+        )
 
     def restore(
         self, loop: TrainingLoop, savers: SaverCollection, provenance: dict[str, str]
     ) -> Loaded | None:
-        """Returns what was loaded. For a resume, call it after older writers have been stopped."""
+        """Gives the loop and the savers their state, and returns the checkpoint that had it.
+
+        For a resume, call it after older writers have been stopped.
+        """
         if not self.resumes:
-            set_logs_aside(Path(self.folder.url))
+            set_logs_aside(self._folder, self.stores.target.url)
         if self._head is None:
             return None
         if self._weights_only:
             loaded = self._take_weights(loop)
+            report_changes(self._changes, {}, provenance)
         else:
             loaded = self._take_all(loop, savers, provenance.get(ENVIRONMENT_CODE))
-        before = {} if self._weights_only else loaded.manifest.provenance
-        report_changes(self._changes, before, provenance)
+            report_changes(self._changes, loaded.manifest.provenance, provenance)
         return loaded
 
-    def _take_all(self, loop: TrainingLoop, savers: SaverCollection, code: str | None) -> Loaded:
-        candidates = newest_first(self._stores) if self.resumes else self._source.candidates
+    def _run_id(self) -> str:
+        if self.stores.is_copy:
+            return secrets.token_hex(8)  # so that it never passes for the original again
+        if self._head is None or not self.resumes:
+            return self._record.run if self._record else secrets.token_hex(8)
+        if self._record and self._record.run != self._head.manifest.run:
+            raise InputError(
+                f"{self._head.checkpoint.store.url} holds another run than the one in "
+                f"{self._folder}. Give another name (-e) or another store."
+            )
+        return self._head.manifest.run
+
+    def _seed(self, given: int | None) -> int:
+        if self._continued:
+            stored = self._continued.config["seed"]
+        elif self._record:
+            stored = self._record.config["seed"]
+        else:
+            return 0 if given is None else given
+        if given is None or given == stored:
+            return int(stored)
+        if self._continued and not self.resumes:
+            return given  # a new run may go on from another's state with a seed of its own
+        advice = "a name (-e)" if self.stores.is_local else "a name (-e) and a store"
+        raise InputError(
+            f"This run exists with seed {stored}, not {given}. Give the new run {advice} of its "
+            "own."
+        )
+
+    def _take_all(
+        self, loop: TrainingLoop, savers: SaverCollection, environment_code: str | None
+    ) -> Loaded:
+        # An older writer may have added a checkpoint since they were listed.
+        candidates = self.stores.checkpoints() if self.resumes else self._source.candidates
         loaded = self._load(candidates, whole=True)
-        # Another run's logs and its best evaluation stay its own.
-        skipped = ["environment"] if self.resumes else ["environment", "logs", "best"]
-        if code and loaded.manifest.provenance.get(ENVIRONMENT_CODE, code) != code:
+        skipped = ["environment"]
+        if not self.resumes:
+            skipped += ["logs", "best"]  # another run's stay its own
+        stored_code = loaded.manifest.provenance.get(ENVIRONMENT_CODE, environment_code)
+        if environment_code and stored_code != environment_code:
             # A snapshot would put the old code's attributes back.
             log.warning("The environment's code has changed, so every slot starts a new episode.")
             skipped.append("slot")
         states = loaded.states
         savers.restore({path: states[path] for path in states if path.split("/")[0] not in skipped})
-        same_target = not any(change.startswith(("mark", "env")) for change in self._changes)
-        loop.counters.target_met &= self.resumes and same_target
+
+        target_changed = any(change.startswith(("mark", "env")) for change in self._changes)
+        if target_changed or not self.resumes:
+            loop.counters.target_met = False
         log.info("Continuing from step %d.", loaded.manifest.steps)
         return loaded
 
     def _take_weights(self, loop: TrainingLoop) -> Loaded:
-        loaded, steps, weights = fetch_policy(self._source, networks=True)
-        networks = stored_networks(self._source, loaded)
-        for level, *stored in zip(loop.levels, weights, networks, strict=True):
+        policy = fetch_policy(self._source, networks=True)
+        all_networks = stored_networks(self._source, policy.loaded)
+        for level, weights, networks in zip(loop.levels, policy.weights, all_networks, strict=True):
             if not level.pinned:
-                level.take(*stored)
+                level.take(weights, networks)
         loop.counters.random_heatup = False
-        log.info("Starting from the networks and filters of step %d.", steps)
-        return loaded
+        log.info("Starting from the networks and filters of step %d.", policy.steps)
+        return policy.loaded
 
     def _load(self, candidates: list[Checkpoint], whole: bool) -> Loaded:
+        def paths(manifest: Manifest) -> list[str]:
+            return list(manifest.savers) if whole else ["environment"]
+
         try:
-            return load_newest(
-                candidates, lambda manifest: manifest.savers if whole else ["environment"], whole
-            )
+            return load_newest(candidates, paths, warn=whole)
         except NewerFormatError:
             raise
         except FormatError as error:
+            if not whole:  # the weights cannot be taken without the spec either
+                raise
             raise FormatError(
-                f"{error}\nIf its networks are whole, a new run can start from them: "
-                f"-crd {candidates[0].store.url} --weights-only"
+                f"{error}\nIf its networks are whole, a new run can start from them, with a name "
+                f"and any store of its own: -e NEW -crd {shlex.quote(candidates[0].store.url)} "
+                "--weights-only"
             ) from None

@@ -120,6 +120,23 @@ def test_a_damaged_checkpoint_is_passed_over_and_made_again(store, caplog):
     assert newest(store).manifest.steps == 2
 
 
+@pytest.mark.parametrize("resumed", [False, True])
+def test_parts_that_vanish_are_sent_again(store, resumed, caplog):
+    writer = CheckpointWriter(store, keep=5)
+    writer.write(*upload(0))
+    loaded = newest(store)
+    if resumed:
+        writer = CheckpointWriter(store, keep=5)
+        writer.continue_from(loaded)
+    assert writer.latest_is_present()
+    for part in loaded.manifest.savers["run"].chunks[:2]:
+        store.delete(part.key)
+    assert not writer.latest_is_present()
+    writer.write(*upload(1))
+    assert newest(store).manifest.steps == 1 and "vanished" in caplog.text
+    assert [found.name.steps for found in checkpoints(store)] == [1]
+
+
 def test_the_newer_writer_wins(store):
     older = CheckpointWriter(store, keep=1)
     older.write(*upload(0))

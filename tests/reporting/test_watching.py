@@ -11,6 +11,7 @@ from tensorboard.backend.event_processing.event_file_loader import EventFileLoad
 
 import rl_coach_lite as coach
 from rl_coach_lite.api.inspect import inspect
+from rl_coach_lite.core.errors import NotFiniteError
 from rl_coach_lite.reporting import board, progress
 
 
@@ -26,7 +27,7 @@ def scalars(run):
 class Crash(coach.Listener):
     def on_round(self, counters):
         if counters.steps > 700:
-            raise RuntimeError("crash")
+            raise NotFiniteError("crash")  # it leaves no checkpoint of the last steps
 
 
 def test_tensorboard_is_unbroken_by_a_crash_and_by_another_machine(monkeypatch):
@@ -44,7 +45,7 @@ def test_tensorboard_is_unbroken_by_a_crash_and_by_another_machine(monkeypatch):
 
     monkeypatch.setattr(board, "PERIOD", 0)
     named = {"experiment_name": "run", "store": "store", "tensorboard": True}
-    with pytest.raises(RuntimeError, match="crash"):
+    with pytest.raises(NotFiniteError, match="crash"):
         coach.train(preset, listeners=[Crash()], **named)
     assert scalars("experiments/run")["driver/duration"][-1][0] > inspect("store")["steps"]
     assert scalars(coach.train(preset, **named).run) == expected
