@@ -43,7 +43,7 @@ def split_infos(info: Any, keys: Sequence[str], size: int) -> Sequence[Mapping[s
             continue
         _check_rows(_length(info[key]), size)
         # Gymnasium marks under "_key" which environments gave an entry.
-        for row in np.flatnonzero(info.get(f"_{key}", [True] * size)):
+        for row in np.flatnonzero(info.get(f"_{key}", [True] * size)).tolist():
             infos[row][key] = _entry(info[key], row)
     return infos
 
