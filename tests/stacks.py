@@ -5,6 +5,7 @@ from gymnasium import spaces
 
 import rl_coach_lite as coach
 from rl_coach_lite import Level
+from rl_coach_lite.environments.info_goal import InfoGoal
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.filters.statistics import Statistics
 from rl_coach_lite.levels.binding import bind_levels
@@ -35,7 +36,42 @@ EYES = {
     "0": coach.Convolutions(layers=((3, 8, 4), (2, 3, 2)), units=(6,)),
     "1": coach.Dense(units=(4,)),
 }
+SENSORS = spaces.Box(-2, 2, (5,))
+GOAL_IN_INFO = InfoGoal("goal", spaces.Box(-2, 2, (2,)), entries=(0, 2), is_observation=True)
+SMALL_IMAGES = spaces.Dict(
+    grid=spaces.Box(0, 1, (3, 9, 9), np.uint8),
+    depth=spaces.Box(0, 8, (12, 10, 1)),
+    outline=spaces.Box(0, 1, (36, 36), np.uint8),
+)
+ONE_SIDED = spaces.Box(np.float32([0, -np.inf]), np.float32([np.inf, 2]))
+
+
+class Squashed(coach.NormalizeObservation):
+    def observation(self, vector, seen):
+        return np.tanh(super().observation(vector, seen))
+
+
+def polar(observation):
+    x, y, _ = observation["achieved_goal"].T
+    return np.stack([np.hypot(x, y), np.arctan2(y, x)], axis=1)
+
+
+UNTIL = {"a": lambda seen: seen["joints"][:, 0, 1] > 1, "c": lambda seen: seen["gear"][:, 0] == 2}
 STACKS = {
+    "functions and a filter of one's own": (
+        Spec("", BODY, TORQUES),
+        Level(agent=TD3, filters=[Squashed(), coach.RescaleAction(low=0, high=2)]),
+        Level(agent=DQN, directive=coach.AbsoluteGoal(achieved=polar, tolerance=1), steps_limit=3),
+        Level(agent=SAC, directive=coach.Skill(names=("a", "b", "c"), until=UNTIL), steps_limit=3),
+    ),
+    "a goal in info": (
+        Spec("", SENSORS, TORQUES, info_goal=GOAL_IN_INFO),
+        Level(agent=GRU, directive=coach.TaskGoal(tolerance=1)),
+    ),
+    "small images and one-sided actions": (
+        Spec("", SMALL_IMAGES, ONE_SIDED),
+        Level(agent=coach.ClippedPPO(**SMALL)),
+    ),
     "three levels of goals": (
         Spec("", BODY, TORQUES),
         Level(agent=GRU, directive=coach.TaskGoal(tolerance=1, shown_as="both"), steps_limit=3),
@@ -115,4 +151,7 @@ def sample_step(spec, step, rng):
     observation = spec.observation_space.sample()
     if spec.observation_space is BODY:
         observation["desired_goal"] = np.full(3, step // 23 % 3 - 1, np.float32)
-    return observation, {"mask": rng.random(sum(spec.actions.shape.choices)) < 0.7}
+    info = {"mask": rng.random(sum(spec.actions.shape.choices)) < 0.7}
+    if spec.info_goal:
+        info["goal"] = np.linspace(-1, step // 23 % 3, 5)
+    return observation, info

@@ -66,6 +66,10 @@ class InfoGoalLayout(ObservationLayout):
                 f"The goal is missing. It must be in info[{self._goal.key!r}] at each reset, and a "
                 "policy must be given that info: act(observation, info=info)."
             )
+        super().encode(self.with_goal(observation, goal), info, row)
+
+    def with_goal(self, observation: Any, goal: Any) -> dict[str, Any]:
+        """One observation and its goal in the form of a goal task. Export traces this."""
         if isinstance(self._own_space, spaces.Dict) and isinstance(observation, Mapping):
             parts = dict(observation)
         else:
@@ -77,7 +81,7 @@ class InfoGoalLayout(ObservationLayout):
             if self._goal.is_observation and np.size(goal) == np.size(observation):
                 goal = np.ravel(goal)[entries]
         parts["desired_goal"] = goal
-        super().encode(parts, info, row)
+        return parts
 
     def decode(self, rows: np.ndarray) -> Any:
         """Observations as the environment gave them, without the goal."""

@@ -68,9 +68,15 @@ class Trained:
     def spec_in(self, env: Env) -> Spec:
         """The spec to act with in `env`. Subgoal ranges and tolerances stay; actions rescale."""
         spec = describe(env, EVALUATION)
-        if misfit := self.spec.misfit(spec):
+        if misfit := self.spec.misfit(spec, may_gain_mask=True):
             raise InputError(f"The policy does not fit: {misfit}.")
-        return replace(self.spec, action_space=spec.action_space, fps=spec.fps)
+        return replace(
+            self.spec,
+            action_space=spec.action_space,
+            fps=spec.fps,
+            mask_key=spec.mask_key,
+            wrapper_statistics=spec.wrapper_statistics,
+        )
 
     def evaluate(
         self,

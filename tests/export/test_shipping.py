@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pytest
+from gymnasium import spaces
 from gymnasium.spaces.utils import flatten
 from manual import ROOT, samples, unlearned
 from packaging.requirements import Requirement
@@ -49,6 +50,9 @@ def test_onnxruntime_acts_as_the_policy_does(name):
         ours, theirs = (flatten(spec.action_space, action) for action in (ours, theirs))
         np.testing.assert_allclose(ours, theirs, atol=1e-3, err_msg=f"step {step}")
         actions.add(theirs.tobytes())
+        assert list(shipped.directives) == list(policy.directives)
+        for level, directive in policy.directives.items():
+            np.testing.assert_allclose(shipped.directives[level], directive, atol=1e-3, strict=True)
     assert len(actions) > 1
 
 
@@ -67,9 +71,48 @@ def test_a_batch_gives_what_its_rows_give(name):
             np.testing.assert_allclose(whole, np.concatenate(parts), atol=1e-4, strict=True)
 
 
-class Doubled(coach.NormalizeObservation):
+def test_what_comes_in_info_is_needed():
+    for name, said in [("a table over masked choices", "action mask"), ("a goal in info", "goal")]:
+        policy, shipped = exported(*STACKS[name]), OnnxPolicy(".")
+        observation, info = sample_step(STACKS[name][0], 0, np.random.default_rng(0))
+        shipped.act(observation, info)
+        if said == "goal":  # it is kept for the episode
+            policy.act(observation, info=info)
+            np.testing.assert_allclose(shipped.act(observation), policy.act(observation), atol=1e-4)
+            shipped.reset()
+        with pytest.raises(ValueError, match=said):
+            shipped.act(observation)
+
+
+def test_the_manuals_own_agent_directive_and_filter_are_exported():
+    own = {}
+    for page in ("numpy-agent.md", "directive.md", "filter.md"):
+        exec(samples(f"extending/{page}")[0], own)
+    spec = Spec("", BODY, spaces.Discrete(4))
+    directive = own["LatentGoal"](key="joints", reach=3, tolerance=3)
+    levels = {
+        "top": Level(agent=TD3, filters=[own["ScaleToRange"]()]),
+        "low": Level(agent=own["LinearQ"](), directive=directive, steps_limit=4),
+    }
+    rng, (top, low) = np.random.default_rng(0), bind_levels(levels, spec)
+    table = {"q": rng.normal(size=(*low.task.inputs[0], 4))}
+    weights = [random_weights(top, rng), low.task.statistics() | table]
+    for name, data in bundle(levels, spec, weights).items():
+        Path(name).write_bytes(data)
+    policy, shipped = Policy(levels, spec, weights, 0), OnnxPolicy(".")
+    BODY.seed(0)
+    seen = [BODY.sample() for _ in range(60)]
+    actions = list(map(policy.act, seen))
+    assert list(map(shipped.act, seen)) == actions and len(set(actions)) > 1
+
+
+class Sorted(coach.NormalizeObservation):
     def observation(self, vector, seen):
-        return 2 * vector
+        return np.sort(vector)
+
+
+def anywhere(observation):
+    return np.array([float(x) > 0 for x in observation["level"][:, 0]])
 
 
 GOAL = coach.AbsoluteGoal(tolerance=1)
@@ -80,9 +123,8 @@ GOAL = coach.AbsoluteGoal(tolerance=1)
     [
         ({"agent": coach.Scripted(function=lambda seen, goal: 0)}, "its Scripted function"),
         ({"agent": TD3.replace(model=coach.KerasModel(build=print))}, "its KerasModel"),
-        ({"filters": [Doubled()]}, "its filter Doubled"),
-        ({"directive": GOAL.replace(achieved=lambda o: o["gear"])}, "the `achieved` function"),
-        ({"directive": coach.Skill(names=("a", "b"), until={"a": len})}, "the `until` functions"),
+        ({"filters": [Sorted()]}, r"Sorted.observation \(test_shipping.py, line \d+\): `sort`"),
+        ({"directive": coach.Skill(names=("a", "b"), until={"a": anywhere})}, "anywhere"),
     ],
 )
 def test_what_cannot_be_exported_is_named(changes, said):

@@ -32,7 +32,7 @@ def test_each_row_of_a_batch_acts_as_a_policy_of_its_own(name):
             *(sample_step(spec, step + 9 * row, rng) for row in range(3)), strict=True
         )
         batch = concatenate(space, seen, create_empty_array(space, 3))
-        chosen = together.act(batch, info={"mask": np.stack([info["mask"] for info in infos])})
+        chosen = together.act(batch, info={k: np.stack([i[k] for i in infos]) for k in infos[0]})
         assert chosen in actions
         for row, action in enumerate(iterate(actions, chosen)):
             if restarting[row]:
