@@ -42,7 +42,8 @@ def sweep(args: Namespace) -> Outcome:
         raise InputError("-j must be at least 1.")
     jobs = min(args.jobs or len(os.sched_getaffinity(0)), len(trials))
     limits.require(jobs * limits.TRAINER_BYTES, f"{jobs} runs at a time", "Lower -j.")
-    folder = subfolder(args.experiment_path, args.experiment_name or default_name(trials))
+    name = args.experiment_name or default_name(trials, args.experiment_path)
+    folder = subfolder(args.experiment_path, name)
     ledger = SweepState(folder, trials, shared)
     failures, signal = run_trials(trials, shared, folder, ledger, jobs)
     if signal:

@@ -6,16 +6,17 @@ import json
 import math
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from rl_coach_lite.checkpoints.stores import FolderStore
 from rl_coach_lite.config.lookup import Found, find_preset, resolve, with_environment
-from rl_coach_lite.config.settings import flatten
+from rl_coach_lite.config.settings import children_of, class_name_of, flatten, join_path
 from rl_coach_lite.core import codec
-from rl_coach_lite.core.config import to_data
-from rl_coach_lite.core.errors import FormatError, InputError
+from rl_coach_lite.core.config import Config, to_data
+from rl_coach_lite.core.errors import CoachError, FormatError, InputError
 from rl_coach_lite.core.jobs import Evaluation
 from rl_coach_lite.runs.sources import first_contact
 
@@ -43,6 +44,15 @@ class Trial(NamedTuple):
     choice: Mapping[str, str]  # its point of the grid, as typed
     seed: int
     settings: Mapping[str, Any]
+    defaults: Collection[str] = ()  # the paths of those settings that are at their defaults
+
+    def settings_like(self, stored: Collection[str]) -> dict[str, Any]:
+        """Its settings, without those at their defaults that an earlier release did not store."""
+        return {
+            path: value
+            for path, value in self.settings.items()
+            if path in stored or path not in self.defaults
+        }
 
     @property
     def overrides(self) -> list[str]:
@@ -72,7 +82,9 @@ def plan(
             config = resolve(found.preset, env, overrides, steps=shared.steps, seed=0)
         except InputError as error:
             raise InputError(f"{label}: {error}") from None
-        groups[label] = trial._replace(label=label, settings=flatten(to_data(config)))
+        data = to_data(config)
+        defaults = _paths_at_default(data)
+        groups[label] = trial._replace(label=label, settings=flatten(data), defaults=defaults)
     return [
         trial._replace(name=f"{_folder_name(label)}-seed{seed}", seed=seed)
         for seed in dict.fromkeys(seeds)
@@ -80,9 +92,36 @@ def plan(
     ]
 
 
-def default_name(trials: Sequence[Trial]) -> str:
-    """The same command comes to the same folder, and so resumes. More seeds join it there."""
-    return f"sweep-{_digest({trial.label: trial.settings for trial in trials})}"
+def _paths_at_default(data: Any, path: str = "") -> set[str]:
+    """The paths of `flatten` at which a built-in config has the default of its class."""
+    config_class = Config.built_in.get(class_name_of(data) or "", Config)
+    found: set[str] = set()
+    for key, child in children_of(data, path).items():
+        field = config_class.model_fields.get(key)
+        if field and not field.is_required() and child == to_data(field.default):
+            found.update(flatten(child, join_path(path, key)))
+        else:
+            found.update(_paths_at_default(child, join_path(path, key)))
+    return found
+
+
+def default_name(trials: Sequence[Trial], parent: str | os.PathLike[str] = ".") -> str:
+    """The same command comes to the same folder, and so resumes. More seeds join it there.
+
+    The name is a digest of the settings, so a sweep in `parent` from a release that had fewer
+    settings is found by leaving out those that it lacks.
+    """
+    for ledger in sorted(Path(parent).expanduser().glob(f"sweep-*/{LEDGER}")):
+        with suppress(CoachError):  # an unreadable ledger matters only if it is this sweep's
+            stored = {path for run in _read(ledger).values() for path in run["settings"]}
+            name = _name({trial.label: trial.settings_like(stored) for trial in trials})
+            if name == ledger.parent.name:
+                return name
+    return _name({trial.label: trial.settings for trial in trials})
+
+
+def _name(settings_by_label: Mapping[str, Any]) -> str:
+    return f"sweep-{_digest(settings_by_label)}"
 
 
 def _digest(data: Any) -> str:
@@ -100,9 +139,10 @@ class SweepState:
     def __init__(self, folder: Path, trials: Sequence[Trial], shared: Shared) -> None:
         self._store, self._runs = FolderStore(folder), _read(folder / LEDGER)
         for trial in trials:
-            wanted = {"settings": trial.settings, "episodes": shared.episodes}
-            wanted["stop_at_mark"] = shared.apply_stop_condition
             entry = self._runs.get(trial.name)
+            settings = trial.settings_like(entry["settings"]) if entry else trial.settings
+            wanted = {"settings": settings, "episodes": shared.episodes}
+            wanted["stop_at_mark"] = shared.apply_stop_condition
             if entry:
                 _check_continues(trial, entry["settings"])
             elif os.path.lexists(folder / trial.name):
@@ -139,7 +179,7 @@ def _read(path: Path) -> dict[str, Any]:
 
 def _check_continues(trial: Trial, before: Mapping[str, Any]) -> None:
     """A run trained partly under other settings would spoil the comparison."""
-    for path in {**trial.settings, **before}:
+    for path in {**trial.settings_like(before), **before}:
         then, now = before.get(path), trial.settings.get(path)
         if then != now and not (path == "steps" and trial.settings[path] > before[path]):
             raise InputError(
