@@ -50,6 +50,10 @@ class ExternalSimulator:
             self.close()
             raise
 
+    def connect(self) -> None:
+        """Has the child build the environment at once, and not at the first call that needs it."""
+        self._call_until_done("describe")
+
     def reset(self, seed: int, row: np.ndarray) -> None:
         """Starts an episode, and writes its first observation into `row`."""
         self._last_row = self._call_until_done("reset", seed)

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from rl_coach_lite.core.errors import RemoteError
 from rl_coach_lite.core.jobs import EVALUATION
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.external import ExternalSimulator
@@ -65,35 +66,43 @@ def kept_open(config: Env) -> Iterator[None]:
 
 def _open(config: Env, number: int, spec: Spec | None) -> Instance:
     config.require_free()
-    if config.own_process or config.restarts:
-        external = ExternalSimulator(config, number, spec)
-        instance = Instance(config, external, None, config.single_instance)
-    else:
-        simulator = _build(config, number, spec)
-        instance = Instance(config, simulator, simulator.innermost, config.single_instance)
-    OPEN.add(instance)
-    return instance
-
-
-def _build(config: Env, number: int, spec: Spec | None) -> Simulator:
     try:
-        return Simulator(config, number, spec)
+        instance = _build(config, number, spec)
     except InUseError:
         raise
     except Exception as error:
-        twins = [instance for instance in OPEN if config.same_as(instance.config)]
+        twins = [other for other in OPEN if config.same_as(other.config)]
         if len(twins) != 1 or config.per_slot_arguments:
             raise
         # The same call worked while nothing was open, so the first instance is in the way.
         refusal = InUseError(twins[0])
-        refusal.args = (f"{refusal} Opening it again gave {type(error).__name__}: {error}",)
+        refusal.args = (f"{refusal} Opening it again gave {_last_line(error)}",)
         raise refusal from error
+    OPEN.add(instance)
+    return instance
+
+
+def _build(config: Env, number: int, spec: Spec | None) -> Instance:
+    if not (config.own_process or config.restarts):
+        simulator = Simulator(config, number, spec)
+        return Instance(config, simulator, simulator.innermost, config.single_instance)
+    external = ExternalSimulator(config, number, spec)
+    if number == EVALUATION:
+        external.connect()  # if a training instance is in its way, that must show here
+    return Instance(config, external, None, config.single_instance)
+
+
+def _last_line(error: BaseException) -> str:
+    """An error's class and message. That of a child process comes with a whole traceback."""
+    if isinstance(error, RemoteError):
+        return str(error).splitlines()[-1]
+    return f"{type(error).__name__}: {error}"
 
 
 def _warn_of_turns(instance: Instance, cause: BaseException | None) -> None:
     symptom = "gives the same object each time"
     if cause is not None:
-        symptom = f"cannot be opened twice ({type(cause).__name__}: {cause})"
+        symptom = f"cannot be opened twice ({_last_line(cause)})"
     log.warning(
         "%s %s, so training and evaluation take turns on that one instance, and training starts "
         "a new episode after each evaluation. Set env.single_instance=True to open it only once.",

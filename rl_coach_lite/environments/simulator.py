@@ -197,6 +197,12 @@ class Simulator:
         key = self.config.mask_key
         if key in info or (isinstance(observation, Mapping) and key in observation):
             return True
+        if self.config.mask_method is None and mask_method(self._built):
+            log.warning(
+                "%s has action_masks(), but env.mask_method is None, as it is for runs that were "
+                "stored without that setting. So forbidden actions may be played.",
+                self.config.name,
+            )
         return mask_method(self._built, self.config.mask_method) is not None
 
     def _trial_reset(self) -> tuple[Any, dict[str, Any]]:

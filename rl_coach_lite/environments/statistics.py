@@ -208,6 +208,16 @@ def warn_of_missing(names: Sequence[str], weights: Weights) -> None:
         )
 
 
+def warn_of_absent_wrappers(trained_with: Sequence[str], present: Sequence[str]) -> None:
+    """Warns if a policy is to act without a wrapper that normalised its observations."""
+    if not observation_wrappers(present) and (wrappers := observation_wrappers(trained_with)):
+        log.warning(
+            "The policy was trained behind %s, and no wrapper keeps such statistics here. Unless "
+            "the observations are normalised in the same way, it will score less.",
+            wrappers,
+        )
+
+
 def warn_outside_a_run(names: Sequence[str], weights: Weights, remedy: str) -> None:
     """Warns that a policy needs its wrappers' statistics. `remedy` says how to get them."""
     if not statistics_in(weights):

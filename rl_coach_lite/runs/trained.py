@@ -9,16 +9,23 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from rl_coach_lite.checkpoints.reader import Loaded, load_newest
 from rl_coach_lite.checkpoints.stores import FolderStore
 from rl_coach_lite.collection.runner import LocalRunner
 from rl_coach_lite.config.lookup import EnvSource, PresetSource, buildable, find_preset, rebuild
 from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.core import codec
-from rl_coach_lite.core.errors import InputError
+from rl_coach_lite.core.errors import FormatError, InputError
 from rl_coach_lite.core.jobs import EVALUATION, Evaluation, Phase
 from rl_coach_lite.environments.batch import describe
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.spec import Spec
+from rl_coach_lite.environments.statistics import (
+    names_in_snapshot,
+    warn_of_absent_wrappers,
+    warn_of_missing,
+    warn_outside_a_run,
+)
 from rl_coach_lite.graph.loop import evaluate
 from rl_coach_lite.levels.config import Scripted
 from rl_coach_lite.levels.policy import Policy
@@ -57,6 +64,8 @@ class Trained:
         self.folder = Path(store.url if isinstance(store, FolderStore) else ".")
         with codec.reading("checkpoint"):
             self.spec = Spec.from_data(loaded.states["environment"])
+        if "wrapper_statistics" not in loaded.states["environment"]:
+            self.spec = replace(self.spec, wrapper_statistics=_unlisted_statistics(loaded))
 
     def environment(
         self, env: EnvSource | None, args: Mapping[str, Any] | None, max_episode_steps: int | None
@@ -70,6 +79,8 @@ class Trained:
         spec = describe(env, EVALUATION)
         if misfit := self.spec.misfit(spec, may_gain_mask=True):
             raise InputError(f"The policy does not fit: {misfit}.")
+        warn_of_missing(spec.wrapper_statistics, self.weights[0])
+        warn_of_absent_wrappers(self.spec.wrapper_statistics, spec.wrapper_statistics)
         return replace(
             self.spec,
             action_space=spec.action_space,
@@ -98,6 +109,15 @@ class Trained:
             return evaluate(runner, self.weights, self.steps, episodes, seed, phase)
 
 
+def _unlisted_statistics(loaded: Loaded) -> tuple[str, ...]:
+    """The wrappers' statistics of a run from before specs listed them. Its snapshots name them."""
+    try:
+        slot = load_newest([loaded.checkpoint], lambda manifest: ["slot/0"]).states["slot/0"]
+    except FormatError:
+        return ()  # acting does not need that part
+    return names_in_snapshot(slot["state"])
+
+
 class FunctionPolicy(Trained):
     """A function from an observation to an action, as a policy of one `Scripted` level."""
 
@@ -123,6 +143,8 @@ class LoadedPolicy(Policy):
             config.stack, trained.spec, trained.weights, trained.steps, config.env.mask_method
         )
         self.trained = trained
+        remedy = "Call policy.restore_wrappers(env) on your environment."
+        warn_outside_a_run(trained.spec.wrapper_statistics, trained.weights[0], remedy)
 
 
 def open_policy(

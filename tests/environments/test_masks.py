@@ -113,8 +113,9 @@ def test_demonstrations_keep_the_mask_and_another_environment_must_have_one():
         coach.evaluate(run, env=Unmasked)
 
 
-def test_the_method_can_be_turned_off():
+def test_the_method_can_be_turned_off(caplog):
     assert not describe(coach.Env(source=Doors, args={"sizes": (1,)}, mask_method=None)).mask_key
+    assert "forbidden actions may be played" in caplog.text
 
 
 def test_a_mask_that_the_first_reset_lacks_is_warned_of(caplog):

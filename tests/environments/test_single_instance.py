@@ -114,6 +114,11 @@ def test_an_undeclared_one_is_found_out(kind, caplog):
         assert events()[-1] == "close"
 
 
+def test_one_in_a_process_of_its_own_is_found_out_too(caplog):
+    assert lengths(coach.train(preset(coach.Env(source=Rig, own_process=True)))) == [LENGTH] * 8
+    assert "cannot be opened twice (RuntimeError: the rig is busy)" in caplog.text
+
+
 def test_what_needs_copies_is_refused_before_training():
     env = coach.Env(source=Rig, single_instance=True)
     with pytest.raises(coach.InputError, match="count must be 1"):
