@@ -1,15 +1,12 @@
-"""`play`: a person at the keyboard is the top level."""
+"""`coach play`: a person at the keyboard is the top level."""
 
 import itertools
 import logging
 import os
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack
-from typing import Any
-
-import numpy as np
-from gymnasium import spaces
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from rl_coach_lite.collection.slot import FRESH, Slot
 from rl_coach_lite.config.lookup import EnvSource, PresetSource, find_preset, with_environment
@@ -18,104 +15,33 @@ from rl_coach_lite.core.interrupts import StopRequest
 from rl_coach_lite.core.jobs import EVALUATION, Episode, Job, Phase, Weights
 from rl_coach_lite.core.seeding import derive
 from rl_coach_lite.datasets.demonstrations import Demonstration, DemonstrationWriter
-from rl_coach_lite.directives.goals import GoalRule
-from rl_coach_lite.environments.batch import Batch, describe
+from rl_coach_lite.environments.batch import describe
 from rl_coach_lite.environments.config import Env
-from rl_coach_lite.environments.simulator import Simulator
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.levels.config import Level, Scripted
-from rl_coach_lite.levels.stack import Stack
-from rl_coach_lite.reporting.keyboard import AXES, AxisKeys, Keyboard, keys_for, keys_for_space
+from rl_coach_lite.reporting.player import DropEpisode, Player, Quit
 from rl_coach_lite.reporting.takes import Demonstrating
-from rl_coach_lite.reporting.viewer import Viewer, frame_of
+from rl_coach_lite.reporting.viewer import Viewer
 from rl_coach_lite.reporting.window import Window
-from rl_coach_lite.runs.sources import Location
+from rl_coach_lite.runs.sources import RunSource
 from rl_coach_lite.runs.trained import Trained
 
 log = logging.getLogger(__name__)
-LEAD = 3  # tolerances from the agent to a subgoal that the keys give
 RULES = "Any key starts. Backspace drops this episode, or the one just ended. Escape quits."
 NO_DISPLAY = "There is no display, and coach play needs a window for the picture and the keys."
 
 
-class _Quit(Exception):
-    pass
+class Game(NamedTuple):
+    """An environment, and the levels in it of which the player replaces the top one."""
 
-
-class _Again(Exception):
-    pass
-
-
-class _Person:
-    """The top level's script, and the watcher that shows each step at the game's pace."""
-
-    def __init__(self, window: Window, stop: StopRequest) -> None:
-        self._window, self._stop = window, stop
-        self._due = 0.0
-        self._goal: GoalRule | None = None  # of the level below, if the keys point the way
-        self._decided: np.ndarray | None = None
-
-    def sit(self, slot: Slot, fps: float | None) -> None:
-        simulator = slot.batch.simulators[0]
-        assert isinstance(simulator, Simulator)
-        self._slot, self._env, self._seat = slot, simulator.env, slot.stack.top.controller.seat
-        self._period = 1 / (fps or slot.batch.fps)
-        below = self._seat.place.below
-        if isinstance(below, GoalRule) and isinstance(below.space, spaces.Box):
-            self._goal = below
-        self.begin()
-
-    def begin(self, started: Callable[[], None] = lambda: None) -> None:
-        self._window.pressed()
-        self._started = started
-        self.waiting, self.keys = True, self._fresh_keys()
-
-    def decide(self, observation: Any, directive: Any = None) -> Any:
-        while True:
-            # A key that is still held from the last episode does not start this one.
-            if self.waiting and self._window.any_struck():
-                self.waiting = False
-                self._started()
-            pressed = self._window.pressed()
-            if not self.waiting and (action := self.keys(pressed)) is not None:
-                break
-            self._show(self._slot.batch, self._slot.stack, goals=not self.waiting)
-        if goal := self._goal:
-            seen = self._slot.batch.observation
-            way = goal.turned(seen, LEAD * goal.tolerance * action[None], 1)
-            action = goal.propose(seen, goal.achieved(seen) + way)[0]
-        self._decided = self._seat.actions.encode(action)
-        return action
-
-    def decided(self, batch: Batch) -> np.ndarray | None:
-        action, self._decided = self._decided, None
-        return action
-
-    def watch(self, job: Job, batch: Batch, stack: Stack) -> None:
-        self._show(batch, stack, goals=True)
-
-    def _show(self, batch: Batch, stack: Stack, goals: bool) -> None:
-        frame = frame_of(batch, stack) if goals else batch.simulators[0].render([])
-        time.sleep(max(self._due - time.monotonic(), 0))
-        self._due = time.monotonic() + self._period
-        self._window.show(frame)
-        if self._stop.signal or self._window.was_struck("escape") or not self._window.open:
-            raise _Quit
-        if self._window.was_struck("backspace"):
-            raise _Again
-
-    def _fresh_keys(self) -> Keyboard:
-        if not self._seat.place.below:
-            return keys_for(self._env)
-        space = spaces.Box(-1, 1, (self._goal.width,)) if self._goal else self._seat.actions.space
-        keys = keys_for_space(space, "the top level")
-        if self._goal and self._goal.goal.heading is not None and isinstance(space, spaces.Box):
-            return AxisKeys(space, ("sw", "da", *AXES[2:]))  # ahead, and left
-        return keys
+    env: Env
+    spec: Spec
+    levels: dict[str, Level]  # none, if the player drives the environment itself
+    weights: list[Weights]
 
 
 def play(
-    source: Location | None = None,
+    source: RunSource | None = None,
     *,
     preset: PresetSource | None = None,
     env: EnvSource | None = None,
@@ -126,10 +52,26 @@ def play(
     seed: int = 0,
     fps: float | None = None,
 ) -> tuple[list[Episode], int]:
-    """Until Escape. Returns the finished episodes, and any signal that ended the game."""
+    """Opens a window in which a person plays, until Escape.
+
+    Args:
+        source: A trained run, whose lower levels obey the player.
+        preset: Gives the environment, and its lower levels if they are all `Scripted`. With
+            `source`, it holds the user's own code.
+        env: The environment, in place of the run's or the preset's.
+        env_args: Keyword arguments for the environment.
+        max_episode_steps: A time limit, in place of the environment's.
+        record: A folder that gets the episodes as demonstrations.
+        episodes: Ends the game after this many.
+        seed: Decides the episodes.
+        fps: Steps a second. By default the environment's.
+
+    Returns:
+        The finished episodes, and the number of the signal that ended the game, or 0.
+    """
     if not (source or preset or env):
         raise InputError("Say what to play: -lvl ENV, -p PRESET, or a trained hierarchy's SOURCE.")
-    if not (fps is None or 0 < fps < 1e6) or episodes == 0:
+    if episodes == 0 or (fps is not None and not 0 < fps < 1e6):
         raise InputError("--fps and --episodes must be above 0.")
     stop = StopRequest()
     with stop.listening(), ExitStack() as cleanup:
@@ -137,76 +79,121 @@ def play(
         cleanup.callback(window.close)
         if not window.is_seen:
             raise InputError(NO_DISPLAY)
-        person = _Person(window, stop)
-        given = env, env_args, max_episode_steps
-        world, spec, levels, weights = _setting(person, source, preset, *given)
-        slot = Slot(EVALUATION, world, levels, spec)
+        if source:
+            game = _trained_game(Trained(source, preset), env, env_args, max_episode_steps)
+        else:
+            game = _untrained_game(preset, env, env_args, max_episode_steps)
+        player = Player(window, stop)
+        game = _with_player(game, player)
+        slot = Slot(EVALUATION, game.env, game.levels, game.spec)
         cleanup.callback(slot.close)
-        person.sit(slot, fps)
-        own = Spec(spec.name, spec.observation_space, slot.stack.top.controller.seat.actions.space)
-        spec = own if len(levels) > 1 else spec
-        writer = DemonstrationWriter(record, spec, "keyboard", world.args) if record else None
-        log.info("%s %s", person.keys.help, RULES)
-        played = _games(person, slot, weights, writer, episodes, seed)
+        player.attach(slot, fps)
+
+        writer = None
+        if record:
+            writer = DemonstrationWriter(
+                record, _players_spec(game, slot), "keyboard", game.env.args
+            )
+        log.info("%s %s", player.keys.help, RULES)
+        played = _play_episodes(player, slot, game.weights, writer, episodes, seed)
     return played, stop.signal or 0
 
 
-def _games(
-    person: _Person,
+def _trained_game(
+    trained: Trained,
+    env: EnvSource | None,
+    env_args: Mapping[str, Any] | None,
+    max_episode_steps: int | None,
+) -> Game:
+    environment = _playable(trained.environment(env, env_args, max_episode_steps))
+    return Game(environment, trained.spec_in(environment), trained.config.stack, trained.weights)
+
+
+def _untrained_game(
+    preset: PresetSource | None,
+    env: EnvSource | None,
+    env_args: Mapping[str, Any] | None,
+    max_episode_steps: int | None,
+) -> Game:
+    levels: dict[str, Level] = {}
+    if preset:
+        config = find_preset(preset).preset
+        environment = config.env
+        lower_levels = list(config.stack.values())[1:]
+        if all(isinstance(level.agent, Scripted) for level in lower_levels):
+            levels = config.stack
+    else:
+        assert env is not None
+        environment = Env(source=env)
+    environment = _playable(with_environment(environment, env, env_args, max_episode_steps))
+    return Game(environment, describe(environment, EVALUATION), levels, [{} for _ in levels])
+
+
+def _playable(env: Env) -> Env:
+    """`env` drawing its frames in this process, with no limit on an episode but its own."""
+    return Viewer.prepare(env).replace(own_process=False, restarts=0, evaluation_limit=10**9)
+
+
+def _with_player(game: Game, player: Player) -> Game:
+    name = next(iter(game.levels), "you")
+    directive = game.levels[name].settled().directive if game.levels else None
+    top = Level(agent=Scripted(function=player.decide), directive=directive)
+    return game._replace(levels={**game.levels, name: top}, weights=[{}, *game.weights[1:]])
+
+
+def _players_spec(game: Game, slot: Slot) -> Spec:
+    """The environment as the player acts on it: over other levels, an action is a directive."""
+    if len(game.levels) == 1:
+        return game.spec
+    actions = slot.stack.top.controller.binding.actions.space
+    return replace(game.spec, action_space=actions, mask_key="")
+
+
+def _play_episodes(
+    player: Player,
     slot: Slot,
     weights: list[Weights],
     writer: DemonstrationWriter | None,
     episodes: int | None,
     seed: int,
 ) -> list[Episode]:
-    """A finished episode can be dropped until the next one starts."""
-    played, unsaved = list[Episode](), list[Demonstration]()
+    played: list[Episode] = []
+    unsaved: list[Demonstration] = []  # a finished episode can be dropped until the next one starts
 
     def save() -> None:
         while unsaved:
-            shown = unsaved.pop(0)
+            demonstration = unsaved.pop(0)
             if writer:
-                writer.add(shown)
+                writer.add(demonstration)
 
     try:
-        for number in itertools.takewhile(lambda _: len(played) != episodes, itertools.count()):
-            recording = Demonstrating(unsaved.append, person.decided)
-            job = Job(EVALUATION, number, Phase.TEST, 1, derive(seed, "play", number), 0, weights)
+        for number in itertools.count():
+            if len(played) == episodes:
+                break
+            recorder = Demonstrating(unsaved.append, player.new_action)
+            job = Job(
+                slot=EVALUATION,
+                number=number,
+                phase=Phase.TEST,
+                amount=1,
+                seed=derive(seed, "play", number),
+                steps=0,
+                weights=weights,
+            )
             slot.resume(FRESH)
-            person.begin(started=save)
+            player.begin_episode(on_first_key=save)
             try:
-                (episode,) = slot.run(job, [recording, person.watch]).episodes
-            except _Again:
+                (episode,) = slot.run(job, [recorder, player.watch]).episodes
+            except DropEpisode:
                 if unsaved:
-                    del unsaved[-1], played[-1]
+                    unsaved.pop()
+                    played.pop()
                 continue
-            recording.close()
+            recorder.close()
             played.append(episode)
             log.info("Return %g in %d steps.", episode.total_reward, episode.length)
-    except _Quit:
-        recording.finish(None)
+    except Quit:
+        recorder.finish(None)
     finally:
         save()
     return played
-
-
-def _setting(
-    person: _Person, source: Location | None, preset: PresetSource | None, *given: Any
-) -> tuple[Env, Spec, dict[str, Level], list[Weights]]:
-    """A trained run keeps its lower levels, and so does a preset if they are all scripts."""
-    if source:
-        trained = Trained(source, preset)
-        levels, weights, world = trained.config.stack, trained.weights, trained.environment(*given)
-    else:
-        config = find_preset(preset).preset if preset else None
-        world = with_environment(config.env if config else Env(source=given[0]), *given)
-        levels = config.stack if config else {}
-        if not all(isinstance(level.agent, Scripted) for level in list(levels.values())[1:]):
-            levels = {}
-        weights = [{} for _ in levels]
-    world = Viewer.prepare(world).replace(own_process=False, restarts=0, evaluation_limit=10**9)
-    spec = trained.spec_in(world) if source else describe(world, EVALUATION)
-    top = next(iter(levels), "you")
-    directive = levels[top].settled().directive if levels else None
-    you = Level(agent=Scripted(function=person.decide), directive=directive)
-    return world, spec, {**levels, top: you}, [{}, *weights[1:]]

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rl_coach_lite.agents.planner.config import Planner
 from rl_coach_lite.core.actions import ActionLayout
 from rl_coach_lite.core.config import Config
 from rl_coach_lite.core.jobs import Weights
@@ -17,7 +18,11 @@ from rl_coach_lite.levels.controllers import Controller
 from rl_coach_lite.networks.parts import KerasModel
 
 # The parts of a level that are not NumPy over a batch, and so cannot be traced.
-UNTRACEABLE = {Scripted: "its Scripted function", KerasModel: "its KerasModel"}
+UNTRACEABLE = {
+    Scripted: "its Scripted function",
+    KerasModel: "its KerasModel",
+    Planner: "its Planner agent",
+}
 
 
 class LevelGraphs(NamedTuple):

@@ -307,8 +307,10 @@ def example(value: Any) -> Any:
 
 def _with_masks_decided(key: Any) -> tuple[Any, ...]:
     """An index as a tuple. A mask decides the result's shape, so each of its entries is an `if`."""
+    if not isinstance(key, tuple):
+        key = (key,)
     parts = []
-    for part in key if isinstance(key, tuple) else (key,):
+    for part in key:
         is_mask = isinstance(part, TracedArray) and part.dtype == bool
         parts.append(part.decided() if is_mask else known(part))
     return tuple(parts)
