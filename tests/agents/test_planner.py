@@ -21,14 +21,16 @@ CORNER = np.array([[0, 0], [2, 0], [4, 0], [4, 2], [4, 4]], np.float32)
 def walked(*trajectories, most=100):
     graph = LandmarkGraph(trajectories[0].shape[1], most)
     for points in trajectories:
-        graph.visit(points[:-1], points[1:])
+        graph.add_steps(points[:-1], points[1:])
     return graph
 
 
 def test_an_edge_costs_less_with_crossings_and_more_with_failures():
     graph = walked(CORNER[:3], CORNER[1::-1])
     # Three hops on the second edge, of which two were missed. The last pair was never an edge.
-    graph.tried(CORNER[[2, 1, 1, 0]], CORNER[[1, 2, 2, 2]], np.array([True, True, False, True]))
+    graph.add_trials(
+        CORNER[[2, 1, 1, 0]], CORNER[[1, 2, 2, 2]], np.array([True, True, False, True])
+    )
     assert graph.weights["graph/edges"].tolist() == [[0, 1], [1, 2]]
     assert graph.weights["graph/costs"].tolist() == [2 * (1 + 1 / 2), 2 * (1 + 1 / 1) / 0.5**2]
 
@@ -36,9 +38,9 @@ def test_an_edge_costs_less_with_crossings_and_more_with_failures():
 def test_a_route_uses_only_hops_that_happened_and_avoids_those_that_fail():
     graph, ends = walked(CORNER), CORNER[[0, 4]]
     assert (ShortestPaths(graph.weights).path(*ends) == CORNER).all()
-    graph.visit(ends[:1], ends[1:])
+    graph.add_steps(ends[:1], ends[1:])
     assert (ShortestPaths(graph.weights).path(*ends) == ends).all()
-    graph.tried(ends[:1], ends[1:], np.array([True]))
+    graph.add_trials(ends[:1], ends[1:], np.array([True]))
     assert (ShortestPaths(graph.weights).path(*ends) == CORNER).all()
 
 

@@ -10,6 +10,7 @@ import rl_coach_lite as coach
 from rl_coach_lite.core.config import from_data, to_data
 from rl_coach_lite.core.transitions import End
 from rl_coach_lite.levels.binding import bind_levels
+from rl_coach_lite.memories.replay import ReplayMemory
 
 GOAL = coach.TaskGoal(achieved=(0,), desired=(50,), tolerance=0.1)
 
@@ -55,3 +56,20 @@ def test_a_reward_filter_changes_the_reward_of_a_goal():
 def test_with_a_reward_share_a_filter_changes_the_environments_part():
     task = only_task(directive=GOAL.replace(reward_share=0.5), filters=[coach.ClipReward()])
     assert task.pay(walk([7]), 0.9)[0] == approx(np.array([-1 + 0.5]))
+
+
+def test_a_decision_can_be_discounted_by_its_duration():
+    task = only_task(agent=AGENT.replace(discount_per="step"))
+    block = walk([-1, -3, -3], [0, 0, End.TERMINATED], goal=False)
+    block = block._replace(duration=np.int32([1, 3, 3]))
+    reward, discount = task.pay(block, 0.5)
+    assert reward == approx([-1, -1.75, -1.75])  # -1 a step, as if the steps were taken one by one
+    assert discount == approx([0.5, 0.125, 0])
+    assert task.pay(block, 1)[0] == approx([-1, -3, -3])
+
+    memory = ReplayMemory(coach.Replay(n_step=3), task, 0.5)
+    memory.add(block._replace(next_observation=np.roll(block.observation, -1, 0)))
+    seven_steps = -(1 - 0.5**7) / (1 - 0.5)
+    assert memory.sample(50, 0, np.random.default_rng(0))[0].reward.min() == approx(seven_steps)
+    with pytest.raises(coach.InputError, match="discount_per"):
+        only_task(agent=task.agent, directive=GOAL)

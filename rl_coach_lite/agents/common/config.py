@@ -3,11 +3,12 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from rl_coach_lite.agents.common.coordinates import Coordinates, GoalSpace
 from rl_coach_lite.core.actions import ActionShape
 from rl_coach_lite.core.config import AbsentMeans, Config, FixedOnResume, Share, WarnOnResume
 from rl_coach_lite.core.images import ImageChoice, ImageInput, find_images
@@ -32,14 +33,15 @@ class Agent(Config):
     needs_bounds: ClassVar[bool] = False
     """Its continuous actions stay within [-1, 1], so the space must have bounds."""
 
-    in_goal_space: ClassVar[bool] = False
-    """It sees the achieved goal and its own goal, and emits a subgoal, all in tolerances of the
-    level below."""
-
     discount: Annotated[
         Share, WarnOnResume("The critic has learned returns with the old discount.")
     ] = 0.99
-    """Per decision."""
+    """The discount on future rewards, for each decision or each step as `discount_per` says."""
+    discount_per: Annotated[
+        Literal["decision", "step"], WarnOnResume("The critic has learned the old returns.")
+    ] = "decision"
+    """With "step", a decision that lasts n primitive steps is discounted n times, so that a level
+    above others prefers the quicker of two ways. Not for a level that seeks a goal."""
     update_every: Steps | Decisions = Steps(32)
     """The period of learning."""
     start_at_bound: Annotated[
@@ -69,6 +71,16 @@ class Agent(Config):
             layout: The environment's observation.
         """
         return find_images(layout, "large_bytes")
+
+    def coordinates(self, goals: GoalSpace | None) -> Coordinates | None:
+        """Returns the agent's own way to read observations and write actions, if it has one.
+
+        By default it gets the level's inputs, and its actions are scaled to the space's bounds.
+
+        Args:
+            goals: The goal space of the level below, if this level seeks goals in the same one.
+        """
+        return None
 
     @abstractmethod
     def actor(self, task: Task) -> Actor:

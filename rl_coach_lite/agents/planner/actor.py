@@ -1,32 +1,53 @@
+"""The planner's actor, which follows shortest paths from landmark to landmark."""
+
 import itertools
 
 import numpy as np
 
-from rl_coach_lite.agents.planner.graph import ShortestPaths
-from rl_coach_lite.core.errors import InputError
-from rl_coach_lite.core.jobs import Weights
-from rl_coach_lite.core.protocols import Decision, Inputs, Sketch
+from rl_coach_lite.agents.planner.graph import ShortestPaths, wrong_graph
+from rl_coach_lite.core.protocols import Sketch
+from rl_coach_lite.extending import Decision, Inputs, Weights
 
-UNDECIDED, TO_GOAL, TO_FRONTIER, ROAMING = range(4)
-PURPOSE, MISSES, ASKED = range(3)  # the state's first columns; then two points
-ROAM, SIDESTEP = 3.0, 1.5  # tolerances
+# What a training episode is for. It is drawn at the first decision.
+UNDECIDED = 0
+TO_GOAL = 1
+TO_FRONTIER = 2  # a seldom visited landmark
+ROAMING = 3  # at random, once it has reached the frontier
+
+# The first columns of the actor's state. The frontier and the last waypoint follow.
+PURPOSE = 0  # one of the above
+MISSES = 1  # the number of waypoints that the level below has missed
+HAS_WAYPOINT = 2  # whether the last decision was a waypoint that should now be reached
+FIRST_POINT = 3
+
+# In tolerances.
+ROAM_RANGE = 3.0
+SIDESTEP_LENGTH = 1.5
 
 
 class PlannerActor:
-    """Its state holds the frontier landmark and the last waypoint. Its extras are the two ends of
-    the edge that the waypoint lies across."""
+    """Hands down the next landmark on the way to the goal, or explores from the graph's frontier.
+
+    Its extras are the two ends of the edge that it asks the level below to cross, if any.
+    """
 
     def __init__(self, dimensions: int, explore: float) -> None:
-        self._size, self._explore = dimensions, explore
-        self.extras, self.state = 2 * dimensions, 3 + 2 * dimensions
-        self._frontier, self._last = slice(3, 3 + dimensions), slice(3 + dimensions, None)
+        self.extras = 2 * dimensions
+        self.state = FIRST_POINT + 2 * dimensions
+        self._dimensions = dimensions
+        self._explore = explore
+        self._frontier = slice(FIRST_POINT, FIRST_POINT + dimensions)
+        self._last_waypoint = slice(FIRST_POINT + dimensions, None)
         self._weights: Weights | None = None
 
     def load(self, weights: Weights, steps: int) -> None:
-        if weights is not self._weights:
-            if np.shape(weights.get("graph/landmarks", ()))[1:] != (self._size,):
-                raise InputError("The stored level is not a planner with goals of this size.")
-            self._weights, self._routes = weights, ShortestPaths(weights)
+        """Takes a published graph. The paths found in it last until there is another."""
+        if weights is self._weights:
+            return
+        if np.shape(weights.get("graph/landmarks", ()))[1:] != (self._dimensions,):
+            raise wrong_graph()
+        self._weights = weights
+        self._paths = ShortestPaths(weights)
 
     def act(
         self,
@@ -35,61 +56,75 @@ class PlannerActor:
         state: np.ndarray,
         rng: np.random.Generator | None,
     ) -> Decision:
-        points, goals = inputs[0][:, : self._size], inputs[0][:, self._size :]
-        state, action = state.copy(), np.empty_like(goals)
+        """A waypoint for each row. See `Actor.act`."""
+        points, goals = np.split(inputs[0], 2, axis=1)
+        state = state.copy()
+        action = np.empty_like(goals)
         edges = np.full((len(points), self.extras), np.nan, np.float32)
         for row, (point, plan) in enumerate(zip(points, state, strict=True)):
-            missed = plan[ASKED] and not _within_reach(plan[self._last], point)
-            # Going on from a reached waypoint, not from the nearest landmark, rules out circles.
-            start = plan[self._last].copy() if plan[ASKED] else point
-            plan[ASKED] = not missed
-            if missed:
-                # The level below may be caught on a corner, where asking again changes nothing.
-                plan[MISSES] += 1
-                aside = np.random.default_rng(int(plan[MISSES])).normal(size=self._size)
-                action[row] = point + SIDESTEP * aside / np.linalg.norm(aside)
+            if plan[HAS_WAYPOINT] and not _within_reach(plan[self._last_waypoint], point):
+                action[row] = self._sidestep(point, plan)
             else:
-                action[row] = self._waypoint(point, start, goals[row], plan, edges[row], rng)
-                plan[self._last] = action[row]
+                action[row] = self._waypoint(point, goals[row], plan, edges[row], rng)
+                plan[self._last_waypoint] = action[row]
         return Decision(action, edges, state)
 
     def sketch(self, inputs: Inputs, state: np.ndarray) -> Sketch:
-        (point, goal), plan = np.split(inputs[0][0], 2), state[0]
-        target = plan[self._frontier] if plan[PURPOSE] > TO_GOAL else goal
-        path = np.vstack([point, self._routes.path(point, target)[1:], target])
-        return Sketch(self._routes.landmarks[self._routes.edges], path)
+        """The graph's edges, and the path that the first row is following."""
+        point, target = np.split(inputs[0][0], 2)
+        plan = state[0]
+        if plan[PURPOSE] in (TO_FRONTIER, ROAMING):
+            target = plan[self._frontier]
+        path = np.vstack([point, self._paths.path(point, target)[1:], target])
+        return Sketch(self._paths.landmarks[self._paths.edges], path)
+
+    def _sidestep(self, point: np.ndarray, plan: np.ndarray) -> np.ndarray:
+        """A point to one side, since the level below may be caught on a corner."""
+        plan[HAS_WAYPOINT] = False
+        plan[MISSES] += 1
+        # Greedy acting has no generator, and must still try another side each time.
+        side = np.random.default_rng(int(plan[MISSES])).normal(size=self._dimensions)
+        return point + SIDESTEP_LENGTH * side / np.linalg.norm(side)
 
     def _waypoint(
         self,
         point: np.ndarray,
-        start: np.ndarray,
-        target: np.ndarray,
+        goal: np.ndarray,
         plan: np.ndarray,
         edge: np.ndarray,
         rng: np.random.Generator | None,
     ) -> np.ndarray:
-        if rng and plan[PURPOSE] == UNDECIDED:
+        """The next point to go to. It updates `plan`, and writes the edge to cross into `edge`."""
+        # Going on from a reached waypoint, not from the nearest landmark, rules out circles.
+        start = plan[self._last_waypoint] if plan[HAS_WAYPOINT] else point
+        plan[HAS_WAYPOINT] = True
+        if rng is not None and plan[PURPOSE] == UNDECIDED:
             self._choose_purpose(plan, rng)
-        exploring = rng and plan[PURPOSE] != TO_GOAL
-        path = self._routes.path(start, plan[self._frontier] if exploring else target)
-        if rng and exploring and (plan[PURPOSE] == ROAMING or len(path) < 2):
-            plan[PURPOSE], plan[ASKED] = ROAMING, False
-            return point + rng.uniform(-ROAM, ROAM, self._size)
-        for before, landmark in itertools.pairwise(path):
-            if not _within_reach(landmark, point):
-                edge[:] = np.append(before, landmark)
-                return landmark
-        if exploring:
+        is_exploring = rng is not None and plan[PURPOSE] != TO_GOAL
+        target = plan[self._frontier] if is_exploring else goal
+        path = self._paths.path(start, target)
+
+        if rng is not None and is_exploring and (plan[PURPOSE] == ROAMING or len(path) < 2):
             plan[PURPOSE] = ROAMING
-        return plan[self._frontier] if exploring else target
+            plan[HAS_WAYPOINT] = False
+            return point + rng.uniform(-ROAM_RANGE, ROAM_RANGE, self._dimensions)
+        for previous, landmark in itertools.pairwise(path):
+            if not _within_reach(landmark, point):
+                edge[:] = np.append(previous, landmark)
+                return landmark
+        if is_exploring:
+            plan[PURPOSE] = ROAMING
+        return target
 
     def _choose_purpose(self, plan: np.ndarray, rng: np.random.Generator) -> None:
-        plan[PURPOSE], routes = TO_GOAL, self._routes
-        if len(routes.landmarks) and rng.random() < self._explore:
-            rarity = 1 / np.square(routes.visits + 1.0)
+        landmarks = self._paths.landmarks
+        if len(landmarks) and rng.random() < self._explore:
+            rarity = 1 / np.square(self._paths.visits + 1.0)
             plan[PURPOSE] = TO_FRONTIER
-            plan[self._frontier] = rng.choice(routes.landmarks, p=rarity / rarity.sum())
+            plan[self._frontier] = rng.choice(landmarks, p=rarity / rarity.sum())
+        else:
+            plan[PURPOSE] = TO_GOAL
 
 
 def _within_reach(waypoint: np.ndarray, point: np.ndarray) -> bool:
-    return bool(np.square(waypoint - point).sum() <= 1.0001)  # a margin for rounding
+    return bool(np.square(waypoint - point).sum() <= 1.0001)  # one tolerance, and some rounding
