@@ -123,8 +123,10 @@ class ActionLayout:
             return np.minimum(np.maximum(row, box.low), box.high, dtype=np.float32)
         values = []
         for leaf in self.leaves:
-            value = leaf.decode(row)
-            values.append(int(value) if isinstance(leaf.space, spaces.Discrete) else value)
+            if isinstance(leaf.space, spaces.Discrete):
+                values.append(int(row.item(leaf.span.start)) + leaf.first.item())
+            else:
+                values.append(leaf.decode(row))
         return assemble(self.space, iter(values).__next__)
 
     def decode_leaves(self, rows: np.ndarray) -> list[np.ndarray]:
