@@ -8,24 +8,21 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike
 
 from rl_coach_lite.export.tracing.elements import Elements
-from rl_coach_lite.export.tracing.graph import OnnxGraph, Shape, Tensor, Unexportable, graph_dtype
+from rl_coach_lite.export.tracing.graph import (
+    OnnxGraph,
+    OnnxTensor,
+    Shape,
+    Unexportable,
+    graph_dtype,
+)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 TRANSLATIONS: dict[Any, Callable[..., Any]] = {}  # by the NumPy function or ufunc they stand for
 # The methods of an array that do what NumPy's function of the same name does.
-METHODS = {"all", "any", "argmax", "argmin", "clip", "cumsum", "dot", "max", "mean", "min", "prod"}
-METHODS |= {
-    "nonzero",
-    "ravel",
-    "repeat",
-    "round",
-    "squeeze",
-    "std",
-    "sum",
-    "swapaxes",
-    "take",
-    "var",
-}
+METHODS = {
+    "all", "any", "argmax", "argmin", "clip", "cumsum", "dot", "max", "mean", "min", "nonzero",
+    "prod", "ravel", "repeat", "round", "squeeze", "std", "sum", "swapaxes", "take", "var",
+}  # fmt: skip
 
 
 def translates(*functions: Any) -> Callable[[Function], Function]:
@@ -51,7 +48,7 @@ class Undecided(BaseException):
     It is no `Exception`, so that the traced function does not catch it.
     """
 
-    def __init__(self, condition: Tensor) -> None:
+    def __init__(self, condition: OnnxTensor) -> None:
         super().__init__()
         self.condition = condition
 
@@ -62,7 +59,7 @@ class Recording:
     def __init__(self) -> None:
         self.graph = OnnxGraph()
         self.elements = Elements(self.graph)
-        self.assumed: dict[Tensor, bool] = {}
+        self.assumed: dict[OnnxTensor, bool] = {}
 
     def input(self, name: str, shape: Shape, dtype: DTypeLike = np.float32) -> "TracedArray":
         """An input of the graph, as a batch of one row. One without elements is left out."""
@@ -79,12 +76,12 @@ class Recording:
         constant = np.array(value)
         return TracedArray(self, self.elements.add(constant), constant.dtype)
 
-    def result(self, tensor: Tensor, shape: Shape, dtype: DTypeLike) -> "TracedArray":
+    def result(self, tensor: OnnxTensor, shape: Shape, dtype: DTypeLike) -> "TracedArray":
         """A node's output as the array that NumPy would have given."""
         ids = self.elements.add(self.graph.cast(tensor, dtype))
         return TracedArray(self, ids.reshape(shape), np.dtype(dtype))
 
-    def decide(self, condition: Tensor) -> bool:
+    def decide(self, condition: OnnxTensor) -> bool:
         """The outcome of an `if` on the way that is being traced."""
         if condition in self.assumed:
             return self.assumed[condition]
@@ -110,7 +107,7 @@ class TracedArray(NDArrayOperatorsMixin):
         """An array of the same dtype with other elements."""
         return TracedArray(self.recording, ids, self.dtype)
 
-    def tensor(self, dtype: DTypeLike | None = None) -> Tensor:
+    def tensor(self, dtype: DTypeLike | None = None) -> OnnxTensor:
         """The tensor whose rows have this array's shape and values."""
         tensor = self.recording.elements.tensor(self.ids, self.dtype)
         return tensor if dtype is None else self.recording.graph.cast(tensor, dtype)
@@ -125,42 +122,42 @@ class TracedArray(NDArrayOperatorsMixin):
 
     @property
     def shape(self) -> Shape:
-        """As NumPy's."""
+        """The length of each axis."""
         return self.ids.shape
 
     @property
     def ndim(self) -> int:
-        """As NumPy's."""
+        """The number of axes."""
         return self.ids.ndim
 
     @property
     def size(self) -> int:
-        """As NumPy's."""
+        """The number of elements."""
         return self.ids.size
 
     @property
     def T(self) -> "TracedArray":
-        """As NumPy's."""
+        """A view with the axes reversed."""
         return self.transpose()
 
     def reshape(self, *shape: Any) -> "TracedArray":
-        """As NumPy's."""
+        """The same elements in another shape; a view where NumPy would give one."""
         return self.with_ids(self.ids.reshape(*shape))
 
     def transpose(self, *axes: Any) -> "TracedArray":
-        """As NumPy's."""
+        """A view with the axes in another order."""
         return self.with_ids(self.ids.transpose(*axes))
 
     def flatten(self) -> "TracedArray":
-        """As NumPy's."""
+        """A copy with one axis."""
         return self.with_ids(self.ids.flatten())
 
     def copy(self) -> "TracedArray":
-        """As NumPy's."""
+        """An array whose assignments do not change this one."""
         return self.with_ids(self.ids.copy())
 
     def astype(self, dtype: DTypeLike, copy: bool = True) -> "TracedArray":
-        """As NumPy's."""
+        """The same values in another dtype."""
         dtype = np.dtype(dtype)
         if dtype == self.dtype and not copy:
             return self

@@ -11,15 +11,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_coach_lite.export.tracing.graph import OnnxGraph, Tensor, Unexportable, graph_dtype
+from rl_coach_lite.export.tracing.graph import OnnxGraph, OnnxTensor, Unexportable, graph_dtype
 
-Source = Tensor | np.ndarray
+ElementSource = OnnxTensor | np.ndarray
 
 
 class _Group(NamedTuple):
     """The elements of an array that come from one source."""
 
-    source: Source
+    source: ElementSource
     places: np.ndarray  # in the flattened array
     offsets: np.ndarray  # in the flattened source
 
@@ -29,10 +29,10 @@ class Elements:
 
     def __init__(self, graph: OnnxGraph) -> None:
         self.graph = graph
-        self._sources: list[Source] = []
+        self._sources: list[ElementSource] = []
         self._first_ids = [0]  # of each source, and of the next one
 
-    def add(self, source: Source) -> np.ndarray:
+    def add(self, source: ElementSource) -> np.ndarray:
         """New ids for the elements of a tensor or a constant, in its shape."""
         first = self._first_ids[-1]
         self._sources.append(source)
@@ -43,12 +43,12 @@ class Elements:
         """The values of these elements, or None if any depends on the graph's inputs."""
         values = np.empty(ids.size, dtype)
         for source, places, offsets in self._by_source(ids, dtype):
-            if isinstance(source, Tensor):
+            if isinstance(source, OnnxTensor):
                 return None
             values[places] = source.ravel()[offsets]
         return values.reshape(ids.shape)
 
-    def tensor(self, ids: np.ndarray, dtype: np.dtype[Any]) -> Tensor:
+    def tensor(self, ids: np.ndarray, dtype: np.dtype[Any]) -> OnnxTensor:
         """These elements as one tensor, each row of which has the shape of `ids`."""
         groups = self._by_source(ids, dtype)
         if len(groups) == 1:
@@ -75,10 +75,10 @@ class Elements:
             groups.append(_Group(source, places, flat[places] - first))
         return groups
 
-    def _pick(self, source: Source, offsets: np.ndarray) -> Tensor:
+    def _pick(self, source: ElementSource, offsets: np.ndarray) -> OnnxTensor:
         """The elements of one source at these flat offsets, by the cheapest operator."""
         graph = self.graph
-        if not isinstance(source, Tensor):
+        if not isinstance(source, OnnxTensor):
             values = source.ravel()[offsets.ravel()]
             return graph.reshape(graph.for_each_row(values), offsets.shape)
         size = math.prod(source.shape)
@@ -89,7 +89,7 @@ class Elements:
         if np.array_equal(untransposed.ravel(), np.arange(size)):
             whole = graph.reshape(source, untransposed.shape)
             return graph.transpose(whole, np.argsort(axes).tolist())
-        operands: list[Source] = [graph.reshape(source, (size,)), offsets.astype(np.int32)]
+        operands: list[ElementSource] = [graph.reshape(source, (size,)), offsets.astype(np.int32)]
         return graph.node("Gather", operands, offsets.shape, source.dtype, axis=1)
 
 

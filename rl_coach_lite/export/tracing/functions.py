@@ -20,10 +20,10 @@ from rl_coach_lite.export.tracing.ufuncs import number_dtype
 
 # These only move the elements of their first argument.
 REARRANGING = (
-    *(np.reshape, np.ravel, np.squeeze, np.expand_dims, np.atleast_1d, np.atleast_2d, np.copy),
-    *(np.transpose, np.moveaxis, np.swapaxes, np.flip, np.roll, np.delete, sliding_window_view),
-    *(np.tile, np.repeat, np.broadcast_to, np.split, np.array_split, np.hsplit),
-)
+    np.reshape, np.ravel, np.squeeze, np.expand_dims, np.atleast_1d, np.atleast_2d, np.copy,
+    np.transpose, np.moveaxis, np.swapaxes, np.flip, np.roll, np.delete, sliding_window_view,
+    np.tile, np.repeat, np.broadcast_to, np.split, np.array_split, np.hsplit,
+)  # fmt: skip
 JOINING = (np.concatenate, np.stack, np.hstack, np.vstack, np.column_stack)
 # These do not read the values of their first argument.
 DESCRIBING = (np.shape, np.ndim, np.size)

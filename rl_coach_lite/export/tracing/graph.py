@@ -21,7 +21,7 @@ class Unexportable(Exception):
     """Something cannot be put in an ONNX graph. The message is a phrase that names it."""
 
 
-class Tensor(NamedTuple):
+class OnnxTensor(NamedTuple):
     """An input of the graph, or the output of one of its nodes."""
 
     name: str
@@ -43,15 +43,15 @@ class OnnxGraph:
     """Collects inputs, constants and nodes. Asked twice for the same one, it adds it once."""
 
     def __init__(self) -> None:
-        self._inputs: dict[str, Tensor] = {}
+        self._inputs: dict[str, OnnxTensor] = {}
         self._constants: dict[str, onnx.TensorProto] = {}
         self._nodes: dict[str, onnx.NodeProto] = {}  # by the name of their output
         self._names: dict[tuple[Any, ...], str] = {}  # of constants and nodes, by their content
-        self._before_reshape: dict[Tensor, Tensor] = {}
+        self._before_reshape: dict[OnnxTensor, OnnxTensor] = {}
 
-    def input(self, name: str, shape: Shape, dtype: DTypeLike) -> Tensor:
+    def input(self, name: str, shape: Shape, dtype: DTypeLike) -> OnnxTensor:
         """The input of this name."""
-        return self._inputs.setdefault(name, Tensor(name, shape, graph_dtype(dtype)))
+        return self._inputs.setdefault(name, OnnxTensor(name, shape, graph_dtype(dtype)))
 
     def remove_input(self, name: str) -> None:
         """Takes back an input that no output depends on."""
@@ -60,20 +60,20 @@ class OnnxGraph:
     def node(
         self,
         operator: str,
-        operands: Sequence[Tensor | np.ndarray],
+        operands: Sequence[OnnxTensor | np.ndarray],
         shape: Shape,
         dtype: DTypeLike,
         **attributes: Any,
-    ) -> Tensor:
+    ) -> OnnxTensor:
         """The output of an ONNX operator, which the caller knows to have this shape and dtype."""
-        inputs = [x.name if isinstance(x, Tensor) else self._constant(x) for x in operands]
+        inputs = [x.name if isinstance(x, OnnxTensor) else self._constant(x) for x in operands]
         content = (operator, *inputs, repr(attributes))
         name = self._names.setdefault(content, f"{operator}_{len(self._nodes)}")
         if name not in self._nodes:
             self._nodes[name] = helper.make_node(operator, inputs, [name], **attributes)
-        return Tensor(name, shape, graph_dtype(dtype))
+        return OnnxTensor(name, shape, graph_dtype(dtype))
 
-    def cast(self, tensor: Tensor, dtype: DTypeLike) -> Tensor:
+    def cast(self, tensor: OnnxTensor, dtype: DTypeLike) -> OnnxTensor:
         """`tensor` in another dtype."""
         dtype = graph_dtype(dtype)
         if tensor.dtype == dtype:
@@ -81,7 +81,7 @@ class OnnxGraph:
         code = helper.np_dtype_to_tensor_dtype(dtype)
         return self.node("Cast", [tensor], tensor.shape, dtype, to=code)
 
-    def reshape(self, tensor: Tensor, shape: Shape) -> Tensor:
+    def reshape(self, tensor: OnnxTensor, shape: Shape) -> OnnxTensor:
         """`tensor` with another shape for each row."""
         tensor = self._before_reshape.get(tensor, tensor)
         if tensor.shape == shape:
@@ -91,20 +91,20 @@ class OnnxGraph:
         self._before_reshape[reshaped] = tensor
         return reshaped
 
-    def transpose(self, tensor: Tensor, axes: Sequence[int]) -> Tensor:
+    def transpose(self, tensor: OnnxTensor, axes: Sequence[int]) -> OnnxTensor:
         """`tensor` with the axes of each row in another order."""
         shape = tuple(tensor.shape[axis] for axis in axes)
         order = [0, *(int(axis) + 1 for axis in axes)]
         return self.node("Transpose", [tensor], shape, tensor.dtype, perm=order)
 
-    def for_each_row(self, value: np.ndarray) -> Tensor:
+    def for_each_row(self, value: np.ndarray) -> OnnxTensor:
         """A constant, repeated for each row of the batch."""
         first_input = next(iter(self._inputs.values()))
         batch = self.node("Shape", [first_input], (), np.int64, end=1)
         sizes = self.node("Concat", [batch, np.array(value.shape, np.int64)], (), np.int64, axis=0)
         return self.node("Expand", [value, sizes], value.shape, value.dtype)
 
-    def exclude_each_other(self, first: Tensor, second: Tensor) -> bool:
+    def exclude_each_other(self, first: OnnxTensor, second: OnnxTensor) -> bool:
         """Whether these conditions test one tensor for equality with two different constants."""
         one = self._nodes.get(first.name)
         other = self._nodes.get(second.name)
@@ -114,7 +114,7 @@ class OnnxGraph:
             return False
         return one.input[1] in self._constants and other.input[1] in self._constants
 
-    def needed_for(self, tensors: Iterable[Tensor]) -> set[str]:
+    def needed_for(self, tensors: Iterable[OnnxTensor]) -> set[str]:
         """The names of `tensors`, and of all that they are computed from."""
         needed = {tensor.name for tensor in tensors}
         for name, node in reversed(self._nodes.items()):
@@ -122,7 +122,7 @@ class OnnxGraph:
                 needed.update(node.input)
         return needed
 
-    def to_bytes(self, outputs: Mapping[str, Tensor]) -> bytes:
+    def to_bytes(self, outputs: Mapping[str, OnnxTensor]) -> bytes:
         """The ONNX file that computes these outputs, without the nodes that they do not need."""
         needed = self.needed_for(outputs.values())
         nodes = [node for name, node in self._nodes.items() if name in needed]
@@ -155,6 +155,6 @@ class OnnxGraph:
         return name
 
 
-def _describe(name: str, tensor: Tensor) -> onnx.ValueInfoProto:
+def _describe(name: str, tensor: OnnxTensor) -> onnx.ValueInfoProto:
     code = helper.np_dtype_to_tensor_dtype(tensor.dtype)
     return helper.make_tensor_value_info(name, code, ["batch", *map(int, tensor.shape)])

@@ -9,7 +9,7 @@ import numpy as np
 
 from rl_coach_lite.export.tracing import functions, products  # noqa: F401 (they register)
 from rl_coach_lite.export.tracing.array import Recording, TracedArray, Undecided
-from rl_coach_lite.export.tracing.graph import OnnxGraph, Tensor, Unexportable
+from rl_coach_lite.export.tracing.graph import OnnxGraph, OnnxTensor, Unexportable
 from rl_coach_lite.export.tracing.ufuncs import where
 
 MOST_WAYS = 256  # through a function's `if`s
@@ -20,7 +20,7 @@ _NOT_OWNERS = (Path(__file__).parent, Path(np.__file__).parent)
 Traceable = Callable[[Recording], Mapping[str, Any]]
 
 
-def trace(function: Traceable) -> tuple[OnnxGraph, dict[str, Tensor]]:
+def trace(function: Traceable) -> tuple[OnnxGraph, dict[str, OnnxTensor]]:
     """Records what `function` computes.
 
     Args:
@@ -51,7 +51,7 @@ class _Tracer:
         self._function = function
         self._ways = 1
 
-    def follow(self, assumed: dict[Tensor, bool]) -> dict[str, TracedArray]:
+    def follow(self, assumed: dict[OnnxTensor, bool]) -> dict[str, TracedArray]:
         """The function's outputs for the rows in which these conditions have these outcomes."""
         recording = self.recording
         recording.assumed = assumed

@@ -18,7 +18,7 @@ from rl_coach_lite.export.tracing.array import (
     traced_among,
     translates,
 )
-from rl_coach_lite.export.tracing.graph import Tensor, Unexportable
+from rl_coach_lite.export.tracing.graph import OnnxTensor, Unexportable
 
 # The ufuncs that are one ONNX operator, by the kind of value that the operator takes.
 ON_NUMBERS = {
@@ -77,7 +77,7 @@ def elementwise(
     shape = np.broadcast_shapes(*shapes)
     # Axes of length 1, such as the batch of one row, have no place in the graph.
     axes = [axis for axis, length in enumerate(shape) if length != 1]
-    inputs: list[Tensor | np.ndarray] = []
+    inputs: list[OnnxTensor | np.ndarray] = []
     for operand, own_shape, dtype in zip(operands, shapes, dtypes, strict=True):
         padded = (1,) * (len(shape) - len(own_shape)) + own_shape
         kept = tuple(padded[axis] for axis in axes)
@@ -97,7 +97,7 @@ def number_dtype(*operands: Any) -> type:
 
 @translates(np.where)
 def where(condition: Any, *choices: Any) -> Any:
-    """As NumPy's."""
+    """`np.where` on operands of which at least one is traced."""
     recording = recording_of(condition, choices)
     if not choices:
         return np.nonzero(condition.decided())
