@@ -17,6 +17,7 @@ from rl_coach_lite.core.seeding import derive
 from rl_coach_lite.datasets.demonstrations import Demonstration, DemonstrationWriter
 from rl_coach_lite.environments.batch import describe
 from rl_coach_lite.environments.config import Env
+from rl_coach_lite.environments.goal_contract import NO_NEEDS
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.levels.config import Level, Scripted
 from rl_coach_lite.reporting.player import DropEpisode, Player, Quit
@@ -126,7 +127,9 @@ def _untrained_game(
         assert env is not None
         environment = Env(source=env)
     environment = _playable(with_environment(environment, env, env_args, max_episode_steps))
-    return Game(environment, describe(environment, EVALUATION), levels, [{} for _ in levels])
+    return Game(
+        environment, describe(environment, EVALUATION, NO_NEEDS), levels, [{} for _ in levels]
+    )
 
 
 def _playable(env: Env) -> Env:

@@ -16,6 +16,7 @@ from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.environments.vector import VectorBatch
 from rl_coach_lite.levels.config import Frozen, Level
 from rl_coach_lite.levels.controllers import AgentController, Controller
+from rl_coach_lite.levels.goal_needs import goal_needs
 
 
 def requesting_agent(levels: Mapping[str, Level]) -> RolloutAgent | None:
@@ -31,15 +32,28 @@ def requesting_agent(levels: Mapping[str, Level]) -> RolloutAgent | None:
 
 def check_environment(env: Env, levels: Mapping[str, Level], instance: int) -> Spec:
     """Describes the environment, and refuses one that cannot do what the preset needs of it."""
-    spec = describe(env, instance)
+    spec = describe(env, instance, goal_needs(levels))
     agent = requesting_agent(levels)
     if env.vector:
         if agent:
             raise InputError(f"{type(agent).__name__} starts single episodes: turn env.vector off.")
+        _check_vector_goals(spec)
         VectorBatch(env, spec).close()
     if agent:
         agent.check_environment(env, instance)
     return spec
+
+
+def _check_vector_goals(spec: Spec) -> None:
+    """A vector entry point has no single step's `info` to give to `compute_reward`."""
+    contract = spec.goal_contract
+    region = spec.goal_region
+    if contract is None or region is None or region.is_ball:
+        return
+    if spec.goal_info or (contract.success_from and not contract.reports_success):
+        raise InputError(
+            f"The compute_reward of {spec.name} must see each single step: turn env.vector off."
+        )
 
 
 class RequestServer:

@@ -4,6 +4,7 @@ import itertools
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import cast
 
@@ -15,9 +16,10 @@ from rl_coach_lite.core.errors import SnapshotError
 from rl_coach_lite.core.jobs import EVALUATION, Job, Result
 from rl_coach_lite.core.protocols import State
 from rl_coach_lite.core.seeding import EVALUATION_SEEDS, seed_globals
-from rl_coach_lite.directives.goals import TaskGoal
+from rl_coach_lite.directives.task_goal import TaskGoal
 from rl_coach_lite.environments.batch import Batch
 from rl_coach_lite.environments.config import Env
+from rl_coach_lite.environments.goal_access import BorrowingJudge
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.environments.vector import VectorBatch
 from rl_coach_lite.levels.binding import bind_levels
@@ -49,8 +51,13 @@ class Slot:
         new_batch = partial(Batch, env, spec, instances, self._training)
         # With a vector, nothing needs more than the two kinds of batch have in common.
         self.batch = cast(Batch, VectorBatch(env, spec)) if self._is_vector else new_batch()
-        self.stack = Stack(bind_levels(levels, spec), self.batch, record=self._training)
-        self._seeks_goal = isinstance(self.stack.top.controller.level.directive, TaskGoal)
+        self._judge = BorrowingJudge(env, spec)  # for an agent that works out rewards in its job
+        controllers = bind_levels(levels, replace(spec, judge=self._judge))
+        self.stack = Stack(controllers, self.batch, record=self._training)
+        top = controllers[0]
+        self._seeks_goal = (
+            isinstance(top.level.directive, TaskGoal) and not top.rule.reached_on_success
+        )
         self._started = False
         self._warned_of_no_snapshot = False
         self._early_result: Result | None = None
@@ -168,6 +175,7 @@ class Slot:
 
     def close(self) -> None:
         """Closes the environments."""
+        self._judge.close()
         self.batch.close()
         if self._requests:
             self._requests.close()

@@ -1,7 +1,8 @@
 """Lays out any observation as one row of an array, so that memories need no structure.
 
-A row holds the numbers of every leaf of the space, then the action mask, as float32. Large byte
-images stay bytes. If there are any, the whole row is bytes: those floats first, then the pixels.
+A row holds the numbers of every leaf of the space, then the action mask, then any kept values of
+`info`, as float32. Large byte images stay bytes. If there are any, the whole row is bytes:
+those floats first, then the pixels.
 """
 
 import itertools
@@ -16,6 +17,7 @@ from gymnasium import Space, spaces
 
 from rl_coach_lite.core.actions import ActionLayout
 from rl_coach_lite.core.errors import InputError, unknown
+from rl_coach_lite.core.kept_info import InfoLayout, KeptValue
 from rl_coach_lite.core.spaces import Leaf, Path, assemble, choices, leaves, value_at_path
 
 SHORT_ROW = 32  # up to this many numbers, Python adds them up sooner than NumPy starts
@@ -105,11 +107,15 @@ class ObservationLayout:
     """Turns the observations of one space into rows, and reads the parts of rows.
 
     With a `mask_key`, a row also holds the action mask, which has an entry for each of the
-    discrete choices in `actions`.
+    discrete choices in `actions`. It holds the values of `info` that `kept` names, too.
     """
 
     def __init__(
-        self, space: Space[Any], mask_key: str = "", actions: ActionLayout | None = None
+        self,
+        space: Space[Any],
+        mask_key: str = "",
+        actions: ActionLayout | None = None,
+        kept: Sequence[KeptValue] = (),
     ) -> None:
         self.space = space
         self.mask_key = mask_key
@@ -128,6 +134,9 @@ class ObservationLayout:
         self._number_count = sum(field.size for field in self.fields)
         floats = self._number_count + self._mask_size
         self._mask = slice(self._number_count, floats) if self._mask_size else None
+        self.info_layout = InfoLayout(kept)
+        self._info = slice(floats, floats + self.info_layout.width)
+        floats += self.info_layout.width
         self._first_pixel = 4 * floats
         self._zeros = np.zeros(floats, np.float32)
         if self.images:
@@ -158,6 +167,8 @@ class ObservationLayout:
         if self._mask:
             mask = self._find_mask(observation, info)
             numbers[self._mask] = 1 if mask is None else self._allowed(mask)
+        if self.info_layout.width:
+            self.info_layout.encode(info, numbers[self._info])
 
     def encode_batch(self, observations: Any, count: int, masks: Any = None) -> np.ndarray:
         """Rows from the `count` observations of a vector environment, and a flat mask for each."""
@@ -211,6 +222,10 @@ class ObservationLayout:
     def mask(self, rows: np.ndarray) -> np.ndarray | None:
         """1 for each allowed choice in each row, or None if the environment has no mask."""
         return self.numbers(rows)[:, self._mask] if self._mask else None
+
+    def kept_info(self, rows: np.ndarray) -> np.ndarray:
+        """The columns of each row that `info_layout` describes."""
+        return self.numbers(rows)[:, self._info]
 
     def frames(self) -> list[slice]:
         """Where each byte image lies in a row. A stack of frames gives a slice for each frame."""

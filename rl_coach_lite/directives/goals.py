@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 
-from rl_coach_lite.core.config import FixedOnResume, WarnOnResume
+from rl_coach_lite.core.config import AbsentMeans, FixedOnResume, WarnOnResume
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.transitions import End, Transitions
-from rl_coach_lite.directives.base import Directive, Rule, call_on_observations
+from rl_coach_lite.directives.base import Directive, call_on_observations
 from rl_coach_lite.directives.goal_rule import GoalRule, crashed, horizon, penalised, time_reward
+from rl_coach_lite.environments.goal_contract import ACHIEVED
 from rl_coach_lite.environments.spec import Spec
 
 Tolerance = PositiveFloat | tuple[PositiveFloat, ...]
@@ -33,6 +34,9 @@ class Goal(Directive):
     indices, or a function from a batch of observations to a batch of goals."""
     tolerance: Tolerance | None = None
     """One radius, or one for each dimension. By default the environment's `compute_reward` says."""
+    assume_ball: Annotated[bool, AbsentMeans(True), CHANGES_REWARDS] = False
+    """Whether the default tolerance takes the environment's goal region for a ball whatever its
+    shape, with the radius that it has along the first axis."""
     angles: tuple[NonNegativeInt, ...] = ()
     """The dimensions that wrap around at 2 pi."""
     shown_as: Annotated[Shown, SHAPES_INPUTS] = "absolute"
@@ -186,60 +190,26 @@ class PointRule(GoalRule):
         return int(goals.shape[1])
 
     def _default_tolerance(self, spec: Spec) -> ArrayLike:
-        if spec.goal_radius is None:
+        tolerance = default_tolerance(self.goal, spec)
+        if tolerance is None:
             raise InputError(
                 f"{type(self.goal).__name__} needs a tolerance, since {spec.name} has no sparse "
                 "compute_reward to take one from."
             )
+        return tolerance
+
+
+def default_tolerance(goal: Goal, spec: Spec) -> float | tuple[float, ...] | None:
+    """The size of the environment's goal region, if it has one that applies to this goal."""
+    region = spec.goal_region
+    if region is None or region.is_ball or goal.assume_ball:
         return spec.goal_radius
+    return region.half_widths if goal.achieved == ACHIEVED else None
 
 
-class TaskGoal(Goal):
-    """The goal that the environment sets, as the directive of the top level."""
+def __getattr__(name: str) -> Any:
+    if name != "TaskGoal":
+        raise AttributeError(name)
+    from rl_coach_lite.directives.task_goal import TaskGoal
 
-    from_above = False
-
-    desired: str | tuple[float, ...] = "desired_goal"
-    """The observation key that holds the goal, or the goal itself if it is always the same."""
-
-    def model_post_init(self, context: object) -> None:
-        """Refuses a setting that only subgoals have a use for."""
-        if not self.ends_when_reached:
-            raise ValueError("ends_when_reached is for subgoals")
-
-    def bind(self, spec: Spec) -> Rule:
-        """See `Directive.bind`."""
-        return TaskGoalRule(self, spec)
-
-
-class TaskGoalRule(PointRule):
-    """The rule of a `TaskGoal` that is reached within its tolerance."""
-
-    def __init__(self, goal: TaskGoal, spec: Spec) -> None:
-        super().__init__(goal, spec)
-        self.desired: np.ndarray | None = None  # the goal's columns, unless it is `fixed`
-        if not isinstance(goal.desired, str):
-            self.fixed = self._per_dimension("desired", goal.desired)
-            return
-        self.desired = self._layout.columns([goal.desired])
-        self.hidden = (goal.desired,)
-        if len(self.desired) != self.width:
-            raise InputError(
-                f"{goal.desired!r} has {len(self.desired)} entries, but the achieved goal "
-                f"has {self.width}."
-            )
-
-    def accept(self, observation: np.ndarray, action: np.ndarray) -> np.ndarray:
-        """Reads the goal from the observation. There is no level above to choose it."""
-        if self.desired is None:
-            return np.tile(self.fixed, (len(observation), 1))
-        return self._layout.numbers(observation).take(self.desired, 1)
-
-    def check(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray | None:
-        """The level's episode ends at the goal, and when the environment sets another."""
-        reached = self.reached(observation, directive)
-        moved = self.accept(observation, directive) != directive
-        if not (np.count_nonzero(reached) or np.count_nonzero(moved)):
-            return None
-        solved = reached * np.uint8(End.REACHED | End.SUCCEEDED)
-        return solved | moved.any(1) * np.uint8(End.INTERRUPTED)
+    return TaskGoal

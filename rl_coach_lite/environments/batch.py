@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +14,10 @@ from rl_coach_lite.core.protocols import State
 from rl_coach_lite.core.transitions import End, Handback
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.external import ExternalSimulator
+from rl_coach_lite.environments.goal_contract import ALL_NEEDS, GoalNeeds
 from rl_coach_lite.environments.instances import Instance
 from rl_coach_lite.environments.opening import acquire, release
-from rl_coach_lite.environments.simulator import Simulator, Step
+from rl_coach_lite.environments.simulator import GOAL_REACHED, Simulator, Step
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.environments.statistics import statistics_in
 
@@ -25,11 +26,16 @@ FPS = 30  # where an environment does not give its own
 _NO_STEP: Step = (0.0, 0, None, [])  # of a row that is not live
 
 
-def describe(config: Env, instance: int = 0) -> Spec:
-    """The spec of an environment, from a trial instance that is reset and stepped once."""
+def describe(config: Env, instance: int = 0, needs: GoalNeeds = ALL_NEEDS) -> Spec:
+    """The spec of an environment, from a trial instance that is reset and stepped once.
+
+    Its `compute_reward` is tried only as far as `needs` says.
+    """
     trial = acquire(config, instance, None, is_training=False)
-    spec: Spec = trial.simulator.spec
-    release(trial, is_training=False)
+    try:
+        spec: Spec = trial.simulator.probe_goals(needs)
+    finally:
+        release(trial, is_training=False)
     return spec
 
 
@@ -48,9 +54,31 @@ class _Tally:
     length: int
     success: bool | None
     info: list[Any]
+    is_reported: bool = False
+    """Whether `info` has given `success`, which then overrules what is inferred from the goals."""
+
+    @staticmethod
+    def restored(state: Sequence[Any]) -> "_Tally":
+        """The tally that `state` gave. Older checkpoints lack its last field."""
+        tally = _Tally(*state)
+        if len(state) < len(fields(_Tally)):
+            tally.is_reported = tally.success is not None
+        return tally
+
+    def note_success(self, success: bool | str) -> None:
+        """Takes in one step's success: as `info` reports it, or as inferred from the goals."""
+        if isinstance(success, bool):
+            self.success = success or (self.is_reported and bool(self.success))
+            self.is_reported = True
+        elif not self.is_reported:
+            self.success = bool(self.success) or success == GOAL_REACHED
+
+    def state(self) -> tuple[Any, ...]:
+        """All fields, for a checkpoint."""
+        return *self.values(), self.is_reported
 
     def values(self) -> tuple[float, int, bool | None, list[Any]]:
-        """The fields in the order in which `Episode` and checkpoints have them."""
+        """The fields in the order in which `Episode` has them."""
         return self.total_reward, self.length, self.success, self.info
 
 
@@ -153,7 +181,7 @@ class Batch:
             else:
                 self.simulators[row].restore(fork["snapshot"], seed)
                 self.observation[row] = fork["observation"]
-                self._tallies[row] = _Tally(*fork["tally"])
+                self._tallies[row] = _Tally.restored(fork["tally"])
         self.observation[len(starts) :] = self.observation[0]
 
     def fork(self, row: int) -> State:
@@ -162,7 +190,7 @@ class Batch:
         return {
             "snapshot": simulator.snapshot(),
             "observation": self.observation[row].copy(),
-            "tally": self._tallies[row].values(),
+            "tally": self._tallies[row].state(),
             "alone": simulator.draws_globally,
         }
 
@@ -197,9 +225,9 @@ class Batch:
             tally.total_reward += reward
             tally.length += 1
             if success is None and closing is not None and closing[row] & End.SUCCEEDED:
-                success = True  # the task does not say, but the top level reached its goal
+                success = GOAL_REACHED  # the task does not say, but the top level reached its goal
             if success is not None:
-                tally.success = tally.success or success
+                tally.note_success(success)
             if info:
                 pairs = zip(info, tally.info, strict=True)
                 tally.info = [old if new is None else new for new, old in pairs]
@@ -230,7 +258,7 @@ class Batch:
         return {
             "snapshots": [simulator.snapshot() for simulator in self.simulators],
             "observation": self.observation,
-            "tallies": [tally.values() for tally in self._tallies],
+            "tallies": [tally.state() for tally in self._tallies],
         }
 
     def restore(self, state: State) -> None:
@@ -239,13 +267,16 @@ class Batch:
         for simulator, blob in zip(self.simulators, state["snapshots"], strict=True):
             simulator.restore(blob)
         self.observation = state["observation"]
-        self._tallies = [_Tally(*tally) for tally in state["tallies"]]
+        self._tallies = [_Tally.restored(tally) for tally in state["tallies"]]
 
     def close(self) -> None:
         """Closes the environments, unless another batch still uses them."""
         self._opened.close()
 
     def _take_turn(self) -> None:
+        first = self.simulators[0]
+        if first.spec.goal_findings != self._spec.goal_findings:  # it was opened by another
+            first.adopt_goals(self._spec)
         self._instances[0].last_user = self._token
         self._has_ended_an_episode = False
 

@@ -21,6 +21,7 @@ from rl_coach_lite.core.seeding import seed_globals
 from rl_coach_lite.core.transitions import End
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.drawing import Marker
+from rl_coach_lite.environments.goal_contract import GoalNeeds, Verdicts
 from rl_coach_lite.environments.simulator import Simulator, Step
 from rl_coach_lite.environments.spec import Spec
 
@@ -76,6 +77,20 @@ class ExternalSimulator:
             self._failures = 0
         row[:] = self._last_row
         return reward, end, success, info
+
+    def probe_goals(self, needs: GoalNeeds) -> Spec:
+        """Its spec, with as much as `needs` asks to know of the environment's `compute_reward`."""
+        return Spec.from_data(self._call_until_done("probe_goals", list(needs)))
+
+    def adopt_goals(self, spec: Spec) -> None:
+        """Takes over what another spec knows of `compute_reward`."""
+        self.spec = self.spec.with_goals(spec.goal_findings)
+        self._spec_data = self.spec.to_data()  # for a rebuilt child
+        self._call_until_done("adopt_goals", self._spec_data)
+
+    def judge_goals(self, achieved: np.ndarray, desired: np.ndarray, info: np.ndarray) -> Verdicts:
+        """What the environment makes of stored steps with other goals. It is a `Judge`."""
+        return Verdicts(*self._call_until_done("judge_goals", achieved, desired, info))
 
     def render(self, goals: list[Marker]) -> np.ndarray:
         """A picture of the environment, with `goals` drawn into it."""
@@ -207,6 +222,13 @@ def _handle(simulator: Simulator, request: list[Any]) -> Any:
         case ["load_statistics", statistics, raw_rewards]:
             simulator.load_statistics(statistics, raw_rewards)
             return None
+        case ["probe_goals", needs]:
+            return simulator.probe_goals(GoalNeeds(*needs)).to_data()
+        case ["adopt_goals", spec_data]:
+            simulator.adopt_goals(Spec.from_data(spec_data))
+            return None
+        case ["judge_goals", achieved, desired, info]:
+            return list(simulator.judge_goals(achieved, desired, info))
         case ["describe"]:
             return simulator.spec.to_data()
     raise CoachError(f"Unknown request {request[0]!r}.")

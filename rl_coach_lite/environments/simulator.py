@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import gymnasium
 import numpy as np
 
 from rl_coach_lite.core.errors import InputError, NotFiniteError
@@ -16,6 +15,9 @@ from rl_coach_lite.core.seeding import derive, seed_globals
 from rl_coach_lite.core.transitions import End
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.drawing import Marker, draw, release_renderer
+from rl_coach_lite.environments.goal_contract import GoalNeeds, Verdicts
+from rl_coach_lite.environments.goal_judge import GoalJudge
+from rl_coach_lite.environments.goal_probe import probe_goals
 from rl_coach_lite.environments.layers import layers
 from rl_coach_lite.environments.masks import first_allowed, mask_method
 from rl_coach_lite.environments.spec import Spec
@@ -24,8 +26,12 @@ from rl_coach_lite.snapshots import Snapshotting
 
 log = logging.getLogger(__name__)
 SUCCESS_KEYS = ("is_success", "success")
-Step = tuple[float, int, bool | None, list[float | str | None]]
-"""The reward, `End` flags, success and the logged `info` values. A bare tuple, for speed."""
+GOAL_REACHED = "reached"
+GOAL_MISSED = "missed"
+Step = tuple[float, int, bool | str | None, list[float | str | None]]
+"""The reward, `End` flags, success and the logged `info` values. A bare tuple, for speed.
+
+Success is a bool if `info` reports it, or `GOAL_REACHED` or `GOAL_MISSED` if the goals tell."""
 
 
 class Simulator:
@@ -46,6 +52,7 @@ class Simulator:
         # Seeding the Atari emulator reloads the game, which takes as long as an episode.
         self._seed_once = instance >= 0 and hasattr(self.env.unwrapped, "ale")
         self._seeded = False
+        self._trial: tuple[Any, dict[str, Any]] | None = None  # a real step's observation and info
         try:
             if config.takes_snapshots:
                 self.env = Snapshotting(self._built, config.short_name, args)
@@ -76,14 +83,37 @@ class Simulator:
         if not math.isfinite(reward):
             raise NotFiniteError(f"The step of {self.config.name} gave the reward {reward}.")
         end = (End.TERMINATED if terminated else 0) | (End.TRUNCATED if truncated else 0)
+        success: bool | str | None = (
+            self._judge_step(observation, info or {}) if self._judges_steps else None
+        )
         if not (info or self._logged):
-            return reward, end, None, []
-        success = None
+            return reward, end, success, []
         for key in self._success_keys:
             if info and key in info:
                 success = info[key] is not None and bool(self._number(info[key], f"info[{key!r}]"))
                 break
         return reward, end, success, [_loggable(info.get(key)) for key in self._logged]
+
+    def probe_goals(self, needs: GoalNeeds) -> Spec:
+        """Its spec, with as much as `needs` asks to know of the environment's `compute_reward`."""
+        if self._trial is None:  # it was opened with a spec, by a run that has probed it
+            return self.spec
+        observation, info = self._trial
+        reports_success = any(key in info for key in self._success_keys)
+        findings = probe_goals(
+            self._built, self.config.name, observation, info, reports_success, needs
+        )
+        return self.spec.with_goals(findings)
+
+    def adopt_goals(self, spec: Spec) -> None:
+        """Takes over what another spec knows of `compute_reward`."""
+        self.spec = self.spec.with_goals(spec.goal_findings)
+        self._set_up_judge()
+
+    def judge_goals(self, achieved: np.ndarray, desired: np.ndarray, info: np.ndarray) -> Verdicts:
+        """What the environment makes of stored steps with other goals. It is a `Judge`."""
+        assert self._judge
+        return self._judge.judge(achieved, desired, info)
 
     def render(self, goals: list[Marker]) -> np.ndarray:
         """A picture of the environment, with `goals` drawn into it."""
@@ -131,6 +161,27 @@ class Simulator:
         if spec.mask_key:
             self._mask_method = mask_method(self._built, self.config.mask_method)
         self._expects_no_mask = bool(spec.actions.shape.choices) and not spec.mask_key
+        self._set_up_judge()
+
+    def _set_up_judge(self) -> None:
+        contract = self.spec.goal_contract
+        self._judge: GoalJudge | None = None
+        self._judges_steps = False
+        if contract:
+            self._judge = GoalJudge(self._built, contract, self.spec.observations.info_layout)
+            self._judges_steps = bool(self.spec.goal_info) or not contract.reports_success
+
+    def _judge_step(self, observation: Any, info: Mapping[str, Any]) -> str | None:
+        """Whether the step reached its goal, if `info` cannot be expected to say."""
+        assert self._judge and self.spec.goal_contract
+        if self.spec.goal_info:
+            self._judge.check_kept(observation, info)
+        if self.spec.goal_contract.reports_success:
+            return None
+        reached = self._judge.succeeded(observation, info)
+        if reached is None:
+            return None
+        return GOAL_REACHED if reached else GOAL_MISSED
 
     def _write(
         self, observation: Any, info: Any, row: np.ndarray, call: str, terminated: bool = False
@@ -175,7 +226,6 @@ class Simulator:
         spec = replace(
             spec,
             mask_key=config.mask_key if self._has_mask(spec, observation, info) else "",
-            goal_radius=_goal_radius(env, observation, info),
             fps=float(env.metadata.get("render_fps") or 0) or None,
         )
         self._adopt(spec)
@@ -229,6 +279,7 @@ class Simulator:
         observation, reward, terminated, _, info = result
         self._write(observation, info, rows[1], "step", terminated)
         self._number(reward, "the reward")
+        self._trial = (observation, dict(info or {}))
 
     def _check_result(self, result: Any, call: str, expected: str) -> None:
         whole = isinstance(result, tuple | list) and len(result) == expected.count(",") + 1
@@ -245,35 +296,3 @@ def _loggable(value: Any) -> float | str | None:
     if isinstance(value, np.ndarray | np.generic) and value.size == 1:
         value = value.item()
     return float(value) if isinstance(value, int | float) else str(value)
-
-
-def _goal_radius(env: gymnasium.Env[Any, Any], observation: Any, info: Any) -> float | None:
-    """The distance at which `compute_reward` jumps, if it has just two values."""
-    is_goal_task = isinstance(observation, Mapping) and "desired_goal" in observation
-    if not (is_goal_task and env.has_wrapper_attr("compute_reward")):
-        return None
-    if not isinstance(observation["desired_goal"], np.ndarray):
-        return None
-    if getattr(env.unwrapped, "reward_type", None) == "dense":
-        # Gymnasium-Robotics' dense tasks judge success by the radius of their sparse twins.
-        env.set_wrapper_attr("reward_type", "sparse")
-        radius = _goal_radius(env, observation, info)
-        env.set_wrapper_attr("reward_type", "dense")
-        return radius
-    goal = observation["desired_goal"].astype(float)
-    compute_reward = env.get_wrapper_attr("compute_reward")
-
-    def reward_at(distance: float) -> float:
-        achieved = goal.copy()
-        achieved.flat[0] += distance
-        return float(np.ravel(compute_reward(achieved, goal, info))[0])
-
-    near, far = 0.0, 1e6
-    inside, outside = reward_at(near), reward_at(far)
-    for _ in range(60):
-        middle = (near + far) / 2
-        reward = reward_at(middle)
-        if inside == outside or reward not in (inside, outside):
-            return None
-        near, far = (middle, far) if reward == inside else (near, middle)
-    return float(f"{far:.5g}")

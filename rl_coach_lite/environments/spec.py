@@ -1,6 +1,6 @@
 """`Spec`: what a run needs to know about an environment without building it."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,11 +8,20 @@ from gymnasium import Space
 from gymnasium.spaces import Box
 
 from rl_coach_lite.core.actions import ActionLayout
+from rl_coach_lite.core.kept_info import KeptValue
 from rl_coach_lite.core.observations import ObservationLayout
 from rl_coach_lite.core.spaces import space_from_data, space_to_data
+from rl_coach_lite.environments.goal_contract import (
+    GoalContract,
+    GoalFindings,
+    GoalRegion,
+    Judge,
+    Record,
+)
 from rl_coach_lite.environments.info_goal import InfoGoal, InfoGoalLayout
 
 _SPACES = ("observation_space", "action_space")
+_RECORDS: dict[str, type[Record]] = {"goal_contract": GoalContract, "goal_region": GoalRegion}
 
 
 @dataclass(frozen=True)
@@ -25,13 +34,30 @@ class Spec:
     mask_key: str = ""
     """Where the action mask is in the observation or in `info`. Empty if there is no mask."""
     goal_radius: float | None = None
-    """The distance at which a goal task's sparse reward changes."""
+    """The distance along the first axis at which a goal environment's reward drops."""
     fps: float | None = None
     """Steps in a second of real time."""
     wrapper_statistics: tuple[str, ...] = ()
     """The names of the running statistics that its wrappers keep."""
     info_goal: InfoGoal | None = None
     """How it gives its goal, if that is in `info` and not in the observation."""
+    goal_contract: GoalContract | None = None
+    """How to call its `compute_reward`, if a level needs that."""
+    goal_region: GoalRegion | None = None
+    """Where its `compute_reward` counts a goal as reached."""
+    goal_info: tuple[KeptValue, ...] = ()
+    """The values of `info` that rows keep, because its `compute_reward` reads `info`."""
+    judge: Judge | None = field(default=None, compare=False, repr=False)
+    """Calls `compute_reward`, in a process that learns. It alone is not stored."""
+
+    @property
+    def goal_findings(self) -> GoalFindings:
+        """All that probing its `compute_reward` has shown."""
+        return GoalFindings(self.goal_contract, self.goal_region, self.goal_radius, self.goal_info)
+
+    def with_goals(self, findings: GoalFindings) -> "Spec":
+        """This spec with other `goal_findings`."""
+        return replace(self, **findings._asdict())
 
     @cached_property
     def actions(self) -> ActionLayout:
@@ -44,7 +70,9 @@ class Spec:
         if self.info_goal:
             space = self.observation_space
             return InfoGoalLayout(space, self.mask_key, self.actions, self.info_goal)
-        return ObservationLayout(self.observation_space, self.mask_key, self.actions)
+        return ObservationLayout(
+            self.observation_space, self.mask_key, self.actions, self.goal_info
+        )
 
     def misfit(self, other: "Spec", may_gain_mask: bool = False) -> str | None:
         """Why what was learned in this environment does not fit `other`, or None if it does.
@@ -67,10 +95,10 @@ class Spec:
         """What the shapes of networks depend on."""
         layout = self.observations
         leaves = []
-        for field in layout.fields + layout.images:
+        for leaf in layout.fields + layout.images:
             # A box may have other bounds, but one-hot inputs need the same choices.
-            form = field.space.shape if isinstance(field.space, Box) else field.space
-            leaves.append((field.path, form))
+            form = leaf.space.shape if isinstance(leaf.space, Box) else leaf.space
+            leaves.append((leaf.path, form))
         return leaves, len(layout.images), self.actions.shape
 
     def __str__(self) -> str:
@@ -82,11 +110,16 @@ class Spec:
 
     def to_data(self) -> dict[str, Any]:
         """The spec as plain data, for a checkpoint or a message."""
-        data = {field.name: getattr(self, field.name) for field in fields(self)}
+        data = {each.name: getattr(self, each.name) for each in fields(self)}
+        del data["judge"]
         for name in _SPACES:
             data[name] = space_to_data(data[name])
         if self.info_goal:
             data["info_goal"] = self.info_goal.to_data()
+        for name in _RECORDS:
+            if data[name]:
+                data[name] = data[name].model_dump()
+        data["goal_info"] = [value.model_dump() for value in self.goal_info]
         return data
 
     @staticmethod
@@ -98,4 +131,8 @@ class Spec:
         values["wrapper_statistics"] = tuple(data.get("wrapper_statistics", ()))
         if data.get("info_goal"):
             values["info_goal"] = InfoGoal.from_data(data["info_goal"])
+        for name, kind in _RECORDS.items():
+            if data.get(name):
+                values[name] = kind.model_validate(data[name])
+        values["goal_info"] = tuple(map(KeptValue.model_validate, data.get("goal_info", ())))
         return Spec(**values)

@@ -119,8 +119,14 @@ class StartPoint:
         """Refuses a checkpoint of other spaces, or of another number of levels."""
         if self._head is None:
             return
-        if misfit := Spec.from_data(self._head.states["environment"]).misfit(spec):
+        stored = Spec.from_data(self._head.states["environment"])
+        if misfit := stored.misfit(spec):
             raise InputError(f"The checkpoint does not fit: {misfit}.")
+        if stored.goal_info != spec.goal_info and not self._weights_only:
+            raise InputError(
+                "The stored transitions do not hold the values of info that compute_reward needs "
+                "with these settings. Start a new run with -crd SOURCE --weights-only."
+            )
         stored_levels = len(self._head.manifest.levels)
         if stored_levels != levels:
             raise InputError(f"The checkpoint has {stored_levels} levels, and the preset {levels}.")

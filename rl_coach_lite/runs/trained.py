@@ -19,6 +19,7 @@ from rl_coach_lite.core.errors import FormatError, InputError
 from rl_coach_lite.core.jobs import EVALUATION, Evaluation, Phase
 from rl_coach_lite.environments.batch import describe
 from rl_coach_lite.environments.config import Env
+from rl_coach_lite.environments.goal_contract import NO_NEEDS, GoalNeeds
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.environments.statistics import (
     names_in_snapshot,
@@ -28,6 +29,7 @@ from rl_coach_lite.environments.statistics import (
 )
 from rl_coach_lite.graph.loop import evaluate
 from rl_coach_lite.levels.config import Scripted
+from rl_coach_lite.levels.goal_needs import goal_needs
 from rl_coach_lite.levels.policy import Policy
 from rl_coach_lite.reporting.takes import EpisodeWatcher
 from rl_coach_lite.reporting.viewer import Viewer
@@ -76,7 +78,10 @@ class Trained:
 
     def spec_in(self, env: Env) -> Spec:
         """The spec to act with in `env`. Subgoal ranges and tolerances stay; actions rescale."""
-        spec = describe(env, EVALUATION)
+        judges_success = (
+            self.spec.goal_contract is not None or goal_needs(self.config.stack).success
+        )
+        spec = describe(env, EVALUATION, GoalNeeds(success=judges_success))
         if misfit := self.spec.misfit(spec, may_gain_mask=True):
             raise InputError(f"The policy does not fit: {misfit}.")
         warn_of_missing(spec.wrapper_statistics, self.weights[0])
@@ -85,6 +90,8 @@ class Trained:
             self.spec,
             action_space=spec.action_space,
             fps=spec.fps,
+            goal_contract=spec.goal_contract,
+            goal_info=(),  # only learning needs it
             mask_key=spec.mask_key,
             wrapper_statistics=spec.wrapper_statistics,
         )
@@ -131,7 +138,7 @@ class FunctionPolicy(Trained):
 
     def spec_in(self, env: Env) -> Spec:
         """That of `env` itself."""
-        return describe(env, EVALUATION)
+        return describe(env, EVALUATION, NO_NEEDS)
 
 
 class LoadedPolicy(Policy):
