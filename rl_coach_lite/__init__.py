@@ -4,8 +4,8 @@ from rl_coach_lite.agents.cloning.agent import BehaviorCloning
 from rl_coach_lite.agents.common.config import ScriptedDemonstrations
 from rl_coach_lite.agents.common.rollout_requests import Rollouts
 from rl_coach_lite.agents.dqn.agent import DQN
-from rl_coach_lite.agents.evolution.config import EvolutionStrategies
-from rl_coach_lite.agents.piccolo.config import Dyna, PicCoLO
+from rl_coach_lite.agents.evolution.agent import EvolutionStrategies
+from rl_coach_lite.agents.piccolo.agent import Dyna, PicCoLO
 from rl_coach_lite.agents.piccolo.oracles import (
     AdversarialOracle,
     AggregatedOracle,
@@ -17,7 +17,8 @@ from rl_coach_lite.agents.planner.config import Planner
 from rl_coach_lite.agents.ppo.agent import ClippedPPO
 from rl_coach_lite.agents.sac.agent import SAC
 from rl_coach_lite.agents.td3.agent import TD3
-from rl_coach_lite.agents.trpo.config import TRPO, VineTRPO
+from rl_coach_lite.agents.trpo.agent import TRPO
+from rl_coach_lite.agents.trpo.vine import VineTRPO
 from rl_coach_lite.api.build import build
 from rl_coach_lite.api.evaluate import evaluate, take
 from rl_coach_lite.api.load import load

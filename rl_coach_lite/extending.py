@@ -23,9 +23,25 @@ from rl_coach_lite.agents.common.losses import (
     squashed_gaussian,
     td_target,
 )
+from rl_coach_lite.agents.common.natural_gradient import (
+    NaturalGradientAgent,
+    NaturalGradientLearner,
+    Objective,
+    PolicySamples,
+    single_path,
+)
 from rl_coach_lite.agents.common.network_actor import NetworkActor
+from rl_coach_lite.agents.common.oracle import Oracle, OracleInputs
 from rl_coach_lite.agents.common.policy_batches import PolicyBatch
 from rl_coach_lite.agents.common.replay_learner import ReplayLearner
+from rl_coach_lite.agents.common.rollout_requests import (
+    STATISTICS,
+    RolloutAgent,
+    Rollouts,
+    RolloutService,
+    as_streams,
+    discounted_return,
+)
 from rl_coach_lite.agents.common.stochastic_actor import StochasticActor
 from rl_coach_lite.agents.common.stochastic_agent import OnPolicyAgent, StochasticAgent
 from rl_coach_lite.agents.common.stochastic_learner import OnPolicyLearner, StochasticLearner
@@ -37,15 +53,37 @@ from rl_coach_lite.core.arrays import look_up
 from rl_coach_lite.core.chunks import Chunk
 from rl_coach_lite.core.config import AbsentMeans, Config, FixedOnResume, Share, WarnOnResume
 from rl_coach_lite.core.errors import CoachError, InputError, SnapshotError, StoreError
-from rl_coach_lite.core.jobs import Weights
-from rl_coach_lite.core.protocols import Actor, Decision, Inputs, Learner, Saver, State, Task
+from rl_coach_lite.core.jobs import Result, Weights
+from rl_coach_lite.core.protocols import (
+    Actor,
+    Decision,
+    Inputs,
+    Learner,
+    RolloutLearner,
+    Saver,
+    State,
+    Task,
+)
 from rl_coach_lite.core.schedules import Decisions, Linear, Schedule, Steps, value_at
+from rl_coach_lite.core.seeding import EVALUATION_SEEDS
 from rl_coach_lite.core.transitions import End, Transitions
 from rl_coach_lite.directives.base import Directive, Rule
+from rl_coach_lite.environments.batch import EpisodeStart
+from rl_coach_lite.environments.config import Env
+from rl_coach_lite.environments.exactness import check_exact_snapshots
+from rl_coach_lite.exploration.distribution import (
+    ActionDistribution,
+    draw_action_noise,
+    greedy_actions,
+    sample_actions,
+)
 from rl_coach_lite.filters.filters import Filter
 from rl_coach_lite.filters.statistics import Statistics
 from rl_coach_lite.memories.replay import ReplayBatch, ReplayMemory
 from rl_coach_lite.memories.returns import generalized_advantages
+from rl_coach_lite.models.config import WorldModel
+from rl_coach_lite.models.fitting import WorldModelLearner
+from rl_coach_lite.models.making import check_world_model, world_model_env
 from rl_coach_lite.networks.fused import Settings
 from rl_coach_lite.networks.keras_network import KerasNetwork
 from rl_coach_lite.networks.layers import Activation
@@ -53,9 +91,13 @@ from rl_coach_lite.networks.lazy import Tensor, keras, tf
 from rl_coach_lite.networks.network import Network
 from rl_coach_lite.networks.numpy_network import NumpyNetwork
 from rl_coach_lite.networks.optimizer import Optimizer
+from rl_coach_lite.networks.weight_layout import WeightLayout
 
 __all__ = [
+    "EVALUATION_SEEDS",
+    "STATISTICS",
     "AbsentMeans",
+    "ActionDistribution",
     "ActionShape",
     "Activation",
     "Actor",
@@ -71,6 +113,8 @@ __all__ = [
     "Demonstrations",
     "Directive",
     "End",
+    "Env",
+    "EpisodeStart",
     "EpsilonGreedyActor",
     "Filter",
     "FixedOnResume",
@@ -82,18 +126,29 @@ __all__ = [
     "KerasNetwork",
     "Learner",
     "Linear",
+    "NaturalGradientAgent",
+    "NaturalGradientLearner",
     "Network",
     "NetworkActor",
     "NetworkAgent",
     "NumpyNetwork",
+    "Objective",
     "OnPolicyAgent",
     "OnPolicyLearner",
     "Optimizer",
+    "Oracle",
+    "OracleInputs",
     "PolicyBatch",
+    "PolicySamples",
     "ReplayAgent",
     "ReplayBatch",
     "ReplayLearner",
     "ReplayMemory",
+    "Result",
+    "RolloutAgent",
+    "RolloutLearner",
+    "RolloutService",
+    "Rollouts",
     "Rule",
     "Saver",
     "Schedule",
@@ -112,18 +167,30 @@ __all__ = [
     "Transitions",
     "Value",
     "WarnOnResume",
+    "WeightLayout",
     "Weights",
+    "WorldModel",
+    "WorldModelLearner",
+    "as_streams",
     "check_conformance",
+    "check_exact_snapshots",
+    "check_world_model",
+    "discounted_return",
+    "draw_action_noise",
     "gaussian_log_prob",
     "generalized_advantages",
+    "greedy_actions",
     "huber_loss",
     "keras",
     "look_up",
     "mask_scores",
     "mean_measures",
     "pick",
+    "sample_actions",
+    "single_path",
     "squashed_gaussian",
     "td_target",
     "tf",
     "value_at",
+    "world_model_env",
 ]

@@ -1,1 +1,1 @@
-"""A folder per algorithm: its config, its NumPy actor and its TensorFlow learner."""
+"""The built-in algorithms, a folder for each. They are written on `rl_coach_lite.extending`."""

@@ -9,7 +9,7 @@ from rl_coach_lite.core.seeding import preserved_global_generators
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.models.config import WorldModel
 from rl_coach_lite.models.environments import ModelEnv
-from rl_coach_lite.models.making import build_model, check_model
+from rl_coach_lite.models.making import build_model, check_world_model
 from rl_coach_lite.snapshots import Snapshotting
 
 
@@ -59,7 +59,7 @@ def make_model(
             f"make_model needs a WorldModel, such as WorldModel(kind='true'), not {model!r}."
         )
     config = _config(env, args, max_episode_steps)
-    check_model(model, config)
+    check_world_model(model, config)
     return build_model(model, config, seed=0 if model.seed is None else model.seed)
 
 

@@ -13,11 +13,18 @@ from rl_coach_lite.environments.spec import Spec
 STEPS = 10  # at most, before the snapshot and after it
 
 
-def check_exact(env: Env, instance: int, who: str) -> None:
+def check_exact_snapshots(env: Env, instance: int, who: str) -> None:
     """Refuses an environment that goes different ways from one snapshot.
 
     It forks an episode, and goes on from there once in the same instance and twice in a new one.
-    `who` is what needs the snapshots, for the message.
+
+    Args:
+        env: The environment's config.
+        instance: The number of the instance that the check may open.
+        who: What needs the snapshots, for the message.
+
+    Raises:
+        InputError: If it has no snapshots, or they are not exact.
     """
     env.require_alike(who)
     need = f"{who} branches from snapshots, so they must be exact."

@@ -1,17 +1,20 @@
+"""Action masks, and uniformly random actions that honour them."""
+
 import numpy as np
 
 from rl_coach_lite.core.actions import ActionShape
 
-# Added to the score of a masked choice. Finite, so that a row with no choice left stays a number.
+# The score of a forbidden choice. Finite, so that a row with no choice left stays a number.
 FORBIDDEN = np.float32(-1e9)
 
 
 def masked(scores: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
+    """Returns the scores, with `FORBIDDEN` wherever the mask is 0."""
     return scores if mask is None else np.where(mask, scores, FORBIDDEN)
 
 
 def segments(choices: tuple[int, ...]) -> list[slice]:
-    """Where each discrete entry's scores lie among all of them."""
+    """Returns where each discrete entry's scores lie among all of them."""
     ends = np.cumsum(choices, dtype=int).tolist()
     return [slice(end - count, end) for end, count in zip(ends, choices, strict=True)]
 
@@ -19,7 +22,7 @@ def segments(choices: tuple[int, ...]) -> list[slice]:
 def uniform(
     shape: ActionShape, rows: int, mask: np.ndarray | None, rng: np.random.Generator
 ) -> np.ndarray:
-    """Actions drawn uniformly from the allowed ones."""
+    """Returns `rows` actions, drawn uniformly from the allowed ones."""
     actions = np.empty((rows, shape.width), np.float32)
     actions[:, : shape.continuous] = rng.uniform(-1, 1, (rows, shape.continuous))
     if shape.choices:

@@ -1,4 +1,4 @@
-"""Keeps each image once, though it is part of several stacks and of two transitions."""
+"""Keeps each image of a replay memory once, though it is in several stacks and two transitions."""
 
 import itertools
 from collections.abc import Sequence
@@ -16,93 +16,113 @@ class _FrameBuffer:
     """Frames of one size, numbered from the first ever stored, in chunks that never change."""
 
     def __init__(self, size: int) -> None:
-        self._size, self._per_chunk = size, max(CHUNK_BYTES // size, 1)
-        self._chunks: dict[int, Chunk] = {}
-        self._open: list[bytes] = []
-        self._recent: dict[bytes, int] = {}  # oldest first
+        self._size = size  # in bytes
+        self._per_chunk = max(CHUNK_BYTES // size, 1)
+        self._chunks: dict[int, Chunk] = {}  # the full ones, by number
+        self._newest: list[bytes] = []  # the frames that do not fill a chunk yet
+        self._recent: dict[bytes, int] = {}  # each frame's number, oldest first
         self._added = 0
 
     def put(self, frame: bytes) -> int:
+        """Returns the frame's number, and stores it unless it is a recent one."""
         if (number := self._recent.get(frame)) is not None:
             return number
-        self._recent[frame] = number = self._added
+        number = self._added
+        self._added += 1
+        self._recent[frame] = number
         if len(self._recent) > RECENT:
             del self._recent[next(iter(self._recent))]
-        self._added += 1
-        self._open.append(frame)
-        if len(self._open) == self._per_chunk:
-            self._chunks[number // self._per_chunk], self._open = self._sealed(), []
+        self._newest.append(frame)
+        if len(self._newest) == self._per_chunk:
+            self._chunks[number // self._per_chunk] = self._newest_as_chunk()
+            self._newest = []
         return number
 
     def get(self, number: int) -> np.ndarray:
         index, row = divmod(number, self._per_chunk)
         chunk = self._chunks.get(index)
-        return chunk.data["frames"][row] if chunk else np.frombuffer(self._open[row], np.uint8)
+        if chunk:
+            return chunk.data["frames"][row]
+        return np.frombuffer(self._newest[row], np.uint8)
 
     def forget_before(self, number: int) -> None:
-        """Given a frame of the oldest row. Neither it nor a later one uses a much older frame."""
-        first = (number - 2 * RECENT) // self._per_chunk
-        for index in list(itertools.takewhile(first.__gt__, self._chunks)):
+        """Takes a frame of the oldest row. Neither it nor a later row uses a much older frame."""
+        first_needed = (number - 2 * RECENT) // self._per_chunk
+        for index in list(itertools.takewhile(lambda index: index < first_needed, self._chunks)):
             del self._chunks[index]
 
     def state(self) -> State:
-        return {"added": self._added, "chunks": [*self._chunks.values(), self._sealed()]}
+        return {"added": self._added, "chunks": [*self._chunks.values(), self._newest_as_chunk()]}
 
     def restore(self, state: State) -> None:
-        *whole, last = state["chunks"]
-        self._added = added = state["added"]
-        self._chunks = dict(enumerate(whole, added // self._per_chunk - len(whole)))
-        self._open = [frame.tobytes() for frame in last.data["frames"]]
-        self._recent = {self.get(n).tobytes(): n for n in range(max(added - RECENT, 0), added)}
+        *full, last = state["chunks"]
+        self._added = state["added"]
+        self._chunks = dict(enumerate(full, self._added // self._per_chunk - len(full)))
+        self._newest = [frame.tobytes() for frame in last.data["frames"]]
+        recent = range(max(self._added - RECENT, 0), self._added)
+        self._recent = {self.get(number).tobytes(): number for number in recent}
 
-    def _sealed(self) -> Chunk:
-        frames = np.frombuffer(b"".join(self._open), np.uint8)
+    def _newest_as_chunk(self) -> Chunk:
+        frames = np.frombuffer(b"".join(self._newest), np.uint8)
         return Chunk({"frames": frames.reshape(-1, self._size)})
 
 
 class Frames:
-    """Swaps the frames of observation rows for their numbers, and back. Also its own saver.
+    """Stores the frames of observation rows, and leaves their numbers in the rows. It is a saver.
 
-    `spans` are the frames, which fill the end of a row.
+    Args:
+        places: Where a row has each of its frames. Together they fill the end of the row.
+
+    Attributes:
+        bytes: The size of all the frames of one row.
     """
 
-    def __init__(self, spans: Sequence[slice]) -> None:
-        self._spans, self._head = spans, spans[0].start
-        sizes = [span.stop - span.start for span in spans]
-        shelves = {size: _FrameBuffer(size) for size in sizes}
-        self._shelves, self._shelf_of = list(shelves.values()), [shelves[size] for size in sizes]
+    def __init__(self, places: Sequence[slice]) -> None:
+        sizes = [place.stop - place.start for place in places]
+        by_size = {size: _FrameBuffer(size) for size in sizes}
         self.bytes = sum(sizes)
+        self._buffers = list(by_size.values())
+        self._places = [(by_size[size], place) for size, place in zip(sizes, places, strict=True)]
+        self._start = places[0].start
 
     def pack(self, before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A transition's two rows go in together, while their common frames are recent."""
-        places = list(zip(self._shelf_of, self._spans, strict=True))
+        """Returns the observations before and after some transitions, with numbers for frames."""
+        # A transition's two rows go in together, while their common frames are recent.
         numbers = [
-            [[shelf.put(row[span].tobytes()) for shelf, span in places] for row in pair]
-            for pair in zip(before, after, strict=True)
+            [self._put(first), self._put(second)]
+            for first, second in zip(before, after, strict=True)
         ]
-        first, second = np.array(numbers, np.int64).view(np.uint8).swapaxes(0, 1)
-        head = self._head
-        return np.hstack([before[:, :head], first]), np.hstack([after[:, :head], second])
+        as_bytes = np.array(numbers, np.int64).view(np.uint8)
+        packed_before = np.hstack([before[:, : self._start], as_bytes[:, 0]])
+        packed_after = np.hstack([after[:, : self._start], as_bytes[:, 1]])
+        return packed_before, packed_after
 
     def unpack(self, packed: np.ndarray) -> np.ndarray:
-        rows = np.empty((len(packed), self._head + self.bytes), np.uint8)
-        rows[:, : self._head] = packed[:, : self._head]
+        """Returns the observation rows that `pack` was given."""
+        rows = np.empty((len(packed), self._start + self.bytes), np.uint8)
+        rows[:, : self._start] = packed[:, : self._start]
         for row, numbers in zip(rows, self._numbers(packed), strict=True):
-            for shelf, span, number in zip(self._shelf_of, self._spans, numbers, strict=True):
-                row[span] = shelf.get(number)
+            for (buffer, place), number in zip(self._places, numbers, strict=True):
+                row[place] = buffer.get(number)
         return rows
 
     def forget_before(self, oldest: np.ndarray) -> None:
-        """`oldest` is the packed observation of the oldest transition that is still needed."""
-        for shelf, number in zip(self._shelf_of, self._numbers(oldest[None])[0], strict=True):
-            shelf.forget_before(number)
+        """Frees old frames, given the packed observation of the oldest transition that counts."""
+        (numbers,) = self._numbers(oldest[None])
+        for (buffer, _), number in zip(self._places, numbers, strict=True):
+            buffer.forget_before(number)
 
     def state(self) -> State:
-        return {"shelves": [shelf.state() for shelf in self._shelves]}
+        """Returns all the frames, as chunks."""
+        return {"shelves": [buffer.state() for buffer in self._buffers]}
 
     def restore(self, state: State) -> None:
-        for shelf, part in zip(self._shelves, state["shelves"], strict=True):
-            shelf.restore(part)
+        """Goes back to what `state` returned."""
+        for buffer, stored in zip(self._buffers, state["shelves"], strict=True):
+            buffer.restore(stored)
+
+    def _put(self, row: np.ndarray) -> list[int]:
+        return [buffer.put(row[place].tobytes()) for buffer, place in self._places]
 
     def _numbers(self, packed: np.ndarray) -> list[list[int]]:
-        return np.ascontiguousarray(packed[:, self._head :]).view(np.int64).tolist()
+        return np.ascontiguousarray(packed[:, self._start :]).view(np.int64).tolist()

@@ -12,6 +12,7 @@ from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.observations import ObservationLayout
 from rl_coach_lite.models.bias import Bias
 from rl_coach_lite.models.config import WorldModel
+from rl_coach_lite.models.fitting import WorldModelLearner
 from rl_coach_lite.models.physics import physics_of
 from rl_coach_lite.models.regressor import Regressor
 from rl_coach_lite.snapshots import Snapshotting
@@ -132,7 +133,7 @@ class LearnedEnv(ModelEnv):
         self._space = space
         self._layout = ObservationLayout(space)
         self._regressor = Regressor(config, self._layout, self._actions)
-        self._fitter: Any = None
+        self._learner: Any = None
         self._state = np.zeros(space.low.size)
         self._steps = 0
 
@@ -160,18 +161,16 @@ class LearnedEnv(ModelEnv):
         Returns:
             The mean squared error at the end of the fit, in variances of the data.
         """
-        from rl_coach_lite.models.fitting import Fitter  # it imports TensorFlow
-
-        if self._fitter is None:
-            self._fitter = Fitter(self._config, self._layout, self._actions, self._seed)
+        if self._learner is None:
+            self._learner = WorldModelLearner(self._config, self._layout, self._actions, self._seed)
         for observations, actions, rewards, terminated in trajectories:
             states = np.reshape(observations, (len(rewards) + 1, -1))
             action_rows = np.array([self._actions.encode(action) for action in actions])
             terminals = np.zeros(len(rewards))
             terminals[-1] = terminated
-            self._fitter.add(states[:-1], action_rows, states[1:], np.asarray(rewards), terminals)
-        loss: float = self._fitter.fit()
-        self.load(self._fitter.weights)
+            self._learner.add(states[:-1], action_rows, states[1:], np.asarray(rewards), terminals)
+        loss: float = self._learner.fit()
+        self.load(self._learner.weights)
         return loss
 
     def reset(

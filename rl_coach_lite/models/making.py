@@ -20,8 +20,17 @@ def build_model(config: WorldModel, env: Env, seed: int) -> ModelEnv:
     return ModelEnv(real, config, seed)
 
 
-def check_model(config: WorldModel, env: Env, needs_horizon: bool = False) -> None:
-    """Builds the model once, so that one that cannot work is refused before training."""
+def check_world_model(config: WorldModel, env: Env, needs_horizon: bool = False) -> None:
+    """Builds a world model once, so that one that cannot work is refused before training.
+
+    Args:
+        config: The model.
+        env: The real environment.
+        needs_horizon: Nothing else limits the length of its episodes, so it must know a time limit.
+
+    Raises:
+        InputError: If the environment lacks what the model needs.
+    """
     with closing(build_model(config, env, 0)) as model:
         if model.factors:
             with closing(build_model(config, env, 0)) as second:
@@ -34,8 +43,15 @@ def check_model(config: WorldModel, env: Env, needs_horizon: bool = False) -> No
         model.reset()
 
 
-def as_env(config: WorldModel, seed: int, weights: Weights, env: Env) -> Env:
-    """An environment config whose instances are this model. They run in the job's own process."""
+def world_model_env(config: WorldModel, seed: int, weights: Weights, env: Env) -> Env:
+    """Returns an environment config whose instances are a world model, in the job's own process.
+
+    Args:
+        config: The model.
+        seed: Of an inaccurate model's errors.
+        weights: A learned model's, from `WorldModelLearner.weights`.
+        env: The real environment.
+    """
 
     def build() -> ModelEnv:
         model = build_model(config, env, seed)

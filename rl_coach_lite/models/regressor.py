@@ -46,7 +46,7 @@ class Regressor:
         return np.concatenate(parts, 1, dtype=np.float32)
 
     def load(self, weights: Weights) -> None:
-        """Takes the weights and the data's statistics from a `Fitter`."""
+        """Takes the weights and the data's statistics from a `WorldModelLearner`."""
         self._weights = weights
         self._change = NumpyNetwork(self.change, weights)
         self._end = NumpyNetwork(self.end, weights)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rl_coach_lite.core.jobs import Weights
-from rl_coach_lite.networks.lazy import Tensor, keras, tf
+from rl_coach_lite.networks.lazy import Tensor, tf
 from rl_coach_lite.networks.network import Network
 from rl_coach_lite.networks.parts import Recurrence
 
@@ -26,7 +26,7 @@ class KerasNetwork:
     def __init__(self, network: Network, weights: Weights) -> None:
         self.network = network
         self.variables: dict[str, Any] = {}
-        self._keras_layers = {layer: layer.keras(keras) for layer in network.layers}
+        self._keras_layers = {layer: layer.keras_form() for layer in network.layers}
         for layer, keras_layer in self._keras_layers.items():
             for part, variable in zip(layer.shapes, keras_layer.weights, strict=True):
                 name = f"{layer.name}/{part}"

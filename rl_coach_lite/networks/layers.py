@@ -1,4 +1,7 @@
-"""The kinds of layer. Each has its first weights, its NumPy form and its Keras form."""
+"""The kinds of layer in a `Network`. Each has first weights, a NumPy form and a Keras form.
+
+The Keras forms are imported only when they are built, since that imports TensorFlow.
+"""
 
 import math
 from abc import ABC, abstractmethod
@@ -11,186 +14,232 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Weights
+from rl_coach_lite.networks.lazy import keras, tf
 from rl_coach_lite.networks.parts import LSTM, KerasModel, Recurrence
+from rl_coach_lite.networks.user_model import UserModel
 
 Activation = Literal["relu", "tanh"]
+"""The nonlinearity of a network's hidden layers."""
 Shapes = dict[str, tuple[int, ...]]
 ZERO = np.float32(0)
 
 
 class Layer(ABC):
+    """The description of one layer, without weights."""
+
     name: str
     shapes: Shapes  # of its weights, in the order of its Keras form's
-    output: tuple[int, ...]
+    output: tuple[int, ...]  # the shape of one row's
     flat = True  # it takes an image flattened
 
     def initial(self, rng: np.random.Generator, gain: float | None) -> Weights:
+        """Returns first weights: orthogonal at the scale `gain`, or without one, uniform."""
         shape = self.shapes["kernel"]
-        fan_in, units = math.prod(shape[:-1]), shape[-1]
+        fan_in = math.prod(shape[:-1])
+        units = shape[-1]
         if gain is None:
             bound = fan_in**-0.5
-            kernel, bias = rng.uniform(-bound, bound, shape), rng.uniform(-bound, bound, units)
+            kernel = rng.uniform(-bound, bound, shape)
+            bias = rng.uniform(-bound, bound, units)
         else:
-            kernel, bias = gain * _orthogonal(fan_in, units, rng), np.zeros(units)
-        return {"kernel": kernel.reshape(shape).astype(np.float32), "bias": bias.astype(np.float32)}
+            kernel = gain * _orthogonal(fan_in, units, rng).reshape(shape)
+            bias = np.zeros(units)
+        return {"kernel": kernel.astype(np.float32), "bias": bias.astype(np.float32)}
 
     def bind(self, weights: Weights) -> Callable[..., Any]:
+        """Returns the NumPy form with its own among `weights`, which must have the right shapes."""
+        own = []
         for part, shape in self.shapes.items():
-            value = weights.get(f"{self.name}/{part}")
-            if (stored := None if value is None else value.shape) != shape:
+            name = f"{self.name}/{part}"
+            if name not in weights:
                 raise InputError(
-                    f"The stored networks do not fit this preset's: {self.name}/{part} has shape "
-                    f"{stored} there and {shape} here."
+                    f"The stored networks do not fit this preset's: they lack {name}. An agent of "
+                    "your own must add each network that its actor runs with publish=True."
                 )
-        return self.numpy(*(weights[f"{self.name}/{part}"] for part in self.shapes))
+            if weights[name].shape != shape:
+                raise InputError(
+                    f"The stored networks do not fit this preset's: {name} has shape "
+                    f"{weights[name].shape} there and {shape} here."
+                )
+            own.append(weights[name])
+        return self.numpy_form(*own)
 
     @abstractmethod
-    def numpy(self, *weights: np.ndarray) -> Callable[..., Any]: ...
+    def numpy_form(self, *weights: np.ndarray) -> Callable[..., Any]:
+        """Returns the layer as a function of arrays, given its weights in the order of `shapes`."""
 
     @abstractmethod
-    def keras(self, keras: Any) -> Any:
-        """Built, with any weights."""
+    def keras_form(self) -> Any:
+        """Returns the layer as a built Keras layer, with any weights."""
 
 
 class DenseLayer(Layer):
-    def __init__(self, name: str, width: int, units: int, activation: Activation | None) -> None:
-        self.name, self.output, self.activation = name, (units,), activation
-        self.shapes = {"kernel": (width, units), "bias": (units,)}
+    """A fully connected layer."""
 
-    def numpy(self, *weights: np.ndarray) -> Callable[..., Any]:
-        # For one row, a bias of the same shape spares NumPy the broadcast.
-        kernel, bias, activation = weights[0], weights[1][None], self.activation
+    def __init__(self, name: str, width: int, units: int, activation: Activation | None) -> None:
+        self.name = name
+        self.shapes = {"kernel": (width, units), "bias": (units,)}
+        self.output = (units,)
+        self.activation = activation
+
+    def numpy_form(self, *weights: np.ndarray) -> Callable[..., Any]:
+        kernel, bias = weights
+        bias = bias[None]  # for a single row, that spares NumPy the broadcast
+        activation = self.activation
 
         def forward(x: np.ndarray) -> np.ndarray:
             x = x.dot(kernel)
             x += bias
             if activation is None:
                 return x
-            return np.maximum(x, ZERO, out=x) if activation == "relu" else np.tanh(x, out=x)
+            if activation == "relu":
+                return np.maximum(x, ZERO, out=x)
+            return np.tanh(x, out=x)
 
         return forward
 
-    def keras(self, keras: Any) -> Any:
-        from rl_coach_lite.networks.products import Dense
+    def keras_form(self) -> Any:
+        from rl_coach_lite.networks.fast_layers import FastDense
 
-        layer = Dense(*self.output, self.activation, kernel_initializer="zeros")
-        layer.build((None, self.shapes["kernel"][0]))
+        width, units = self.shapes["kernel"]
+        layer = FastDense(units, self.activation, kernel_initializer="zeros")
+        layer.build((None, width))
         return layer
 
 
 class ConvolutionLayer(Layer):
+    """A convolution with square windows, no padding and ReLU."""
+
     flat = False
 
     def __init__(
         self, name: str, image: tuple[int, ...], filters: int, size: int, stride: int
     ) -> None:
-        self.name, self._image, self._size, self.stride = name, image, size, stride
-        self.shapes = {"kernel": (size, size, image[2], filters), "bias": (filters,)}
-        self.output = (*((side - size) // stride + 1 for side in image[:2]), filters)
+        height, width, channels = image
+        self.name = name
+        self.shapes = {"kernel": (size, size, channels, filters), "bias": (filters,)}
+        self.output = ((height - size) // stride + 1, (width - size) // stride + 1, filters)
+        self.stride = stride
+        self._image = image
+        self._size = size
 
-    def numpy(self, *weights: np.ndarray) -> Callable[..., Any]:
-        (kernel, bias), size, stride = weights, self._size, self.stride
+    def numpy_form(self, *weights: np.ndarray) -> Callable[..., Any]:
+        kernel, bias = weights
+        size = self._size
+        stride = self.stride
 
         def forward(x: np.ndarray) -> np.ndarray:
+            # Their axes are row, down, across, channel, and then down and across in the window.
             windows = sliding_window_view(x, (size, size), (1, 2))[:, ::stride, ::stride]
             return np.maximum(np.tensordot(windows, kernel, ((4, 5, 3), (0, 1, 2))) + bias, ZERO)
 
         return forward
 
-    def keras(self, keras: Any) -> Any:
-        from rl_coach_lite.networks.products import Conv2D
+    def keras_form(self) -> Any:
+        from rl_coach_lite.networks.fast_layers import FastConv2D
 
-        sizes = self.output[2], self._size, self.stride
-        layer = Conv2D(*sizes, activation="relu", kernel_initializer="zeros")
+        filters = self.output[2]
+        layer = FastConv2D(
+            filters, self._size, self.stride, activation="relu", kernel_initializer="zeros"
+        )
         layer.build((None, *self._image))
         return layer
 
 
 class CellLayer(Layer):
-    """Takes the state too, and gives the next one, which starts with the output."""
+    """An LSTM or GRU cell. It takes a state too, and gives the next one, which starts with its
+    output."""
 
     def __init__(self, name: str, width: int, recurrence: Recurrence) -> None:
-        units, self.is_lstm = recurrence.units, isinstance(recurrence, LSTM)
-        columns = recurrence.gates * units
-        self.name, self.output = name, (units,)
+        columns = recurrence.gates * recurrence.units
+        self.name = name
+        self.is_lstm = isinstance(recurrence, LSTM)
         self.shapes = {
             "kernel": (width, columns),
-            "recurrent": (units, columns),
+            "recurrent": (recurrence.units, columns),
             "bias": (columns,) if self.is_lstm else (2, columns),
         }
+        self.output = (recurrence.units,)
 
     def initial(self, rng: np.random.Generator, gain: float | None) -> Weights:
-        (width, columns), (units,) = self.shapes["kernel"], self.output
-        kernel, recurrent = (
-            np.hstack([_orthogonal(rows, units, rng) for _ in range(columns // units)])
-            for rows in (width, units)
-        )
-        bias = np.zeros(self.shapes["bias"])
-        bias[units : 2 * units] = self.is_lstm  # the forget gate starts open
-        values = zip(self.shapes, (kernel, recurrent, bias), strict=True)
-        return {part: np.ascontiguousarray(value, np.float32) for part, value in values}
+        width, columns = self.shapes["kernel"]
+        (units,) = self.output
+        gates = range(columns // units)
+        weights = {
+            "kernel": np.hstack([_orthogonal(width, units, rng) for _ in gates]),
+            "recurrent": np.hstack([_orthogonal(units, units, rng) for _ in gates]),
+            "bias": np.zeros(self.shapes["bias"]),
+        }
+        if self.is_lstm:
+            weights["bias"][units : 2 * units] = 1  # the forget gate starts open
+        return {part: np.ascontiguousarray(value, np.float32) for part, value in weights.items()}
 
-    def numpy(self, *weights: np.ndarray) -> Callable[..., Any]:
-        (kernel, recurrent, bias), (n,) = weights, self.output
+    def numpy_form(self, *weights: np.ndarray) -> Callable[..., Any]:
+        kernel, recurrent, bias = weights
+        (n,) = self.output
 
         def lstm(x: np.ndarray, state: np.ndarray) -> np.ndarray:
-            z = x.dot(kernel) + state[:, :n].dot(recurrent) + bias
-            gate = _sigmoid(z)
-            cell = gate[:, n : 2 * n] * state[:, n:] + gate[:, :n] * np.tanh(z[:, 2 * n : 3 * n])
-            return np.concatenate([gate[:, 3 * n :] * np.tanh(cell), cell], 1)
+            # The columns are the input gate, the forget gate, the candidate and the output gate.
+            sums = x.dot(kernel) + state[:, :n].dot(recurrent) + bias
+            gates = _sigmoid(sums)
+            candidate = np.tanh(sums[:, 2 * n : 3 * n])
+            cell = gates[:, n : 2 * n] * state[:, n:] + gates[:, :n] * candidate
+            return np.concatenate([gates[:, 3 * n :] * np.tanh(cell), cell], 1)
 
         def gru(x: np.ndarray, state: np.ndarray) -> np.ndarray:
-            new, old = x.dot(kernel) + bias[0], state.dot(recurrent) + bias[1]
-            gate = _sigmoid(new[:, : 2 * n] + old[:, : 2 * n])
-            candidate = np.tanh(new[:, 2 * n :] + gate[:, n:] * old[:, 2 * n :])
-            return candidate + gate[:, :n] * (state - candidate)
+            # The columns are the update gate, the reset gate and the candidate.
+            from_input = x.dot(kernel) + bias[0]
+            from_state = state.dot(recurrent) + bias[1]
+            gates = _sigmoid(from_input[:, : 2 * n] + from_state[:, : 2 * n])
+            candidate = np.tanh(from_input[:, 2 * n :] + gates[:, n:] * from_state[:, 2 * n :])
+            return candidate + gates[:, :n] * (state - candidate)
 
         return lstm if self.is_lstm else gru
 
-    def keras(self, keras: Any) -> Any:
+    def keras_form(self) -> Any:
         kind = keras.layers.LSTMCell if self.is_lstm else keras.layers.GRUCell
         cell = kind(*self.output, kernel_initializer="zeros", recurrent_initializer="zeros", seed=0)
         cell.build((None, self.shapes["kernel"][0]))
         return cell
 
 
-class OwnLayer(Layer):
-    """The user's Keras model. It is built only when it is needed, which imports TensorFlow."""
+class UserModelLayer(Layer):
+    """A user's Keras model. Even its shapes and its NumPy form need TensorFlow."""
 
     flat = False
 
     def __init__(self, name: str, config: KerasModel, shape: Any, outputs: int = 0) -> None:
-        self.name, self._recipe = name, (config.build, shape, outputs)
-
-    def _build(self, seed: int) -> Any:
-        from rl_coach_lite.networks.own import OwnModel
-
-        return OwnModel(*self._recipe, seed)
-
-    @cached_property
-    def _acting(self) -> Any:
-        from rl_coach_lite.networks.runtime import tf
-
-        with tf.device("CPU"):
-            return self._build(0)
+        self.name = name
+        self._config = config
+        self._input_shape = shape
+        self._outputs = outputs
 
     @cached_property
     def shapes(self) -> Shapes:  # type: ignore[override]
-        return {str(index): tuple(v.shape) for index, v in enumerate(self._acting.weights)}
+        variables = self._acting_model.weights
+        return {str(index): tuple(variable.shape) for index, variable in enumerate(variables)}
 
     @cached_property
     def output(self) -> tuple[int, ...]:  # type: ignore[override]
-        return self._acting.output
+        return self._acting_model.output
 
     def initial(self, rng: np.random.Generator, gain: float | None) -> Weights:
-        variables = self._build(int(rng.integers(2**31))).weights
-        return {str(index): np.array(v.numpy()) for index, v in enumerate(variables)}
+        variables = self._build(seed=int(rng.integers(2**31))).weights
+        return {str(index): np.array(variable.numpy()) for index, variable in enumerate(variables)}
 
-    def numpy(self, *weights: np.ndarray) -> Callable[..., Any]:
-        return self._acting.bind(weights)
+    def numpy_form(self, *weights: np.ndarray) -> Callable[..., Any]:
+        return self._acting_model.bind(weights)
 
-    def keras(self, keras: Any) -> Any:
-        return self._build(0)
+    def keras_form(self) -> Any:
+        return self._build(seed=0)
+
+    @cached_property
+    def _acting_model(self) -> UserModel:
+        with tf.device("CPU"):
+            return self._build(seed=0)
+
+    def _build(self, seed: int) -> UserModel:
+        return UserModel(self._config.build, self._input_shape, self._outputs, seed)
 
 
 def _sigmoid(x: np.ndarray) -> np.ndarray:
@@ -198,6 +247,7 @@ def _sigmoid(x: np.ndarray) -> np.ndarray:
 
 
 def _orthogonal(rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
+    """A random matrix whose rows or columns, whichever are fewer, are orthonormal."""
     q, r = np.linalg.qr(rng.normal(size=(max(rows, columns), min(rows, columns))))
     q = q * np.sign(np.diag(r))
     return q if rows >= columns else q.T

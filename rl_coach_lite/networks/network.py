@@ -1,7 +1,7 @@
-"""A network's description, from which come both its Keras model and its NumPy forward pass."""
+"""A network's description, from which come both its Keras layers and its NumPy forward pass."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -16,23 +16,26 @@ from rl_coach_lite.networks.layers import (
     ConvolutionLayer,
     DenseLayer,
     Layer,
-    OwnLayer,
+    UserModelLayer,
 )
 from rl_coach_lite.networks.parts import Convolutions, Encoder, KerasModel, Recurrence
 
 Shape = tuple[int, ...]
+HIDDEN_GAIN = 2**0.5  # of orthogonal first weights, before the last layer
 
 
 class Encoded(NamedTuple):
     """One key of the observation, with its encoder."""
 
     key: str
-    source: int  # among the inputs, where 0 is the vector
+    source: int  # which of the inputs holds it: 0 is the vector, and the rest are images
     columns: tuple[int, ...]  # of the vector
     encoder: Encoder
 
 
 class Branch(NamedTuple):
+    """The layers of one encoder, and the input that they take."""
+
     source: int
     columns: list[int]
     layers: list[Layer]
@@ -40,8 +43,28 @@ class Branch(NamedTuple):
 
 @dataclass(frozen=True)
 class Network:
-    """The plain part of the vector and each encoder's features are joined, and go through the
-    recurrent cell, if there is one, and the dense layers."""
+    """The description of a neural network, without weights. `NetworkAgent.network` makes one.
+
+    Each encoder's features are joined to the vector's other columns. They go through the recurrent
+    cell, if there is one, then the hidden layers and a linear last layer.
+
+    Args:
+        name: Starts the names of its weights, such as "q/dense0/kernel".
+        inputs: The shape of the vector, then that of each image, without the batch.
+        hidden: Units in each hidden layer.
+        outputs: Units in the last layer.
+        activation: Of the hidden layers.
+        output_gain: With it, weights start orthogonal, and the last layer's at this scale. Without,
+            they start uniform within 1 / sqrt(inputs).
+        encoded: The inputs that have encoders. Any other image gets the default convolutions.
+        recurrence: An `LSTM` or a `GRU` before the hidden layers.
+        whole: A user's Keras model that stands for all the layers.
+
+    Example:
+        ```python
+        decoder = Network("decoder", inputs=((8,),), hidden=(64,), outputs=3, activation="relu")
+        ```
+    """
 
     name: str
     inputs: tuple[Shape, ...]
@@ -49,71 +72,97 @@ class Network:
     outputs: int
     activation: Activation
     output_gain: float | None = None
-    """With a gain, weights start orthogonal; without, uniform within 1 / sqrt(inputs)."""
     encoded: tuple[Encoded, ...] = ()
-    """An image that is not among these gets the default convolutions."""
     recurrence: Recurrence | None = None
     whole: KerasModel | None = None
 
     @property
     def state(self) -> int:
+        """The columns of its recurrent state, or 0."""
         return self.recurrence.width if self.recurrence else 0
+
+    @property
+    def weight_names(self) -> list[str]:
+        """The names of all its weights, from the first layer to the last."""
+        return [f"{layer.name}/{part}" for layer in self.layers for part in layer.shapes]
+
+    def initial(self, rng: np.random.Generator) -> Weights:
+        """Returns random first weights.
+
+        Args:
+            rng: Draws them.
+        """
+        weights = {}
+        for layer in self.layers:
+            gain = self.output_gain
+            if gain and layer is not self.trunk[-1]:
+                gain = HIDDEN_GAIN
+            for part, value in layer.initial(rng, gain).items():
+                weights[f"{layer.name}/{part}"] = value
+        return weights
 
     @cached_property
     def plain(self) -> list[int] | None:
-        """The vector's columns that have no encoder, or None if none has one."""
-        taken = {column for entry in self.encoded for column in entry.columns}
-        return [c for c in range(self.inputs[0][0]) if c not in taken] if taken else None
+        """The vector's columns that have no encoder, or None if that is all of them."""
+        encoded = {column for entry in self.encoded for column in entry.columns}
+        if not encoded:
+            return None
+        return [column for column in range(self.inputs[0][0]) if column not in encoded]
 
     @cached_property
     def branches(self) -> list[Branch]:
-        images = {i: Encoded("", i, (), Convolutions()) for i in range(1, len(self.inputs))}
-        images |= {entry.source: entry for entry in self.encoded if entry.source}
-        vectors = [entry for entry in self.encoded if not entry.source]
-        named = {f"vector{index}_": entry for index, entry in enumerate(vectors)}
-        named |= {f"image{source - 1}_": entry for source, entry in images.items()}
+        """The encoders: those of the vector's keys, then one for each image."""
+        if self.whole:
+            return []
+        vectors = [entry for entry in self.encoded if entry.source == 0]
+        by_prefix = {f"vector{index}_": entry for index, entry in enumerate(vectors)}
+        images = {entry.source: entry for entry in self.encoded}
+        for source in range(1, len(self.inputs)):
+            default = Encoded("", source, (), Convolutions())
+            by_prefix[f"image{source - 1}_"] = images.get(source, default)
         return [
-            Branch(entry.source, list(entry.columns), list(self._encoder(prefix, entry)))
-            for prefix, entry in ({} if self.whole else named).items()
+            Branch(entry.source, list(entry.columns), self._encoder_layers(prefix, entry))
+            for prefix, entry in by_prefix.items()
         ]
 
     @cached_property
     def trunk(self) -> list[Layer]:
+        """The layers after the encoders."""
         if self.whole:
-            return [OwnLayer(f"{self.name}/model", self.whole, list(self.inputs), self.outputs)]
+            return [
+                UserModelLayer(f"{self.name}/model", self.whole, list(self.inputs), self.outputs)
+            ]
         width = self.inputs[0][0] if self.plain is None else len(self.plain)
         width += sum(math.prod(branch.layers[-1].output) for branch in self.branches)
         layers: list[Layer] = []
         if self.recurrence:
             layers.append(CellLayer(f"{self.name}/cell", width, self.recurrence))
             width = self.recurrence.units
-        layers += self._dense("dense", 0, width, self.hidden)
-        last = f"{self.name}/dense{len(self.hidden)}", (width, *self.hidden)[-1], self.outputs
-        return [*layers, DenseLayer(*last, None)]
+        layers += self._dense_layers("dense", 0, width, self.hidden)
+        if self.hidden:
+            width = self.hidden[-1]
+        layers.append(DenseLayer(f"{self.name}/dense{len(self.hidden)}", width, self.outputs, None))
+        return layers
 
     @property
     def layers(self) -> list[Layer]:
+        """All the layers: the encoders', then the trunk's."""
         return [*(layer for branch in self.branches for layer in branch.layers), *self.trunk]
 
-    def initial(self, rng: np.random.Generator) -> Weights:
-        weights = {}
-        for layer in self.layers:
-            gain = self.output_gain and (self.output_gain if layer is self.trunk[-1] else 2**0.5)
-            for part, value in layer.initial(rng, gain).items():
-                weights[f"{layer.name}/{part}"] = value
-        return weights
-
-    def _dense(self, prefix: str, first: int, width: int, units: Shape) -> Iterator[Layer]:
-        for depth, count in enumerate(units, first):
-            yield DenseLayer(f"{self.name}/{prefix}{depth}", width, count, self.activation)
+    def _dense_layers(
+        self, prefix: str, first_depth: int, width: int, units: Sequence[int]
+    ) -> list[Layer]:
+        layers: list[Layer] = []
+        for depth, count in enumerate(units, first_depth):
+            layers.append(DenseLayer(f"{self.name}/{prefix}{depth}", width, count, self.activation))
             width = count
+        return layers
 
-    def _encoder(self, prefix: str, entry: Encoded) -> Iterator[Layer]:
+    def _encoder_layers(self, prefix: str, entry: Encoded) -> list[Layer]:
         shape = self.inputs[entry.source] if entry.source else (len(entry.columns),)
         if isinstance(entry.encoder, KerasModel):
-            yield OwnLayer(f"{self.name}/{prefix}model", entry.encoder, shape)
-            return
-        convolutions: tuple[tuple[int, int, int], ...] = ()
+            return [UserModelLayer(f"{self.name}/{prefix}model", entry.encoder, shape)]
+        layers: list[Layer] = []
         if isinstance(entry.encoder, Convolutions):
             if not (entry.source and entry.encoder.layers):
                 raise InputError(
@@ -121,12 +170,14 @@ class Network:
                     "is a Box or a MultiBinary with 2 to 4 axes."
                 )
             convolutions = entry.encoder.layers_for(shape[0], shape[1])
-        for depth, sizes in enumerate(convolutions):
-            layer = ConvolutionLayer(f"{self.name}/{prefix}{depth}", shape, *sizes)
-            if min(shape := layer.output) < 1:
-                raise InputError(
-                    f"The image {entry.key!r}, of shape {self.inputs[entry.source]}, is too small "
-                    f"for the convolutions {convolutions}."
-                )
-            yield layer
-        yield from self._dense(prefix, len(convolutions), math.prod(shape), entry.encoder.units)
+            for depth, (filters, size, stride) in enumerate(convolutions):
+                name = f"{self.name}/{prefix}{depth}"
+                layers.append(ConvolutionLayer(name, shape, filters, size, stride))
+                shape = layers[-1].output
+                if min(shape) < 1:
+                    raise InputError(
+                        f"The image {entry.key!r}, of shape {self.inputs[entry.source]}, is too "
+                        f"small for the convolutions {convolutions}."
+                    )
+        dense = self._dense_layers(prefix, len(layers), math.prod(shape), entry.encoder.units)
+        return layers + dense

@@ -12,14 +12,14 @@ NATURE = ((32, 8, 4), (64, 4, 2), (64, 3, 1))  # Mnih et al. 2015
 
 
 class Dense(Config):
-    """Encodes a key with dense layers. An image is flattened first."""
+    """An encoder of dense layers, for one key of the observation. An image is flattened first."""
 
     units: Annotated[tuple[PositiveInt, ...], Field(min_length=1)]
     """In each layer."""
 
 
 class Convolutions(Config):
-    """Encodes an image, with ReLU and no padding."""
+    """An encoder of convolutions, with ReLU and no padding, for an image."""
 
     layers: tuple[tuple[PositiveInt, PositiveInt, PositiveInt], ...] = NATURE
     """The filters, size and stride of each. The default, from Mnih et al. (2015), needs 36 pixels
@@ -50,7 +50,10 @@ class Convolutions(Config):
 
 
 class KerasModel(Config):
-    """Your own model. It always runs as in inference, and acting with it needs TensorFlow."""
+    """A Keras model of your own, as an encoder or as a whole network.
+
+    It always runs as in inference, and acting with it needs TensorFlow.
+    """
 
     build: Callable[..., Any]
     """For an encoder, `build(shape)`. For a whole network, `build(shapes, outputs)`, whose model
@@ -61,22 +64,31 @@ Encoder = Dense | Convolutions | KerasModel
 
 
 class Recurrence(Config):
+    """The settings of a recurrent cell, which gives an agent a memory within an episode."""
+
     gates: ClassVar[int]
     vectors: ClassVar[int]  # in its state
 
     units: Annotated[PositiveInt, FixedOnResume("it shapes the stored networks")] = 64
     """Of the cell."""
     sequence: PositiveInt = 16
-    """Decisions through which gradients flow. The memory itself lasts for a whole attempt."""
+    """Decisions through which gradients flow. The memory itself lasts for the level's episode."""
 
     @property
     def width(self) -> int:
+        """The columns of its state."""
         return self.vectors * self.units
 
 
 class LSTM(Recurrence):
-    gates, vectors = 4, 2
+    """A long short-term memory cell (Hochreiter and Schmidhuber 1997), for `recurrence=`."""
+
+    gates = 4
+    vectors = 2
 
 
 class GRU(Recurrence):
-    gates, vectors = 3, 1
+    """A gated recurrent unit (Cho et al. 2014), for `recurrence=`."""
+
+    gates = 3
+    vectors = 1

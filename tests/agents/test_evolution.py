@@ -4,6 +4,7 @@ import itertools
 import os
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -13,9 +14,9 @@ from test_trpo import MIXED, slot_for
 from toys import Masked
 
 import rl_coach_lite as coach
-from rl_coach_lite.agents.evolution import generation
-from rl_coach_lite.agents.evolution.learner import centred_ranks
+from rl_coach_lite.agents.evolution.agent import centered_ranks
 from rl_coach_lite.agents.evolution.noise import noise_table
+from rl_coach_lite.agents.evolution.perturbations import layout_of
 from rl_coach_lite.core.jobs import Job, Phase
 from rl_coach_lite.filters.statistics import Statistics
 from rl_coach_lite.levels.task import LevelTask
@@ -34,10 +35,10 @@ def one_job(env, agent):
 
 
 def test_ranks_are_centred_and_ties_share_theirs():
-    assert centred_ranks(np.array([[7, 1], [7, 90], [3, 7]])) == pytest.approx(
+    assert centered_ranks(np.array([[7, 1], [7, 90], [3, 7]])) == pytest.approx(
         np.array([[0.1, -0.5], [0.1, 0.5], [-0.3, 0.1]])
     )
-    assert not centred_ranks(np.full((2, 2), 500)).any()
+    assert not centered_ranks(np.full((2, 2), 500)).any()
 
 
 def test_processes_map_the_same_file_of_noise():
@@ -60,7 +61,7 @@ def test_a_job_gives_the_returns_of_mirrored_policies_played_one_by_one(monkeypa
     result, (weights,) = slot.run(job), job.weights
     found, flat, env = (
         result.findings,
-        generation.flat_of(network, weights),
+        layout_of(network, weights),
         coach.make_env(PENDULUM),
     )
     assert [len(starts) for starts in batches] == [6, 3] and result.steps == 9 * 8
@@ -68,7 +69,7 @@ def test_a_job_gives_the_returns_of_mirrored_policies_played_one_by_one(monkeypa
     assert not any(result.transitions) and (found["lengths"] == 8).all()
 
     def score(offset, start):
-        forward = NumpyNetwork(network, flat.weights(flat.vector(weights) + offset))
+        forward = NumpyNetwork(network, flat.unflatten(flat.flatten(weights) + offset))
         seen, total = env.reset(seed=start.seed)[0], 0
         for _ in range(8):
             seen, reward, *_ = env.step(2 * forward((seen[None],))[0])
@@ -88,7 +89,7 @@ def test_a_job_gives_the_returns_of_mirrored_policies_played_one_by_one(monkeypa
 
 def test_a_timed_job_adds_pairs_and_other_noise_is_refused(monkeypatch):
     slot, job, _ = one_job(PENDULUM, ES.replace(min_task_runtime=2.5))
-    monkeypatch.setattr(generation.time, "monotonic", itertools.count().__next__)
+    monkeypatch.setattr(time, "monotonic", itertools.count().__next__)
     assert slot.run(job).findings["returns"].shape == (9, 2)
     with pytest.raises(coach.CoachError, match="differs from the trainer's"):
         slot.run(job._replace(question={"table": "other"}))

@@ -6,9 +6,9 @@ from support import QUICK, TINY, outcome, rows
 from test_trpo import MIXED, slot_for
 
 import rl_coach_lite as coach
-from rl_coach_lite.agents.piccolo.oracles import OracleInputs
-from rl_coach_lite.agents.piccolo.stepper import Stepper
+from rl_coach_lite.agents.piccolo.predictor_corrector import PredictorCorrector
 from rl_coach_lite.core.jobs import Job, Phase
+from rl_coach_lite.extending import OracleInputs
 
 BATCH = {**TINY, "update_every": coach.Decisions(200), "epochs": 1, "discount": 0.5}
 
@@ -17,7 +17,7 @@ def test_with_sgd_old_predictions_cancel_exactly_and_in_dyna_they_add_up():
     # Whole numbers, so that no sum is rounded.
     real, guessed = np.random.default_rng(0).integers(-99, 99, (2, 6, 5)).astype(float)
     for corrects in (True, False):
-        stepper, position = Stepper("sgd", corrects), 0
+        stepper, position = PredictorCorrector("sgd", corrects), 0
         for n, (gradient, guess) in enumerate(zip(real, guessed, strict=True), 1):
             position += stepper.correct(gradient, None) + stepper.predict(guess, None)
             kept = guess if corrects else guessed[:n].sum(0)
@@ -27,7 +27,7 @@ def test_with_sgd_old_predictions_cancel_exactly_and_in_dyna_they_add_up():
 @pytest.mark.parametrize("optimiser", ["adam", "natural"])
 def test_only_the_error_adapts_the_optimiser(optimiser):
     (first, guess, second), solve = np.random.default_rng(0).normal(size=(3, 5)), lambda g: g / 4
-    guessing, plain = Stepper(optimiser, True), Stepper(optimiser, True)
+    guessing, plain = PredictorCorrector(optimiser, True), PredictorCorrector(optimiser, True)
     step = guessing.correct(first, solve)
     assert np.array_equal(step, plain.correct(first, solve))
     assert guessing.predict(first, solve) == pytest.approx(step)
@@ -57,13 +57,13 @@ def test_the_learners_weights_are_the_real_gradients_and_the_last_prediction():
     )
     slot, task = slot_for(MIXED, agent)
     learner = agent.learner(task, np.random.default_rng(0))
-    total = learner.position
+    total = learner.parameters
     for number in range(4):
         job = Job(0, number, Phase.TRAIN, 200, number, 0, [learner.weights])
         learner.observe(slot.run(job).transitions[0])
         measures, state = learner.update(0, 1), learner.state()
         total += 0.5 * state["real"]
-        assert learner.position == pytest.approx(
+        assert learner.parameters == pytest.approx(
             total + 0.5 * state["stepper"]["prediction"], abs=1e-6
         )
         assert len(state["batches"]) == min(number + 1, 2)

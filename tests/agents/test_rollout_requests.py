@@ -12,7 +12,7 @@ import rl_coach_lite as coach
 from rl_coach_lite import Level
 from rl_coach_lite.api.train import Stopped
 from rl_coach_lite.graph.events import Listener
-from rl_coach_lite.models.fitting import Fitter
+from rl_coach_lite.models.fitting import WorldModelLearner
 
 BATCH = {**TINY, "update_every": coach.Decisions(32), "epochs": 1}
 VINE = coach.VineTRPO(**BATCH, states=4, horizon=3, branches=2)
@@ -101,7 +101,7 @@ def test_a_branch_of_a_long_episode_is_not_cut_as_endless(caplog):
 
 def test_a_model_learns_from_the_actions_that_the_environment_got(monkeypatch):
     largest = []
-    monkeypatch.setattr(Fitter, "observe", spy(Fitter.observe, largest))
+    monkeypatch.setattr(WorldModelLearner, "observe", spy(WorldModelLearner.observe, largest))
     narrow = [coach.RescaleAction(low=-0.1, high=0.1)]
     coach.train(coach.Preset(env=PENDULUM, agent=PICCOLO, filters=narrow, steps=70, **QUICK))
     assert max(largest) == pytest.approx(0.1)

@@ -8,9 +8,8 @@ from support import QUICK, TINY, rows
 from toys import Masked, Match
 
 import rl_coach_lite as coach
-from rl_coach_lite.agents.common.optimizers import conjugate_gradient
-from rl_coach_lite.agents.trpo.gradients import single_path
-from rl_coach_lite.agents.trpo.learner import vine
+from rl_coach_lite.agents.common.natural_gradient import conjugate_gradient, single_path
+from rl_coach_lite.agents.trpo.vine import vine_objective
 from rl_coach_lite.collection.slot import Slot
 from rl_coach_lite.core.jobs import Job, Phase
 from rl_coach_lite.environments.batch import describe
@@ -84,8 +83,8 @@ def test_the_step_keeps_within_the_bound_and_the_fisher_matrix_is_the_curvature_
         samples, objective = single_path(learner.make_batch(slot.run(job).transitions[0]))
         old, at, nudge = (
             learner.distribution(samples),
-            learner.position,
-            rng.normal(0, 1e-3, learner.flat.size),
+            learner.parameters,
+            rng.normal(0, 1e-3, learner.layout.size),
         )
         ahead, behind = (learner.distribution(samples, at + sign * nudge) for sign in (1, -1))
         rise = (
@@ -95,7 +94,7 @@ def test_the_step_keeps_within_the_bound_and_the_fisher_matrix_is_the_curvature_
         assert 2 * learner.gradient(samples, objective) @ nudge == pytest.approx(rise, rel=0.01)
         curvature = nudge @ learner.fisher(samples)(nudge)
         assert curvature == pytest.approx(old.kl(ahead) + old.kl(behind), rel=0.01)
-        reported = learner.improve(samples, objective)["kl"]
+        reported = learner.improve_policy(samples, objective)["kl"]
         new = learner.distribution(samples)
         assert 0.005 < old.kl(new) <= 0.02 and reported == pytest.approx(old.kl(new))
         assert (
@@ -107,10 +106,10 @@ def test_conjugate_gradients_solve_and_the_vine_objective_has_worked_values():
     matrix = np.array([[4.0, 1], [1, 3]])
     assert conjugate_gradient(matrix.dot, np.array([1.0, 2]), 5) == pytest.approx([1 / 11, 7 / 11])
     values, p = np.array([[4.0, 8]]), np.log([0.25, 0.75])
-    value, slopes = vine(values, np.zeros((1, 2)))(p)  # all actions: 1 + 6
+    value, slopes = vine_objective(values, np.zeros((1, 2)))(p)  # all actions: 1 + 6
     assert (value, *slopes) == pytest.approx((7, -0.75, 0.75))
-    assert vine(values, np.log([[0.25, 0.25]]))(np.log([0.1, 0.3]))[0] == pytest.approx(7)
-    assert vine(values, p[None])(p)[0] == pytest.approx(6)  # sampled ones weigh the same
+    assert vine_objective(values, np.log([[0.25, 0.25]]))(np.log([0.1, 0.3]))[0] == pytest.approx(7)
+    assert vine_objective(values, p[None])(p)[0] == pytest.approx(6)  # sampled ones weigh the same
 
 
 @pytest.mark.parametrize(

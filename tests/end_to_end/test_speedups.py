@@ -24,7 +24,7 @@ from rl_coach_lite.core.transitions import End
 from rl_coach_lite.environments.batch import describe
 from rl_coach_lite.memories.replay import ReplayMemory
 from rl_coach_lite.networks import compiling
-from rl_coach_lite.networks.products import Conv2D, Dense
+from rl_coach_lite.networks.fast_layers import FastConv2D, FastDense
 from rl_coach_lite.networks.runtime import keras, tf
 
 VECTOR = coach.Env(source="CartPole-v1", count=4, vector=True, max_episode_steps=15)
@@ -160,7 +160,7 @@ def test_the_dense_layer_has_the_gradient_of_a_product():
     xs, slopes = (
         [rng.normal(size=(7, n)).astype("f") for n in ns] for ns in zip(*shapes, strict=True)
     )
-    layers = [Dense(units) for _, units in shapes]
+    layers = [FastDense(units) for _, units in shapes]
     for layer, x in zip(layers, xs, strict=True):
         layer.build(x.shape)
 
@@ -177,7 +177,7 @@ def test_the_dense_layer_has_the_gradient_of_a_product():
 def test_a_convolution_has_the_gradients_of_kerass_own(size, stride):
     rng, ours, stock = (
         np.random.default_rng(0),
-        *(kind(3, size, stride, activation="relu") for kind in (Conv2D, keras.layers.Conv2D)),
+        *(kind(3, size, stride, activation="relu") for kind in (FastConv2D, keras.layers.Conv2D)),
     )
     images = rng.normal(size=(2, 11, 8, 2)).astype("f")
     for layer in (ours, stock):

@@ -1,1 +1,1 @@
-"""What the algorithms share: base configs, base learners, losses and optimizers."""
+"""What algorithms are made from: base configs, actors and learners, and losses."""

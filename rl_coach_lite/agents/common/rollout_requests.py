@@ -174,7 +174,7 @@ def as_streams(rollouts: Sequence[Transitions]) -> Transitions:
     return Transitions.join(numbered)
 
 
-def discounted(task: Task, rollout: Transitions, discount: float) -> tuple[float, float]:
+def discounted_return(task: Task, rollout: Transitions, discount: float) -> tuple[float, float]:
     """A rollout's discounted return, and the discount on what follows it.
 
     Args:

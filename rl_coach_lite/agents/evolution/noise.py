@@ -1,4 +1,7 @@
-"""The table of noise. Processes map one file, so a machine holds it once."""
+"""The table of Gaussian noise from which evolution strategies take their perturbations.
+
+All processes map one file, so a machine holds the table once.
+"""
 
 import contextlib
 import functools
@@ -10,22 +13,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rl_coach_lite.core.errors import CoachError
+from rl_coach_lite.extending import CoachError
 
 SEED = 2017  # runs differ in the slices that they draw
 
 
 class NoiseTable(NamedTuple):
+    """Standard normal numbers, with the hash by which processes check that they agree."""
+
     values: np.ndarray
     sha256: str
     path: Path
 
     def slices(self, indices: np.ndarray, size: int) -> np.ndarray:
+        """Returns a row of `size` numbers from each of the places `indices`."""
         return np.stack([self.values[index : index + size] for index in indices])
 
 
 @functools.cache
 def noise_table(size: int) -> NoiseTable:
+    """Returns the table of this size, and writes its file if no process has yet."""
     name = f"rl_coach_lite-{os.getuid()}-noise-{size}-numpy{np.__version__}.float32"
     path = Path(tempfile.gettempdir(), name)
     if not path.exists():

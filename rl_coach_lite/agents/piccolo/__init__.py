@@ -1,0 +1,1 @@
+"""PicCoLO and Dyna, with their oracles."""

@@ -1,57 +1,37 @@
-"""Oracles: each guesses the policy gradient that the next real batch will give."""
+"""The built-in oracles. Each predicts the policy gradient that the next real batch will give."""
 
-from abc import abstractmethod
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import Annotated
 
 import numpy as np
 from pydantic import PositiveInt
 
-from rl_coach_lite.agents.common.rollout_requests import Rollouts
-from rl_coach_lite.core.config import Config
-from rl_coach_lite.models.config import WorldModel
-
-
-class OracleInputs(NamedTuple):
-    gradient: np.ndarray  # the last real one
-    largest: float  # the norm of the largest real one so far
-    replayed: Callable[[], np.ndarray]  # at the corrected weights, on the last `batches` batches
-    simulated: Callable[[], np.ndarray]  # at the corrected weights, on fresh runs in the model
-
-
-class Oracle(Config):
-    """Subclass this for one of your own."""
-
-    @property
-    def kept_batches(self) -> int:
-        return 1
-
-    @abstractmethod
-    def predict(self, evidence: OracleInputs) -> np.ndarray: ...
+from rl_coach_lite.extending import FixedOnResume, Oracle, OracleInputs, Rollouts, WorldModel
 
 
 class SimulationOracle(Oracle):
-    """The gradient from fresh rollouts in a model environment."""
+    """An oracle that predicts the gradient of fresh episodes in a world model."""
 
-    model: WorldModel
+    model: Annotated[WorldModel, FixedOnResume("its state is stored", whole=False)]
+    """The true, inaccurate or learned copy of the environment."""
     rollouts: Rollouts = Rollouts(samples=4096)
-    """For each slot."""
+    """What each slot plays in it for one prediction."""
 
-    def predict(self, evidence: OracleInputs) -> np.ndarray:
-        return evidence.simulated()
+    def predict(self, inputs: OracleInputs) -> np.ndarray:
+        return inputs.simulated()
 
 
 class LazyOracle(Oracle):
-    """The last real batch again, with importance weights."""
+    """An oracle that predicts the gradient of the last real batch again, at the new weights."""
 
-    def predict(self, evidence: OracleInputs) -> np.ndarray:
-        return evidence.replayed()
+    def predict(self, inputs: OracleInputs) -> np.ndarray:
+        return inputs.replayed()
 
 
 class AggregatedOracle(LazyOracle):
-    """The same, over several batches."""
+    """An oracle that predicts the mean gradient of the last real batches, at the new weights."""
 
     batches: PositiveInt = 4
+    """How many."""
 
     @property
     def kept_batches(self) -> int:
@@ -59,15 +39,18 @@ class AggregatedOracle(LazyOracle):
 
 
 class AdversarialOracle(Oracle):
-    """The lazy gradient reversed, and as long as the longest real one: a check of robustness."""
+    """An oracle that misleads, as a check of robustness.
 
-    def predict(self, evidence: OracleInputs) -> np.ndarray:
-        lazy = evidence.replayed()
-        return lazy * (-evidence.largest / (np.linalg.norm(lazy) + 1e-12))
+    It predicts `LazyOracle`'s gradient reversed, and as long as the longest real one.
+    """
+
+    def predict(self, inputs: OracleInputs) -> np.ndarray:
+        lazy = inputs.replayed()
+        return lazy * (-inputs.largest / (np.linalg.norm(lazy) + 1e-12))
 
 
 class DummyOracle(Oracle):
-    """The last real gradient."""
+    """An oracle that predicts the last real gradient as it was."""
 
-    def predict(self, evidence: OracleInputs) -> np.ndarray:
-        return evidence.gradient
+    def predict(self, inputs: OracleInputs) -> np.ndarray:
+        return inputs.gradient

@@ -1,0 +1,1 @@
+"""Trust region policy optimization, on single paths and on the vine."""

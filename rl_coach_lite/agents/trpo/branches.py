@@ -1,53 +1,59 @@
-"""The acting side of the vine: short runs from forks, each with a given first action."""
+"""The acting side of the vine: short rollouts from forks, each with a given first action."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from rl_coach_lite.agents.common.rollout_requests import RolloutService, discounted
-from rl_coach_lite.core.jobs import Weights
-from rl_coach_lite.core.protocols import Inputs, State, Task
-from rl_coach_lite.core.transitions import Transitions
-from rl_coach_lite.environments.batch import EpisodeStart
-from rl_coach_lite.exploration.distribution import draw_noise, sample
-from rl_coach_lite.networks.network import Network
-from rl_coach_lite.networks.numpy_network import NumpyNetwork
+from rl_coach_lite.extending import (
+    EpisodeStart,
+    Inputs,
+    NumpyNetwork,
+    RolloutService,
+    State,
+    Task,
+    discounted_return,
+    draw_action_noise,
+    sample_actions,
+)
 
 
 def play_branches(
     forks: Sequence[State],
     service: RolloutService,
     task: Task,
-    networks: tuple[Network, Network],
-    weights: Weights,
+    *,
+    policy: NumpyNetwork,
+    log_std: np.ndarray,
+    critic: NumpyNetwork,
     horizon: int,
     discount: float,
 ) -> np.ndarray:
-    """The value of each of every fork's `actions`. Branches with equal `seeds` get equal noise."""
+    """Returns Q(s, a) for each of every fork's "actions". Equal "seeds" give equal noise."""
     starts = [EpisodeStart(seed, fork) for fork in forks for seed in fork["seeds"]]
     if not starts:
         return np.zeros(0)
-    policy, value = (NumpyNetwork(network, weights) for network in networks)
-    first = np.concatenate([fork["actions"] for fork in forks])
-    generators = (np.random.default_rng(start.seed) for start in starts)
-    noise = np.stack([draw_noise(task.actions, horizon, rng) for rng in generators])
+    first_actions = np.concatenate([fork["actions"] for fork in forks])
+    generators = [np.random.default_rng(start.seed) for start in starts]
+    noise = np.stack([draw_action_noise(task.actions, horizon, rng) for rng in generators])
 
-    def override(
-        runs: np.ndarray, made: np.ndarray, inputs: Inputs, mask: np.ndarray | None
+    def choose(
+        branches: np.ndarray, decisions: np.ndarray, inputs: Inputs, mask: np.ndarray | None
     ) -> np.ndarray:
-        log_std = weights["policy/log_std"]
-        action = sample(_row_by_row(policy, inputs), log_std, task.actions, mask, noise[runs, made])
-        return np.where(made[:, None] == 0, first[runs], action)
+        outputs = _row_by_row(policy, inputs)
+        sampled = sample_actions(outputs, log_std, task.actions, mask, noise[branches, decisions])
+        return np.where(decisions[:, None] == 0, first_actions[branches], sampled)
 
-    runs = service.play(starts, override, decisions=horizon)
-    returns, discounts = np.transpose([discounted(task, run, discount) for run in runs])
-    ends = [run.take(slice(-1, None)) for run in runs]
-    last = Transitions(*map(np.concatenate, zip(*ends, strict=True)))
-    rest = _row_by_row(value, task.encode(last.next_observation, last.directive))[:, 0]
-    return returns + discounts * rest
+    rollouts = service.play(starts, choose, decisions=horizon)
+    returns, discounts = np.transpose(
+        [discounted_return(task, rollout, discount) for rollout in rollouts]
+    )
+    last_observation = np.stack([rollout.next_observation[-1] for rollout in rollouts])
+    last_directive = np.stack([rollout.directive[-1] for rollout in rollouts])
+    last_values = _row_by_row(critic, task.encode(last_observation, last_directive))[:, 0]
+    return returns + discounts * last_values
 
 
-def _row_by_row(forward: NumpyNetwork, inputs: Inputs) -> np.ndarray:
+def _row_by_row(network: NumpyNetwork, inputs: Inputs) -> np.ndarray:
     """In a matrix product, a row's last bits depend on its place, and twin branches would part."""
     rows = zip(*(part[:, None] for part in inputs), strict=True)
-    return np.concatenate([forward(row) for row in rows])
+    return np.concatenate([network(row) for row in rows])
