@@ -14,6 +14,7 @@ from rl_coach_lite.config.provenance import ENVIRONMENT_CODE
 from rl_coach_lite.core.config import differences, keep_earlier_meanings, to_data
 from rl_coach_lite.core.errors import FormatError, InputError, NewerFormatError
 from rl_coach_lite.environments.spec import Spec
+from rl_coach_lite.environments.statistics import statistics_in
 from rl_coach_lite.graph.loop import TrainingLoop
 from rl_coach_lite.runs.changes import check_changes, describe_change, report_changes
 from rl_coach_lite.runs.folder import Record, check_unused, read_record, set_logs_aside
@@ -96,7 +97,10 @@ class StartPoint:
 
     def adopt(self, preset: Preset, workers: int) -> Preset:
         """Settles the preset's seed and slots, and refuses changes that the state cannot take."""
+        mask_method = preset.env.mask_method
         preset = keep_earlier_meanings(preset, self.source_config)
+        if self._weights_only:  # a mask shapes stored transitions, but no network
+            preset = preset.replace(env=preset.env.replace(mask_method=mask_method))
         continued = self._continued
         slots = max(preset.slots, workers)
         if continued:
@@ -120,7 +124,7 @@ class StartPoint:
         if self._head is None:
             return
         stored = Spec.from_data(self._head.states["environment"])
-        if misfit := stored.misfit(spec):
+        if misfit := stored.misfit(spec, may_gain_mask=self._weights_only):
             raise InputError(f"The checkpoint does not fit: {misfit}.")
         if stored.goal_info != spec.goal_info and not self._weights_only:
             raise InputError(
@@ -218,6 +222,7 @@ class StartPoint:
         for level, weights, networks in zip(loop.levels, policy.weights, all_networks, strict=True):
             if not level.pinned:
                 level.take(weights, networks)
+        loop.levels[0].wrapper_statistics = statistics_in(policy.weights[0])
         loop.counters.random_heatup = False
         log.info("Starting from the networks and filters of step %d.", policy.steps)
         return policy.loaded

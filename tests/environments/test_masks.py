@@ -113,6 +113,15 @@ def test_demonstrations_keep_the_mask_and_another_environment_must_have_one():
         coach.evaluate(run, env=Unmasked)
 
 
+def test_weights_from_a_run_that_ignored_the_method_obey_it():
+    class Lenient(Doors):
+        def step(self, action):
+            return super().step(self.allowed)
+
+    run = coach.train(heat_up(coach.Env(source=Lenient, mask_method=None))).run
+    assert coach.train(heat_up(Doors), restore=run, weights_only=True).evaluation.mean_return == 7
+
+
 def test_the_method_can_be_turned_off(caplog):
     assert not describe(coach.Env(source=Doors, args={"sizes": (1,)}, mask_method=None)).mask_key
     assert "forbidden actions may be played" in caplog.text

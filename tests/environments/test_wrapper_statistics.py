@@ -4,10 +4,11 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces, wrappers
-from support import rows
+from support import TINY, rows
 
 import rl_coach_lite as coach
 from rl_coach_lite.environments.batch import describe
+from rl_coach_lite.runs.trained import Trained
 
 LENGTH = 5
 
@@ -96,7 +97,7 @@ def test_every_evaluation_starts_from_the_statistics_of_training(env, workers, c
                 assert score.mean_return == LENGTH
 
 
-def test_a_resumed_run_and_a_new_one_from_its_weights_have_them():
+def test_a_resumed_run_has_them():
     config = preset(usual_stack)
     whole = coach.train(config)
     coach.train(config, steps=100, experiment_name="cut")
@@ -105,10 +106,16 @@ def test_a_resumed_run_and_a_new_one_from_its_weights_have_them():
     assert [row["return"] for row in rows(resumed.run)] == [
         row["return"] for row in rows(whole.run)
     ]
-    config = config.replace(round_steps=LENGTH, steps=LENGTH)  # one episode, of one level
-    assert (
-        coach.train(config, restore=whole.run, weights_only=True).evaluation.mean_return == LENGTH
-    )
+
+
+def test_a_new_run_from_the_weights_goes_on_from_them():
+    def samples(result):
+        return Trained(result, None).weights[0]["wrappers/NormalizeObservation.obs_rms/count"]
+
+    config = preset(usual_stack).replace(agent=coach.DQN(**TINY), heatup=coach.Steps(10**6))
+    first = coach.train(config)
+    second = coach.train(config, restore=first, weights_only=True)
+    assert samples(second) == pytest.approx(2 * samples(first), abs=0.01)
 
 
 def test_a_fixed_mean_is_no_statistic():
