@@ -28,12 +28,15 @@ nav:
       - extending.md
       - extending/numpy-agent.md
       - extending/filter.md
+      - extending/transform.md
+      - extending/goal.md
       - extending/directive.md
       - extending/saver.md
       - extending/data-store.md
   - Reference:
       - command.md
       - presets.md
+      - goals.md
       - networks.md
       - checkpoints.md
       - snapshots.md

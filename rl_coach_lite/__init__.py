@@ -29,9 +29,9 @@ from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.core.errors import CoachError, InputError, SnapshotError
 from rl_coach_lite.core.schedules import Decisions, Episodes, Exponential, Linear, Steps
 from rl_coach_lite.core.version import VERSION
-from rl_coach_lite.directives.goals import TaskGoal
 from rl_coach_lite.directives.skills import Skill
 from rl_coach_lite.directives.subgoals import AbsoluteGoal, GoalTable, RelativeGoal
+from rl_coach_lite.directives.task_goal import TaskGoal
 from rl_coach_lite.environments.adapter import ActionAdapter
 from rl_coach_lite.environments.atari import Atari
 from rl_coach_lite.environments.config import Env, PerSlot

@@ -7,6 +7,7 @@ import numpy as np
 from rl_coach_lite.core.errors import InputError, SnapshotError
 from rl_coach_lite.environments.batch import Batch, EpisodeStart, describe
 from rl_coach_lite.environments.config import Env
+from rl_coach_lite.environments.goal_contract import NO_NEEDS
 from rl_coach_lite.environments.masks import first_allowed
 from rl_coach_lite.environments.spec import Spec
 
@@ -30,7 +31,7 @@ def check_exact_snapshots(env: Env, instance: int, who: str) -> None:
     need = f"{who} branches from snapshots, so they must be exact."
     if not env.snapshots:
         raise InputError(f"{need} Here env.snapshots is off.")
-    spec = describe(env, instance)
+    spec = describe(env, instance, NO_NEEDS)
     actions = _random_actions(spec)
     instances = range(instance, instance + 1)
     try:
