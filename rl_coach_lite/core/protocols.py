@@ -1,4 +1,4 @@
-"""The interfaces between the layers."""
+"""The interfaces between the layers: environments, agents, savers and runners."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
@@ -10,56 +10,97 @@ from rl_coach_lite.core.jobs import Job, Result, Weights
 from rl_coach_lite.core.observations import ObservationLayout
 from rl_coach_lite.core.transitions import Handback, Transitions
 
-Inputs = tuple[np.ndarray, ...]  # a float32 vector per row, then any images
-State = dict[str, Any]  # plain data: dicts, lists, scalars, arrays, bytes and chunks
+Inputs = tuple[np.ndarray, ...]
+"""A network's inputs for a batch: a float32 vector for each row, then any images."""
+
+State = dict[str, Any]
+"""What a saver stores: dicts with text keys, lists, numbers, text, arrays, bytes and chunks."""
 
 
 class ObservationSource(Protocol):
-    """The primitive observations that every level of a stack reads."""
+    """The observations of a batch of real environments, which every level of a stack reads."""
 
     size: int
-    next_observation: np.ndarray  # after `send`: what the step led to
-    observation: np.ndarray  # after `receive`: the same, or a new episode's first
+    """The number of environments, which is that of the rows in each array."""
+    next_observation: np.ndarray
+    """After `send`: what the step led to."""
+    observation: np.ndarray
+    """After `receive`: the same, or where an episode has ended, the first of the next."""
 
 
 class Environment(Protocol):
     """What a level acts on: a batch of real environments, or the level below."""
 
     @property
-    def world(self) -> ObservationSource: ...
+    def world(self) -> ObservationSource:
+        """The real environments at the bottom of the stack."""
 
     def send(self, rows: np.ndarray, actions: np.ndarray, testing: np.ndarray) -> None:
-        """Gives new actions to the `rows` last handed back, and takes one primitive step."""
+        """Gives new actions to the `rows` last handed back, and takes one primitive step.
+
+        `testing` says for each whether the action must be carried out without exploration.
+        """
 
     def receive(self, closing: np.ndarray | None) -> Handback | None:
         """The rows that need a new action. Rows with `End` flags in `closing` are among them."""
 
 
 class Task(Protocol):
-    """A level as its agent sees it: what goes in, what comes out and what it pays."""
+    """A level as its agent sees it: its inputs, its actions and its rewards."""
 
-    inputs: tuple[tuple[int, ...], ...]  # the shape of each of `Inputs`, without the batch
+    inputs: tuple[tuple[int, ...], ...]
+    """The shape of each array of the `Inputs`, without the batch."""
     actions: ActionShape
-    frames: Sequence[slice]  # where an observation's row has them, if it has images
-    looks_ahead: bool  # `sampled` reads what happened later
-    primitive: tuple[ObservationLayout, ActionLayout]  # the real environment's
+    """The continuous entries and the choices of an action."""
+    frames: Sequence[slice]
+    """Where an observation's row has the frames of its images, if it has any."""
+    looks_ahead: bool
+    """Whether `sampled` reads what happened later."""
+    primitive: tuple[ObservationLayout, ActionLayout]
+    """The layouts of the real environment's observations and actions."""
 
-    def encode(self, observation: np.ndarray, directive: np.ndarray) -> Inputs: ...
+    def encode(self, observation: np.ndarray, directive: np.ndarray) -> Inputs:
+        """Returns the agent's inputs: what the level observes and obeys, after its filters.
+
+        Args:
+            observation: A batch of observation rows.
+            directive: The level's directive in each.
+        """
 
     def directive_at(self, observation: np.ndarray) -> np.ndarray:
-        """A top level's, which follows from the observation."""
+        """Returns the directives of a top level, which follow from its observations.
+
+        Args:
+            observation: A batch of observation rows.
+        """
 
     def locate(self, key: str) -> list[tuple[int, tuple[int, ...]]]:
-        """Which of the `Inputs` hold an observation key, with its columns if that is the vector."""
+        """Returns which of the `Inputs` hold an observation key, with its columns in the vector.
+
+        Args:
+            key: The observation key, or "" for the whole observation.
+        """
 
     def mask(self, observation: np.ndarray) -> np.ndarray | None:
-        """1 for each allowed choice, if the environment says."""
+        """Returns 1 for each allowed choice, or None if the environment does not say.
+
+        Args:
+            observation: A batch of observation rows.
+        """
 
     def to_agent(self, action: np.ndarray) -> np.ndarray:
-        """Recorded actions as the agent emits them."""
+        """Returns recorded actions as the agent emits them, with continuous entries in [-1, 1].
+
+        Args:
+            action: A batch of actions from `Transitions.action`.
+        """
 
     def stored(self, block: Transitions) -> Sequence[Transitions]:
-        """The block to keep in a memory, then any blocks of extra transitions."""
+        """Returns the block to keep in a memory, then any blocks of extra transitions.
+
+        Args:
+            block: New transitions, to which it applies the level's transforms.
+        """
 
     def sampled(
         self,
@@ -68,28 +109,63 @@ class Task(Protocol):
         later: Callable[[np.ndarray], np.ndarray],
         rng: np.random.Generator,
     ) -> Transitions:
-        """Relabels a batch. `later(n)` is the observation after n more decisions, n <= `ahead`."""
+        """Returns a batch that is relabelled by the level's transforms.
+
+        Args:
+            batch: Transitions that were drawn from a memory.
+            ahead: For each, how many more decisions of its episode the memory holds.
+            later: `later(n)` gives each one's observation after n more decisions, n <= `ahead`.
+            rng: For the transforms' draws.
+        """
 
     def pay(self, block: Transitions, discount: float) -> tuple[np.ndarray, np.ndarray]:
-        """Each decision's reward, and the discount on what follows it (0 at a terminal)."""
+        """Returns each transition's reward, and the discount on what follows it: 0 at a terminal.
+
+        The rewards can change as a run goes on, so call it when learning, not when storing.
+
+        Args:
+            block: The transitions.
+            discount: The agent's.
+        """
 
     def value_range(self, discount: float) -> tuple[float, float] | None:
-        """The lowest and highest return, where the pay bounds it."""
+        """Returns the lowest and the highest return, or None if the rewards do not bound it.
+
+        Args:
+            discount: The agent's.
+        """
 
 
 class Decision(NamedTuple):
+    """What an actor has decided, with a row for each row of its inputs.
+
+    Attributes:
+        action: The continuous entries in [-1, 1], then the index of each choice.
+        extras: `Actor.extras` columns, which reach the learner in `Transitions.extras`. Without
+            them it gets NaN.
+        state: `Actor.state` columns, which the row's next decision gets.
+    """
+
     action: np.ndarray
-    extras: np.ndarray | None = None  # `Actor.extras` columns for the learner; NaN if absent
-    state: np.ndarray | None = None  # `Actor.state` columns for the row's next decision
+    extras: np.ndarray | None = None
+    state: np.ndarray | None = None
 
 
 class Actor(Protocol):
-    """Acts in NumPy. All that lasts between decisions is in `state`, which the level keeps."""
+    """The side of an agent that acts, in NumPy. It keeps nothing but its weights."""
 
     extras: int
+    """The number of columns that a decision passes to the learner."""
     state: int
+    """The number of columns that a decision passes to the next. They start at 0."""
 
-    def load(self, weights: Weights, steps: int) -> None: ...
+    def load(self, weights: Weights, steps: int) -> None:
+        """Takes the weights to act with.
+
+        Args:
+            weights: What the learner has published.
+            steps: The primitive steps of the run so far, for schedules.
+        """
 
     def act(
         self,
@@ -98,44 +174,83 @@ class Actor(Protocol):
         state: np.ndarray,
         rng: np.random.Generator | None,
     ) -> Decision:
-        """Explores with `rng`, and is greedy without."""
+        """Decides for a batch of rows.
+
+        Args:
+            inputs: What `Task.encode` gave.
+            mask: What `Task.mask` gave.
+            state: Each row's `Decision.state` from its last decision.
+            rng: The generator to explore with, or None to act greedily.
+        """
 
 
 class Sketch(NamedTuple):
+    """A plan to draw, as points of the goal space."""
+
     edges: np.ndarray  # [edges, 2, dimensions]
     path: np.ndarray  # [points, dimensions]
 
 
 @runtime_checkable
 class Sketching(Protocol):
-    """An actor in goal space whose plan can be drawn."""
+    """An actor whose plan can be drawn."""
 
     def sketch(self, inputs: Inputs, state: np.ndarray) -> Sketch:
-        """For the first row."""
+        """Returns the plan of the first row.
+
+        Args:
+            inputs: As for `Actor.act`.
+            state: As for `Actor.act`.
+        """
 
 
 class Saver(Protocol):
-    def state(self) -> State:
-        """Only its chunks are read after the next change."""
+    """Anything whose state goes into checkpoints."""
 
-    def restore(self, state: State) -> None: ...
+    def state(self) -> State:
+        """Returns the present state. It is copied at once, except for any `Chunk` in it."""
+
+    def restore(self, state: State) -> None:
+        """Goes back to an earlier state.
+
+        Args:
+            state: What `state` returned.
+        """
 
 
 class Learner(Saver, Protocol):
-    networks: Saver  # every network, apart from the rest so that they can start another run
-    updates: int  # gradient steps so far
+    """The side of an agent that learns. As a saver, it holds all but its networks."""
+
+    networks: Saver
+    """Saves every network. They are apart from the rest, so that they can start another run."""
+    updates: int
+    """The gradient steps so far."""
 
     @property
     def weights(self) -> Weights:
-        """What the actor needs. A new dict after each change."""
+        """What the actor needs. It is a new dict after each change, and its arrays never change."""
 
     def observe_below(self, block: Transitions) -> None:
-        """Gets each block of the level below, before its own level's of the same job."""
+        """Takes in transitions of the level below, before its own level's of the same job.
 
-    def observe(self, block: Transitions) -> None: ...
+        Args:
+            block: That level's decisions of one job.
+        """
+
+    def observe(self, block: Transitions) -> None:
+        """Takes in new transitions.
+
+        Args:
+            block: The level's decisions of one job.
+        """
 
     def update(self, steps: int, periods: int) -> dict[str, float]:
-        """Does the learning of `periods` periods, at `steps` into the run. Returns mean losses."""
+        """Learns, and returns the losses and other measures to log.
+
+        Args:
+            steps: The primitive steps of the run so far, for schedules.
+            periods: How many times `update_every` has passed since the last call.
+        """
 
 
 @runtime_checkable
@@ -143,7 +258,11 @@ class Imitator(Protocol):
     """A learner that takes demonstrations."""
 
     def observe_demonstration(self, block: Transitions) -> None:
-        """Gets one whole episode, before the run's first round."""
+        """Takes in a demonstration, before the run's first round.
+
+        Args:
+            block: One whole episode.
+        """
 
 
 class RolloutLearner(Learner, Protocol):
@@ -170,7 +289,7 @@ class RolloutLearner(Learner, Protocol):
 
 
 class Runner(Protocol):
-    """Runs jobs. Only this differs between one process and many."""
+    """What does a run's jobs. It is all that differs between one process and many."""
 
     @property
     def processes(self) -> int:
@@ -180,9 +299,10 @@ class Runner(Protocol):
         """The results of `jobs`, in order. The `upcoming` jobs may start meanwhile."""
 
     def run_early(self, jobs: Sequence[Job]) -> None:
-        """This process is idle for a while, and `jobs` are those of the next `run`."""
+        """Says that this process is idle for a while, and that `jobs` are the next to be run."""
 
     def capture(self, slot: int) -> bytes:
-        """The slot's state after the last result that `run` returned, with any early one."""
+        """The slot's state after the last result that `run` returned, with any early result."""
 
-    def resume(self, slot: int, state: bytes) -> None: ...
+    def resume(self, slot: int, state: bytes) -> None:
+        """Has the slot go on from a state that `capture` gave."""

@@ -1,4 +1,4 @@
-"""How long a run trains, and when it heats up, evaluates and saves."""
+"""A run's schedule: how long it trains, and when it heats up, evaluates and saves."""
 
 from typing import Annotated
 
@@ -12,37 +12,54 @@ MARK_EPISODES = 100
 
 
 class Mark(Config):
-    """What a preset must reach, as the mean over fresh episodes."""
+    """The score at which a preset counts as solved, as the mean over fresh episodes.
+
+    Example:
+        ```python
+        Preset(env="CartPole-v1", agent=DQN(), steps=50_000, mark=Mark(mean_return=475))
+        ```
+    """
 
     success_rate: Share | None = None
     """The least share of episodes that succeed."""
     mean_return: float | None = None
     """The least mean return."""
     episodes: PositiveInt = MARK_EPISODES
+    """How many episodes confirm it."""
 
     def model_post_init(self, context: object) -> None:
+        """Refuses a mark without a target."""
         if self.success_rate is None and self.mean_return is None:
             raise ValueError("give success_rate or mean_return")
 
     @property
     def targets(self) -> dict[str, float]:
+        """The least value of each measure that the mark names."""
         return {name: value for name, value in self if name != "episodes" and value is not None}
 
     def met_by(self, evaluation: Evaluation) -> bool:
-        return all(
-            getattr(evaluation, name) is not None and getattr(evaluation, name) >= target
-            for name, target in self.targets.items()
-        )
+        """Whether an evaluation reaches every target.
+
+        Args:
+            evaluation: What `evaluate` returned.
+        """
+        for name, target in self.targets.items():
+            value = getattr(evaluation, name)
+            if value is None or not value >= target:
+                return False
+        return True
 
     def __str__(self) -> str:
         return ", ".join(f"{name} >= {target:g}" for name, target in self.targets.items())
 
 
 class RunSchedule(Config):
+    """The settings of a `Preset` that say how long a run is, and when it does what."""
+
     steps: PositiveInt
     """The budget in primitive steps, rounded up to whole rounds."""
     seed: NonNegativeInt | None = None
-    """By default 0, or that of the run that is continued."""
+    """Decides every random draw. By default 0, or that of the run that is continued."""
     mark: Mark | None = None
     """The pass mark, for `validate` and `-asc`."""
     heatup: Steps | Episodes | None = None
@@ -60,14 +77,15 @@ class RunSchedule(Config):
     eval_episodes: NonNegativeInt = 20
     """Episodes of the closing evaluation. 0 turns off the periodic ones too."""
     checkpoint_seconds: PositiveFloat = 60
-    """The period of checkpoints."""
+    """The period of checkpoints, in seconds."""
     checkpoint_steps: PositiveInt | None = None
     """A second period of checkpoints, in steps."""
     keep_checkpoints: PositiveInt = 5
-    """How many of the newest are kept."""
+    """How many of the newest checkpoints are kept."""
     threads: Annotated[int, Field(ge=1, le=256)] = 1
-    """TensorFlow's. One is fastest for small networks."""
+    """TensorFlow's threads. One is fastest for small networks."""
 
     def model_post_init(self, context: object) -> None:
+        """Refuses a period of nothing."""
         if not self.evaluate_every.count:
             raise ValueError("evaluate_every must be at least 1")
