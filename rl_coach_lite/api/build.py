@@ -7,6 +7,7 @@ from typing import Any
 
 from rl_coach_lite.api.make import make_env
 from rl_coach_lite.checkpoints.savers import SaverCollection, Value
+from rl_coach_lite.checkpoints.stores import DataStore, open_store
 from rl_coach_lite.checkpoints.writer import CheckpointWriter
 from rl_coach_lite.config.lookup import (
     EnvSource,
@@ -39,7 +40,7 @@ from rl_coach_lite.runs.checkpointing import Checkpointer
 from rl_coach_lite.runs.demonstrations import demonstrate
 from rl_coach_lite.runs.folder import run_folder, write_record
 from rl_coach_lite.runs.limits import check_learners, check_processes
-from rl_coach_lite.runs.pretrained import Imports
+from rl_coach_lite.runs.pretrained import PretrainedLevels
 from rl_coach_lite.runs.result import LiveParts
 from rl_coach_lite.runs.runners import open_runners
 from rl_coach_lite.runs.sources import Location, RunSource, first_contact
@@ -130,6 +131,11 @@ def build(
         if not isinstance(listener, Listener):
             raise InputError(f"A listener is an instance of a Listener subclass, not {listener!r}.")
     user_savers = wrap_user_savers(savers)
+    # A store of the user's own may be falsy while it is empty, and is not once it is opened.
+    if not isinstance(store, str | os.PathLike | None):
+        store = open_store(store)
+    if isinstance(restore, DataStore):
+        restore = open_store(restore)
     found = find_preset(preset)
     config = resolve(
         found.preset,
@@ -155,8 +161,8 @@ def build(
             start = StartPoint(run.folder, store, restore, weights_only)
             if start.continued_savers is not None:
                 check_user_savers(user_savers, start.continued_savers, start.resumes)
-            imports = Imports(config, start.continued_config)
-            config = start.adopt(imports.preset, num_workers)
+            pretrained = PretrainedLevels(config, start.continued_config)
+            config = start.adopt(pretrained.preset, num_workers)
             found = found._replace(preset=config)
             check_processes(config, placement)
 
@@ -173,7 +179,7 @@ def build(
             loop = TrainingLoop(
                 controllers, config, runner, evaluator, config.env.count, apply_stop_condition
             )
-            imports.hand_over(loop.levels, start.source_config)
+            pretrained.hand_over(loop.levels, start.source_config)
             logs = Logs(config.env.log_info)
             other_savers = SaverCollection(
                 user_savers, logs=logs, environment=Value(spec.to_data())
@@ -222,6 +228,7 @@ def _restore(
     if not start.resumes:
         start.restore(loop, savers, machine)
     if start.continued_config is None:
+        loop.sync()  # a directive may need its helpers' weights to read the demonstrations
         demonstrate(loop.levels, config)
 
     # The record must name a store that has the run's state, whenever this process is killed.

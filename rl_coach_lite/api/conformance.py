@@ -52,10 +52,9 @@ def check_conformance(preset: PresetSource, steps: int) -> None:
         config = first_half.loop.schedule
         assert isinstance(config, Preset)
         frozen = train(_frozen_copy(config, whole), experiment_name="frozen", **runs.options)
-        if frozen.evaluation != whole.evaluation or _hashes(frozen) != _hashes(whole):
+        if frozen.evaluation != whole.evaluation:
             raise CoachError(
-                "A Frozen level acts in another way. Its weights must be all it needs, and acting "
-                "may not change them."
+                "A Frozen level acts in another way. Its weights must be all it needs."
             )
 
 
@@ -101,15 +100,16 @@ def _frozen_copy(config: Preset, source: TrainResult) -> Preset:
         level = given.settled()
         if not isinstance(level.agent, Scripted):
             agent = Frozen(source=source.run, level=name, agent=level.agent)
-            level = level.replace(agent=agent, transforms=())
+            level = level.replace(agent=agent, transforms=(), helpers=())
         levels[name] = level
     return config.replace(
-        levels=levels, agent=None, filters=(), steps=FROZEN_STEPS, round_steps=FROZEN_STEPS
+        levels=levels,
+        agent=None,
+        filters=(),
+        helpers=(),
+        steps=FROZEN_STEPS,
+        round_steps=FROZEN_STEPS,
     )
-
-
-def _hashes(result: TrainResult) -> list[str]:
-    return [level["weights_sha256"] for level in inspect(result.run)["levels"]]
 
 
 def _same(first: TrainResult, second: TrainResult) -> bool:

@@ -8,6 +8,7 @@ from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.filters.filters import Filter
 from rl_coach_lite.graph.schedule import RunSchedule
+from rl_coach_lite.helpers.base import HelperNetwork
 from rl_coach_lite.levels.config import (
     CHANGES_WHAT_WAS_LEARNED,
     KEEPS_ITS_KIND,
@@ -40,6 +41,8 @@ class Preset(RunSchedule):
     """The agent of a flat preset, in place of `levels`."""
     filters: Annotated[tuple[Filter, ...], KEEPS_ITS_KIND, CHANGES_WHAT_WAS_LEARNED] = ()
     """The filters of a flat preset's agent."""
+    helpers: Annotated[tuple[HelperNetwork, ...], KEEPS_ITS_KIND, CHANGES_WHAT_WAS_LEARNED] = ()
+    """The helper networks that learn beside a flat preset's agent."""
 
     def __init__(self, *, env: Any = None, **settings: Any) -> None:
         is_instance = hasattr(env, "step") and not isinstance(env, type)
@@ -55,6 +58,8 @@ class Preset(RunSchedule):
             raise ValueError("give either agent or levels")
         if self.filters and self.levels:
             raise ValueError("with levels, filters belong to each Level")
+        if self.helpers and self.levels:
+            raise ValueError("with levels, helpers belong to each Level")
         check_stack(self.stack)
 
     @property
@@ -62,4 +67,4 @@ class Preset(RunSchedule):
         """The levels by name, top first. A flat agent is a stack of one level."""
         if self.agent is None:
             return self.levels
-        return {FLAT_LEVEL: Level(agent=self.agent, filters=self.filters)}
+        return {FLAT_LEVEL: Level(agent=self.agent, filters=self.filters, helpers=self.helpers)}

@@ -66,7 +66,7 @@ def _fields(config: dict[str, Any]) -> dict[str, Any]:
     skipped = {"$kind", "$class"}
     if class_name_of(config) == "Preset":
         # A preset has either levels or one flat agent, and the other form would only confuse.
-        skipped |= {"agent", "filters"} if config.get("levels") else {"levels"}
+        skipped |= {"agent", "filters", "helpers"} if config.get("levels") else {"levels"}
     return {name: value for name, value in config.items() if name not in skipped}
 
 

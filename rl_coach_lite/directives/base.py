@@ -13,6 +13,7 @@ from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.observations import ObservationLayout
 from rl_coach_lite.core.transitions import End, Transitions
 from rl_coach_lite.environments.spec import Spec
+from rl_coach_lite.helpers.base import Helper
 
 
 class Rule:
@@ -36,6 +37,9 @@ class Rule:
     """Whether `pay` adds the environment's reward to its own. Filters then change only that."""
     weights: Weights = {}  # noqa: RUF012  (it is replaced, never changed)
     """What the rule has learned, if it learns. It is published and saved with its level."""
+    helpers: tuple[Helper, ...] = ()
+    """What `HelperNetwork.bind` gave, for each helper network that the rule uses. They learn from
+    the level's transitions, and stay with the level when it is frozen."""
 
     def learn(self, block: Transitions) -> Weights:
         """Returns the next `weights`.

@@ -1,8 +1,6 @@
-"""The learning side of a `CompositeAgent`: each member learns from its own transitions."""
+"""The trainer of a `CompositeAgent`, and the choice of a trainer for any level."""
 
 from collections.abc import Mapping
-
-import numpy as np
 
 from rl_coach_lite.agents.common.rollout_requests import requests_rollouts
 from rl_coach_lite.core.errors import InputError
@@ -12,23 +10,26 @@ from rl_coach_lite.core.seeding import derive
 from rl_coach_lite.core.transitions import Transitions
 from rl_coach_lite.graph.agent_trainer import AgentTrainer
 from rl_coach_lite.graph.events import Health
-from rl_coach_lite.graph.level_trainer import LevelTrainer
+from rl_coach_lite.graph.fixed_trainer import FixedTrainer
+from rl_coach_lite.graph.level_trainer import LevelTrainer, same_objects
 from rl_coach_lite.graph.rollout_trainer import RolloutTrainer
 from rl_coach_lite.levels.composite import CompositeController, member_weights
 from rl_coach_lite.levels.controllers import AgentController, Controller
 
 
 def trainer_for(controller: Controller, seed: int) -> LevelTrainer:
+    """A new trainer of the kind that the level needs. All its draws follow from `seed`."""
     if isinstance(controller, CompositeController):
         return CompositeTrainer(controller, seed)
-    if isinstance(controller, AgentController) and not controller.seat.frozen:
-        kind = RolloutTrainer if requests_rollouts(controller.agent) else AgentTrainer
-        return kind(controller, np.random.default_rng(seed))
-    return LevelTrainer(controller)
+    if not isinstance(controller, AgentController) or controller.binding.frozen:
+        return FixedTrainer(controller, seed)
+    if requests_rollouts(controller.agent):
+        return RolloutTrainer(controller, seed)
+    return AgentTrainer(controller, seed)
 
 
-class _Together:
-    """Several savers as one."""
+class _SaverGroup:
+    """Several savers as one, whose state has each one's under its name."""
 
     def __init__(self, savers: Mapping[str, Saver]) -> None:
         self._savers = savers
@@ -42,20 +43,28 @@ class _Together:
 
 
 class CompositeTrainer(LevelTrainer):
-    def __init__(self, team: CompositeController, seed: int) -> None:
-        super().__init__(team)
-        self._team = team
+    """Has a trainer for each member, which learns from that member's own transitions."""
+
+    def __init__(self, controller: CompositeController, seed: int) -> None:
+        super().__init__(controller, seed)
+        self._composite = controller
         self.members = {
-            name: trainer_for(member, derive(seed, name)) for name, member in team.members.items()
+            name: trainer_for(member, derive(seed, name))
+            for name, member in controller.members.items()
         }
-        self.networks = _Together({name: m.networks for name, m in self.members.items()})
-        self._published: list[Weights] = []
+        self.agent_networks = _SaverGroup(
+            {name: member.networks for name, member in self.members.items()}
+        )
+        self._member_weights: list[Weights] = []  # those that `_agent_weights` holds
+        self._agent_weights: Weights = {}
 
     @property
     def updates(self) -> int:
+        """The gradient steps of all members."""
         return sum(member.updates for member in self.members.values())
 
-    def take(self, weights: Weights, networks: State) -> None:
+    def take_agent(self, weights: Weights, networks: State) -> None:
+        """Starts each member from the stored one of its name, unless it is pinned."""
         if networks.keys() != self.members.keys():
             raise InputError(f"The stored level is not made of the agents {list(self.members)}.")
         for name, member in self.members.items():
@@ -63,41 +72,57 @@ class CompositeTrainer(LevelTrainer):
                 member.take(member_weights(weights, name), networks[name])
 
     def load_filters(self, weights: Weights) -> None:
+        """See `LevelTrainer.load_filters`."""
         for name, member in self.members.items():
             member.load_filters(member_weights(weights, name))
 
     def observe_below(self, block: Transitions) -> None:
+        """See `LevelTrainer.observe_below`."""
         for member in self.members.values():
             member.observe_below(block)
 
     def emulate_step_on_trainer(self, block: Transitions | None, steps: int, learn: bool) -> None:
+        """Gives each member the decisions that it made, and the steps that they took."""
         super().emulate_step_on_trainer(block, steps, learn)
+        if block is None:
+            return
         for name, member in self.members.items():
-            if own := block and self._team.own_transitions(name, block):
+            own = self._composite.own_transitions(name, block)
+            if own is not None:
                 member.emulate_step_on_trainer(own, int(own.duration.sum()), learn)
 
     def train(self, steps: int) -> None:
+        """See `LevelTrainer.train`."""
         for member in self.members.values():
             member.train(steps)
+        super().train(steps)
 
-    def sync(self) -> None:
+    def publish_agent(self) -> Weights:
+        """The members' weights, each under its name and a dot."""
         for member in self.members.values():
             member.sync()
-        published = [member.weights for member in self.members.values()]
-        if list(map(id, published)) != list(map(id, self._published)):
-            self._published = published
-            self.weights = {
-                f"{name}.{key}": value
+        newest = [member.weights for member in self.members.values()]
+        if not same_objects(newest, self._member_weights):
+            self._member_weights = newest
+            self._agent_weights = {
+                f"{name}.{key}": array
                 for name, member in self.members.items()
-                for key, value in member.weights.items()
+                for key, array in member.weights.items()
             }
+        return self._agent_weights
 
     def report(self) -> list[Health]:
-        return super().report() + [row for m in self.members.values() for row in m.report()]
+        """See `LevelTrainer.report`."""
+        rows = super().report()
+        for member in self.members.values():
+            rows += member.report()
+        return rows
 
     def state(self) -> State:
-        return {**super().state(), "members": _Together(self.members).state()}
+        """See `LevelTrainer.state`."""
+        return {**super().state(), "members": _SaverGroup(self.members).state()}
 
     def restore(self, state: State) -> None:
+        """See `LevelTrainer.restore`."""
         super().restore(state)
-        _Together(self.members).restore(state["members"])
+        _SaverGroup(self.members).restore(state["members"])

@@ -217,9 +217,6 @@ class TrainingLoop:
         """Makes the levels' newest weights those that the next planned jobs act with."""
         for level in self.levels:
             level.sync()
-        top = self.levels[0]
-        if top.wrapper_statistics:
-            top.weights = top.weights | top.wrapper_statistics
         for upper, lower in itertools.pairwise(self.levels):
             if any(transform.reads_span for transform in upper.controller.level.transforms):
                 lower.controller.load(lower.weights, self.counters.steps)

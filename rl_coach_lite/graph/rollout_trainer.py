@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import cast
 
-import numpy as np
-
 from rl_coach_lite.agents.common.rollout_requests import STATISTICS
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Result
@@ -17,13 +15,13 @@ from rl_coach_lite.levels.controllers import AgentController, Controller
 class RolloutTrainer(AgentTrainer):
     """Passes a `RolloutLearner`'s requests to the loop, and each round's results back to it."""
 
-    def __init__(self, controller: AgentController, rng: np.random.Generator) -> None:
-        super().__init__(controller, rng)
+    def __init__(self, controller: AgentController, seed: int) -> None:
+        super().__init__(controller, seed)
         self._agent_name = type(controller.agent).__name__
         self._rollout_learner = cast(RolloutLearner, self.learner)
         self._bottom: Controller = controller
-        while self._bottom.seat.place.lower is not None:
-            self._bottom = cast(Controller, self._bottom.seat.place.lower)
+        while self._bottom.binding.context.policy_below is not None:
+            self._bottom = cast(Controller, self._bottom.binding.context.policy_below)
 
     @property
     def mid_update(self) -> bool:
@@ -47,9 +45,12 @@ class RolloutTrainer(AgentTrainer):
         for result in results:
             if result.findings and result.findings.get(STATISTICS):
                 tables = result.findings[STATISTICS]
-                self._deltas.append({name: Statistics(table) for name, table in tables.items()})
+                self._new_statistics.append(
+                    {name: Statistics(table) for name, table in tables.items()}
+                )
         played = [self._as_played(result) for result in results]
-        self._note(self._rollout_learner.receive_results(played, steps), steps)
+        losses = self._rollout_learner.receive_results(played, steps)
+        self.measures.add_losses(losses, self.learner.weights, steps)
 
     def _as_played(self, result: Result) -> Result:
         """`result` with the actions that the environment got, which a model must learn from."""

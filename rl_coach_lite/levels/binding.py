@@ -6,15 +6,17 @@ from contextlib import contextmanager
 from gymnasium import spaces
 
 from rl_coach_lite.agents.common.config import Agent
-from rl_coach_lite.agents.common.rollout_requests import requests_rollouts
+from rl_coach_lite.agents.common.rollout_requests import RolloutAgent, requests_rollouts
 from rl_coach_lite.core.actions import ActionLayout
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.directives.base import Rule
 from rl_coach_lite.directives.skills import MemberRule, SkillRule
 from rl_coach_lite.environments.spec import Spec
+from rl_coach_lite.helpers.base import Helper
 from rl_coach_lite.levels.composite import PartsController, SkillsController
 from rl_coach_lite.levels.config import Frozen, Level, Pretrained, Scripted
 from rl_coach_lite.levels.controllers import AgentController, Controller, ScriptedController
+from rl_coach_lite.levels.helpers import LevelHelpers
 from rl_coach_lite.levels.task import LevelBinding
 from rl_coach_lite.relabeling.base import LevelContext
 
@@ -50,7 +52,8 @@ def bind_levels(levels: Mapping[str, Level], spec: Spec) -> list[Controller]:
             context = LevelContext(rules[name], steps_limit, None, None)
             actions = spec.actions
         with naming(f"Level {name!r}", has_several):
-            binding = LevelBinding(name, level, spec, context, actions, hidden)
+            helpers = LevelHelpers([*_bound_helpers(level, spec), *rules[name].helpers])
+            binding = LevelBinding(name, level, spec, context, actions, hidden, helpers)
             controllers.insert(0, _controller_for(binding))
     _check_rollout_requests(controllers)
     return controllers
@@ -60,14 +63,20 @@ def _check_rollout_requests(controllers: list[Controller]) -> None:
     """An agent that requests rollouts must be the top level, and the only one that learns."""
     learners = [(level, agent) for level in controllers for agent in level.learners()]
     for level, agent in learners:
-        if not requests_rollouts(agent):
+        if not (isinstance(agent, RolloutAgent) and agent.requests_rollouts):
             continue
         reason = f"{type(agent).__name__} plays episodes of its own, so"
         if level is not controllers[0] or not isinstance(level, AgentController):
             raise InputError(f"{reason} it must be the only agent of the top level.")
+        if level.binding.helpers.own and not agent.has_ordinary_rounds:
+            raise InputError(f"{reason} its level's helpers would get no transitions.")
         if len(learners) > 1:
             other, _ = learners[1]
             raise InputError(f"{reason} level {other.name!r} must be Frozen or Scripted.")
+
+
+def _bound_helpers(level: Level, spec: Spec) -> list[Helper]:
+    return [config.bind(spec) for config in level.settled().helpers]
 
 
 def _controller_for(binding: LevelBinding) -> Controller:
@@ -121,7 +130,11 @@ def _skills_controller(
                 "nothing gives it here. Make it a level of its own."
             )
         own_rule = directive.bind(binding.spec) if directive else MemberRule(rule, number)
-        own_binding = binding._replace(context=binding.context._replace(rule=own_rule))
+        own_helpers = [*_bound_helpers(levels[name], binding.spec), *own_rule.helpers]
+        own_binding = binding._replace(
+            context=binding.context._replace(rule=own_rule),
+            helpers=LevelHelpers(own_helpers, binding.helpers, skill=number),
+        )
         members[name] = _member_controller(own_binding, name, levels[name])
     return SkillsController(binding, members)
 
@@ -135,6 +148,9 @@ def _parts_controller(binding: LevelBinding, levels: dict[str, Level]) -> Contro
         )
     members = {}
     for name, level in levels.items():
-        own_binding = binding._replace(actions=binding.actions.part(name))
+        own_binding = binding._replace(
+            actions=binding.actions.part(name),
+            helpers=LevelHelpers(_bound_helpers(level, binding.spec), binding.helpers),
+        )
         members[name] = _member_controller(own_binding, name, level)
     return PartsController(binding, members)

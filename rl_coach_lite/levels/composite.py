@@ -56,6 +56,7 @@ class CompositeController(Controller):
 
     def load(self, weights: Weights, steps: int) -> None:
         """Gives each member its weights."""
+        super().load(weights, steps)
         for name, member in self.members.items():
             member.load(member_weights(weights, name), steps)
 

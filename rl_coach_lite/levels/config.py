@@ -12,6 +12,7 @@ from rl_coach_lite.directives.base import Directive
 from rl_coach_lite.directives.goals import Goal
 from rl_coach_lite.directives.skills import Skill
 from rl_coach_lite.filters.filters import Filter
+from rl_coach_lite.helpers.base import HelperNetwork
 from rl_coach_lite.relabeling.base import Transform
 
 KEEPS_ITS_KIND = FixedOnResume("the stored networks were made for it", whole=False)
@@ -101,6 +102,8 @@ class Level(Config):
     """How its transitions are relabelled for learning."""
     filters: Annotated[tuple[Filter, ...], KEEPS_ITS_KIND, CHANGES_WHAT_WAS_LEARNED] = ()
     """What changes its agent's inputs, rewards and actions."""
+    helpers: Annotated[tuple[HelperNetwork, ...], KEEPS_ITS_KIND, CHANGES_WHAT_WAS_LEARNED] = ()
+    """Networks that learn from its transitions beside its agent, and may change its rewards."""
     filters_own_reward: Annotated[
         bool, AbsentMeans(False), WarnOnResume("The level's critic has learned the old rewards.")
     ] = True
@@ -119,6 +122,8 @@ class Level(Config):
                 raise ValueError(
                     f"{kind} learns only from its own latest actions, so it cannot use {transform}"
                 )
+        if self.helpers and isinstance(agent, Frozen):
+            raise ValueError("a Frozen level does not learn, so it cannot have helpers")
         if isinstance(agent, Scripted) and (self.filters or self.observes is not None):
             raise ValueError("a Scripted level gets the whole observation: no filters or observes")
         if isinstance(agent, Agent) and isinstance(self.directive, Goal) and agent.discount == 1:
@@ -143,7 +148,7 @@ class Level(Config):
             if isinstance(agent, Pretrained | Scripted):
                 yield name, Level(agent=agent, directive=directive)
             else:
-                yield name, self.replace(agent=agent, directive=directive)
+                yield name, self.replace(agent=agent, directive=directive, helpers=())
 
 
 def check_stack(levels: Mapping[str, Level]) -> None:

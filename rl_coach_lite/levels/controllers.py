@@ -37,8 +37,9 @@ class Controller(ABC):
         """The agents in this controller that learn."""
         return iter(())
 
-    def load(self, weights: Weights, steps: int) -> None:  # noqa: B027
+    def load(self, weights: Weights, steps: int) -> None:
         """Takes the weights to act with, which were published `steps` into the run."""
+        self.binding.helpers.load(weights)
 
     @abstractmethod
     def decide(
@@ -84,6 +85,7 @@ class AgentController(Controller):
 
     def load(self, weights: Weights, steps: int) -> None:
         """See `Controller.load`."""
+        super().load(weights, steps)
         self.task.load(weights)
         self.actor.load(weights, steps)
 

@@ -9,13 +9,15 @@ from rl_coach_lite.directives.base import Rule
 from rl_coach_lite.directives.goal_rule import GoalRule
 from rl_coach_lite.filters.filters import Filter
 from rl_coach_lite.levels.config import Level
+from rl_coach_lite.levels.helpers import LevelHelpers
 
 
 class LevelRewards:
-    """Combines a level's rule, its reward filters and its agent's way of discounting."""
+    """Combines a level's rule, its reward filters, its helpers and its agent's discounting."""
 
-    def __init__(self, level: Level, rule: Rule, agent: Agent) -> None:
+    def __init__(self, level: Level, rule: Rule, agent: Agent, helpers: LevelHelpers) -> None:
         self._rule = rule
+        self._helpers = helpers
         self._filters = [f for f in level.filters if type(f).reward is not Filter.reward]
         self._filters_first = rule.shares_environment_reward or not level.filters_own_reward
         self._per_step = getattr(agent, "discount_per", None) == "step"
@@ -40,11 +42,14 @@ class LevelRewards:
         if self._per_step:
             reward = reward * _mean_discount(discount, block.duration)
             discounts = (discounts**block.duration).astype(np.float32)
+        if self._helpers.change_reward:
+            reward = self._helpers.reward(block, reward)
         return reward, discounts
 
     def value_range(self, discount: float) -> tuple[float, float] | None:
         """The lowest and the highest return, or None if they are unknown."""
-        if self._per_step or (self._filters and not self._filters_first):
+        filtered_last = self._filters and not self._filters_first
+        if self._per_step or filtered_last or self._helpers.change_reward:
             return None
         return self._rule.value_range(discount)
 

@@ -11,12 +11,13 @@ from rl_coach_lite.core.actions import ActionLayout
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import Inputs
+from rl_coach_lite.core.selection import Selection
 from rl_coach_lite.core.transitions import Transitions
 from rl_coach_lite.directives.goal_rule import GoalRule
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.filters.statistics import Statistics
 from rl_coach_lite.levels.config import Level
-from rl_coach_lite.levels.inputs import Selection
+from rl_coach_lite.levels.helpers import LevelHelpers
 from rl_coach_lite.levels.rewards import LevelRewards
 from rl_coach_lite.relabeling.base import LevelContext
 
@@ -40,6 +41,7 @@ class LevelBinding(NamedTuple):
         context: Its rule, and what lies below it.
         actions: The action space that it decides in.
         hidden: The observation keys that it does not see by default.
+        helpers: Its helper networks.
         pretrained: Whether its weights come from another run.
         frozen: Whether they never change.
     """
@@ -50,6 +52,7 @@ class LevelBinding(NamedTuple):
     context: LevelContext
     actions: ActionLayout
     hidden: Sequence[str]
+    helpers: LevelHelpers
     pretrained: bool = False
     frozen: bool = False
 
@@ -76,7 +79,7 @@ class LevelTask:
         self.frames: Sequence[slice] = self._layout.frames()
         self.looks_ahead = any(transform.looks_ahead for transform in self.level.transforms)
         self.span_length = self._span_length()
-        self._rewards = LevelRewards(self.level, self.rule, agent)
+        self._rewards = LevelRewards(self.level, self.rule, agent, binding.helpers)
 
         self._shared_goals = self._goals_shared_with_below()
         make_coordinates = getattr(agent, "coordinates", None)

@@ -1,5 +1,6 @@
-"""Brings `Frozen` and `FineTuned` levels into a run from another's checkpoint."""
+"""Brings `Frozen` and `FineTuned` levels into a run, from another run's checkpoint."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from rl_coach_lite.config.preset import FLAT_LEVEL, Preset
@@ -17,147 +18,175 @@ from rl_coach_lite.levels.composite import member_weights
 from rl_coach_lite.levels.config import CompositeAgent, FineTuned, Frozen, Level, Pretrained
 from rl_coach_lite.runs.result import live_parts
 from rl_coach_lite.runs.sources import fetch_policy, open_source, stored_networks
+from rl_coach_lite.runs.stored_levels import (
+    LevelData,
+    is_kind,
+    is_scripted,
+    settled,
+    stack_of,
+    with_members,
+)
 
-Data = dict[str, Any]  # a level as `to_data` gives it, which never needs the user's code
+ONLY_FOR_LEARNING = ("transforms", "helpers")  # settings that a Frozen level leaves behind
 
 
-class _Stored(NamedTuple):
-    level: Data
+class _FetchedLevel(NamedTuple):
+    """A level of another run."""
+
+    source: Any  # the `source` that named that run, as data
+    settings: LevelData
     weights: Weights
     networks: State
+    observes: tuple[str, ...]  # what `observes=None` stood for in that run
+    tolerance: float | None  # what a goal's `tolerance=None` stood for
 
 
-class Imports:
-    """Reads the sources once. A run that is continued has its own copy, and reads none."""
+class PretrainedLevels:
+    """Fetches the pretrained levels that a preset names, for a run's first start.
+
+    A run that is continued has its own copy of them, and reads no source.
+
+    Args:
+        preset: As the user gave it.
+        continued: The stored config of the run whose whole state this one takes over, if any.
+
+    Attributes:
+        preset: The preset in which each pretrained agent has its `brought` settings.
+    """
 
     def __init__(self, preset: Preset, continued: dict[str, Any] | None) -> None:
-        self._fetched: dict[str, _Stored] = {}
-        self._sources: dict[str, Any] = {}
-        self._before = continued and _by_name(_levels(continued))
-        top = next(iter(preset.stack))
-        levels = {name: self._filled(name, lv, name != top) for name, lv in preset.stack.items()}
-        self.preset = preset.replace(
-            **{"agent": levels[FLAT_LEVEL].agent} if preset.agent else {"levels": levels}
-        )
+        self._fetched: dict[str, _FetchedLevel] = {}
+        self._continued = None if continued is None else with_members(stack_of(continued))
+        levels = {
+            name: self._completed(name, level, has_level_above=index > 0)
+            for index, (name, level) in enumerate(preset.stack.items())
+        }
+        if preset.agent is None:
+            self.preset = preset.replace(levels=levels)
+        else:
+            self.preset = preset.replace(agent=levels[FLAT_LEVEL].agent)
 
-    def hand_over(self, trainers: list[LevelTrainer], started_from: dict[str, Any] | None) -> None:
-        """The run whose weights this one is `started_from` replaces only what it has tuned."""
-        tuned = _by_name(_levels(started_from)) if started_from else {}
+    def hand_over(
+        self, trainers: Iterable[LevelTrainer], started_from: dict[str, Any] | None
+    ) -> None:
+        """Gives the fetched weights to their trainers.
+
+        `started_from` is the stored config of a run whose weights this one will take. Those replace
+        a fetched level only if that run has fine-tuned the same source.
+        """
+        their_levels = {} if started_from is None else with_members(stack_of(started_from))
         for trainer in trainers:
-            if stored := self._fetched.get(trainer.name):
-                with naming(f"Level {trainer.name!r}"):
-                    trainer.take(stored.weights, stored.networks)
-                    trainer.controller.load(stored.weights, 0)  # refuses other shapes
-                theirs = tuned.get(trainer.name, {}).get("agent", {})
-                trainer.pinned = trainer.controller.seat.frozen or not (
-                    _kind(theirs) == FineTuned.__name__
-                    and theirs["source"] == self._sources[trainer.name]
-                )
-            elif isinstance(trainer, CompositeTrainer):
-                self.hand_over(list(trainer.members.values()), started_from)
+            fetched = self._fetched.get(trainer.name)
+            if fetched is None:
+                if isinstance(trainer, CompositeTrainer):
+                    self.hand_over(trainer.members.values(), started_from)
+                continue
+            with naming(f"Level {trainer.name!r}"):
+                trainer.take(fetched.weights, fetched.networks)
+                trainer.sync()
+                trainer.controller.load(trainer.weights, 0)  # refuses other shapes
+            theirs = their_levels.get(trainer.name, {}).get("agent", {})
+            tuned_there = is_kind(theirs, FineTuned) and theirs["source"] == fetched.source
+            trainer.pinned = trainer.controller.binding.frozen or not tuned_there
 
-    def _filled(self, name: str, level: Level, obeys: bool) -> Level:
+    def _completed(self, name: str, level: Level, has_level_above: bool) -> Level:
+        """The level, with `brought` filled in for its pretrained agent or members."""
         agent = level.agent
         if isinstance(agent, CompositeAgent):
             members = {
-                key: self._filled(f"{name}.{key}", member, False).agent
+                key: self._completed(f"{name}.{key}", member, has_level_above=False).agent
                 for key, member in level.members()
             }
             return level.replace(agent=members)
         if not isinstance(agent, Pretrained):
             return level
         with naming(f"Level {name!r}"):
-            if self._before:
-                stored = self._before.get(name, {}).get("agent", {}).get("brought")
-                brought = from_data(stored, _live_code(agent))
+            if self._continued is None:
+                self._fetched[name] = _fetch(agent)
+                brought = _settings_to_bring(level, agent, self._fetched[name], has_level_above)
             else:
-                self._fetched[name], seen = _fetch(agent)
-                self._sources[name] = to_data(agent.source)
-                brought = _brought(level, agent, self._fetched[name].level, seen, obeys)
+                stored_agent = self._continued.get(name, {}).get("agent", {})
+                brought = from_data(stored_agent.get("brought"), _live_code(agent))
             return level.replace(agent=agent.replace(brought=brought))
 
 
-def _levels(config: dict[str, Any]) -> dict[str, Data]:
-    flat = {"agent": config["agent"], "filters": config["filters"]}
-    return config["levels"] or {FLAT_LEVEL: flat}
-
-
-def _kind(data: Data | None) -> str | None:
-    return (data or {}).get("$kind")
-
-
-def _settled(level: Data) -> Data:
-    agent = level["agent"]
-    return {**level, "agent": agent["agent"], **agent["brought"]} if "brought" in agent else level
-
-
-def _by_name(levels: dict[str, Data]) -> dict[str, Data]:
-    """With the members of each `CompositeAgent`, as `Level.members` makes them."""
-    found = dict(levels)
-    for name, level in ((name, _settled(level)) for name, level in levels.items()):
-        if _kind(level["agent"]) == CompositeAgent.__name__:
-            directive = None if _kind(level.get("directive")) == "Skill" else level.get("directive")
-            for key, agent in level["agent"]["agents"].items():
-                shared = {} if "brought" in agent or "function" in agent else level
-                member = {**shared, "agent": agent, "directive": directive}
-                found |= _by_name({f"{name}.{key}": member})
-    return found
-
-
-class _Seen(NamedTuple):
-    """What the stored level's defaults stood for in its own run."""
-
-    observes: tuple[str, ...]
-    tolerance: float | None
-
-
-def _fetch(agent: Pretrained) -> tuple[_Stored, _Seen]:
+def _fetch(agent: Pretrained) -> _FetchedLevel:
     source = open_source(agent.source)
-    loaded, _, weights = fetch_policy(source, networks=True)
-    tops = _levels(loaded.manifest.config)
-    levels = _by_name(tops)
-    if agent.level is None and len(tops) > 1:
-        raise InputError(f"{agent.source} has the levels {list(tops)}. Say which with level=.")
-    name = agent.level or next(iter(tops))
+    policy = fetch_policy(source, networks=True)
+    stack = stack_of(policy.loaded.manifest.config)
+    name = _name_in_source(agent, stack)
+
+    level_name, *member_names = name.split(".")
+    index = list(stack).index(level_name)
+    weights = policy.weights[index]
+    networks = stored_networks(source, policy.loaded)[index]
+    for member in member_names:
+        weights = member_weights(weights, member)
+        networks = networks[member]
+
+    spec = Spec.from_data(policy.loaded.states["environment"])
+    return _FetchedLevel(
+        source=to_data(agent.source),
+        settings=settled(with_members(stack)[name]),
+        weights=weights,
+        networks=networks,
+        observes=_default_observes(spec, top=settled(next(iter(stack.values())))),
+        tolerance=spec.goal_radius,
+    )
+
+
+def _name_in_source(agent: Pretrained, stack: dict[str, LevelData]) -> str:
+    """The name of the stored level or member that `agent` means, if it can be used."""
+    if agent.level is None and len(stack) > 1:
+        raise InputError(f"{agent.source} has the levels {list(stack)}. Say which with level=.")
+    name = agent.level or next(iter(stack))
+    levels = with_members(stack)
     if name not in levels:
         raise unknown(f"level of {agent.source}:", name, levels)
-    if isinstance(agent, FineTuned) and _kind(levels[name]["agent"]) == Frozen.__name__:
+    stored_agent = levels[name]["agent"]
+    if isinstance(agent, FineTuned) and is_kind(stored_agent, Frozen):
         raise InputError(
             f"{name!r} is frozen in {agent.source}, which keeps only its policy. Fine-tune it from "
-            f"the run that trained it, {from_data(levels[name]['agent']['source'], {})}."
+            f"the run that trained it, {from_data(stored_agent['source'], {})}."
         )
-    top, *members = name.split(".")
-    index = list(tops).index(top)
-    stored = _Stored(_settled(levels[name]), weights[index], stored_networks(source, loaded)[index])
-    for key in members:
-        stored = _Stored(stored.level, member_weights(stored.weights, key), stored.networks[key])
+    return name
 
-    spec = Spec.from_data(loaded.states["environment"])
-    hidden = (_settled(next(iter(tops.values()))).get("directive") or {}).get("desired")
+
+def _default_observes(spec: Spec, top: LevelData) -> tuple[str, ...]:
+    """Every observation key but that of the goal which the top level sought."""
     fields = spec.observations.fields + spec.observations.images
-    keys = [f.name for f in fields if not (isinstance(hidden, str) and f.is_under(hidden))]
-    return stored, _Seen(tuple(keys), spec.goal_radius)
+    goal_key = top["directive"].get("desired") if top.get("directive") else None
+    if isinstance(goal_key, str):
+        return tuple(field.name for field in fields if not field.is_under(goal_key))
+    return tuple(field.name for field in fields)
 
 
-def _brought(level: Level, agent: Pretrained, stored: Data, seen: _Seen, obeys: bool) -> Data:
-    given = {**to_data(level), "agent": agent.agent}
-    brought: Data = {}
-    if isinstance(agent, Frozen) and "bonus" in (stored.get("directive") or {}):
-        stored = {
-            **stored,
-            "directive": {**stored["directive"], "bonus": None},
-        }  # only for learning
-    for setting in Level.model_fields:
-        absent = given[setting] in (None, to_data(()))
-        needed = setting != "transforms" or isinstance(agent, FineTuned)
-        if absent and needed and setting in stored:
+def _settings_to_bring(
+    level: Level, agent: Pretrained, fetched: _FetchedLevel, has_level_above: bool
+) -> dict[str, Any]:
+    """The stored level's settings, wherever the new level gives none of its own."""
+    stored = dict(fetched.settings)
+    if isinstance(agent, Frozen):
+        for setting in ONLY_FOR_LEARNING:
+            stored.pop(setting, None)
+        if stored.get("directive") and "bonus" in stored["directive"]:
+            stored["directive"] = {**stored["directive"], "bonus": None}
+
+    given = {**dict(level), "agent": agent.agent}
+    brought = {}
+    for setting, value in given.items():
+        if setting in stored and (value is None or value == ()):
             brought[setting] = _rebuilt(setting, stored[setting], _live_code(agent))
-    scripted = "function" in (to_data(agent.agent) or stored["agent"])
-    if level.observes is None and brought.get("observes") is None and not scripted:
-        brought["observes"] = seen.observes
-    if isinstance(goal := brought.get("directive"), Goal):
-        goal = goal.replace(tolerance=goal.tolerance or seen.tolerance)
-        if obeys and isinstance(goal, TaskGoal):
+
+    # The defaults of the stored level must keep their meaning in another environment.
+    deciding = stored["agent"] if agent.agent is None else to_data(agent.agent)
+    if level.observes is None and brought.get("observes") is None and not is_scripted(deciding):
+        brought["observes"] = fetched.observes
+    goal = brought.get("directive")
+    if isinstance(goal, Goal):
+        if goal.tolerance is None:
+            goal = goal.replace(tolerance=fetched.tolerance)
+        if has_level_above and isinstance(goal, TaskGoal):
             goal = AbsoluteGoal(**{name: getattr(goal, name) for name in Goal.model_fields})
         brought["directive"] = goal
     return brought
@@ -179,14 +208,16 @@ def _live_code(agent: Pretrained) -> dict[str, Any]:
 
 
 def _rebuilt(setting: str, data: Any, code: dict[str, Any]) -> Any:
-    try:
-        value = from_data(data, code, f".{setting}")
-        if not any(isinstance(part, UserCode) for part in user_code(value).values()):
-            return value
-    except InputError:
-        pass
+    """A stored setting as a value. It is refused if it needs more of the user's code."""
     owner = "Frozen or FineTuned" if setting == "agent" else "its Level"
-    raise InputError(
+    refusal = InputError(
         f"The stored level's {setting} uses your own code, and stored data never loads code. "
         f"Give {setting}= to {owner} again."
     )
+    try:
+        value = from_data(data, code, f".{setting}")
+    except InputError:
+        raise refusal from None
+    if any(isinstance(part, UserCode) for part in user_code(value).values()):
+        raise refusal
+    return value

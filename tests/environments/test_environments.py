@@ -16,11 +16,11 @@ import rl_coach_lite as coach
 from rl_coach_lite.core import codec
 from rl_coach_lite.core.actions import ActionLayout
 from rl_coach_lite.core.observations import ObservationLayout
+from rl_coach_lite.core.selection import Selection
 from rl_coach_lite.core.spaces import space_from_data, space_to_data
 from rl_coach_lite.core.transitions import End
 from rl_coach_lite.environments.batch import Batch, describe
 from rl_coach_lite.exploration.sampling import uniform
-from rl_coach_lite.levels.inputs import Selection
 
 SPACES = [
     spaces.Box(-1, 1, ()),

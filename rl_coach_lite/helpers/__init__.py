@@ -1,0 +1,1 @@
+"""Helper networks, which learn from a level's transitions beside its agent."""
