@@ -10,8 +10,13 @@ import rl_coach_lite as coach
 from rl_coach_lite.api.inspect import inspect, weights_sha256
 from rl_coach_lite.core import codec
 from rl_coach_lite.distributed.worker import Worker
+from rl_coach_lite.runs.sources import fetch_policy, open_source
 
 DDPG = coach.TD3(ddpg=True, **TINY, **FEW)
+
+
+def stored_weights(run):
+    return fetch_policy(open_source(run)).weights
 
 
 @pytest.fixture(scope="module")
@@ -65,11 +70,11 @@ def test_a_fine_tuned_level_starts_from_its_source_and_learns(donor):
     preset = over(coach.FineTuned(source=donor, level="driver", agent=DDPG.replace(updates=2)))
     seen = coach.make_env("FourRooms-v0").reset(seed=0)[0]
     start = coach.train(preset, steps=32, experiment_name="run").run  # within the heat-up
-    before = [coach.load(run)._weights[1]["policy/dense0/kernel"] for run in (donor, start)]
+    before = [stored_weights(run)[1]["policy/dense0/kernel"] for run in (donor, start)]
     assert (before[0] == before[1]).all()
     run = coach.train(preset, experiment_name="run").run
     assert inspect(run)["levels"][1]["updates"] == 22
-    assert (coach.load(run)._weights[1]["policy/dense0/kernel"] != before[0]).any()
+    assert (stored_weights(run)[1]["policy/dense0/kernel"] != before[0]).any()
     assert coach.load(run).act(seen).shape == (2,)
 
 
@@ -121,9 +126,9 @@ def test_weights_only_leaves_a_level_with_its_own_source(donor):
     other = coach.train(over(coach.FineTuned(source=donor, level="driver"))).run
     start = {"restore": other, "weights_only": True, "steps": 32}  # within the heat-up
     frozen, tuned = (
-        coach.load(coach.train(over(kind(source=donor, level="driver")), **start).run)._weights
+        stored_weights(coach.train(over(kind(source=donor, level="driver")), **start).run)
         for kind in (coach.Frozen, coach.FineTuned)
     )
-    kernel, (top, legs) = "policy/dense0/kernel", coach.load(other)._weights
+    kernel, (top, legs) = "policy/dense0/kernel", stored_weights(other)
     assert (frozen[0][kernel] == top[kernel]).all() and (tuned[1][kernel] == legs[kernel]).all()
     assert weights_sha256(frozen[1]) == hashes(donor)[1] != hashes(other)[1]
