@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Protocol, runtime_checkable
 
 from pydantic import BeforeValidator, Field, PositiveInt
 
@@ -58,11 +58,23 @@ class CompositeAgent(StandIn):
             _check_name(name, "an agent")
 
 
+@runtime_checkable
+class _Result(Protocol):
+    """What `train` returns. Its class lies in a higher layer."""
+
+    run: Path
+    source: str
+
+
+def _result_as_text(source: Any) -> Any:
+    return source.source if isinstance(source, _Result) else source
+
+
 class Pretrained(StandIn):
     """A level of another run, which is copied into this run at its first start."""
 
-    source: Annotated[str | Path, WAS_COPIED]
-    """That run's folder or store URL, with @STEP or @best if need be."""
+    source: Annotated[str | Path, BeforeValidator(_result_as_text), WAS_COPIED]
+    """That run's result, or its folder or store URL with @STEP or @best if need be."""
     level: Annotated[str | None, WAS_COPIED] = None
     """Its name there, if that run has several levels; "level.agent" for one of a dict of agents."""
     agent: Annotated[AnyAgent | None, KEEPS_ITS_KIND] = None

@@ -86,3 +86,13 @@ def test_the_callers_generators_are_left_alone(result):
         call()
         assert random.random() == random.Random(5).random()
         assert np.random.random() == np.random.RandomState(5).random()
+
+
+def test_a_result_is_the_source_of_a_frozen_level(result):
+    preset = coach.Preset(env=own_env, agent=coach.Frozen(source=result), steps=32)
+    for steps in (32, 64):  # the second call resumes
+        copied = coach.train(preset, steps=steps, experiment_name="copy", eval_episodes=3)
+        assert copied.evaluation == result.evaluation
+    assert coach.evaluate(copied, episodes=3) == result.evaluation
+    with pytest.raises(coach.InputError, match="source cannot be"):
+        coach.Frozen(source=coach.load(result))
