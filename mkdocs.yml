@@ -26,11 +26,13 @@ nav:
       - from-sb3.md
   - Extending:
       - extending.md
+      - extending/agent.md
       - extending/numpy-agent.md
       - extending/filter.md
       - extending/transform.md
       - extending/goal.md
       - extending/directive.md
+      - extending/oracle.md
       - extending/saver.md
       - extending/data-store.md
   - Reference:
