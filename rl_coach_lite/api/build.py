@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from rl_coach_lite.api.make import make_env
@@ -26,6 +27,7 @@ from rl_coach_lite.core.config import to_data
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.protocols import Saver
 from rl_coach_lite.distributed.launch import Placement
+from rl_coach_lite.environments.goal_access import BorrowingJudge
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.graph.events import Listener, RunStart
 from rl_coach_lite.graph.level_manager import LevelManager
@@ -171,7 +173,9 @@ def build(
                 viewer = Viewer(run.folder, render, dump_gifs, dump_mp4)
                 run.cleanup.callback(viewer.close)
             runner, evaluator, spec = open_runners(found, placement, viewer, run.stop, run.cleanup)
-            controllers = bind_levels(config.stack, spec)
+            judge = BorrowingJudge(config.env, spec)
+            run.cleanup.callback(judge.close)
+            controllers = bind_levels(config.stack, replace(spec, judge=judge))
             start.check_fit(spec, len(controllers))
             check_learners(controllers, spec, config.steps)
 

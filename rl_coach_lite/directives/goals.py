@@ -205,11 +205,3 @@ def default_tolerance(goal: Goal, spec: Spec) -> float | tuple[float, ...] | Non
     if region is None or region.is_ball or goal.assume_ball:
         return spec.goal_radius
     return region.half_widths if goal.achieved == ACHIEVED else None
-
-
-def __getattr__(name: str) -> Any:
-    if name != "TaskGoal":
-        raise AttributeError(name)
-    from rl_coach_lite.directives.task_goal import TaskGoal
-
-    return TaskGoal

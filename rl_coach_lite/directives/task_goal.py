@@ -48,18 +48,23 @@ class TaskGoal(Goal):
     def _is_the_environments_goal(self) -> bool:
         return self.achieved == ACHIEVED and self.desired == DESIRED
 
+    def is_judged_in(self, spec: Spec) -> bool:
+        """Returns whether learning must call an environment's `compute_reward` for this goal.
+
+        Args:
+            spec: The environment.
+        """
+        if spec.goal_region is None or not self.defers_to_environment:
+            return False
+        # A ball gives the same verdicts as the environment, without calling it.
+        return self.pay == "environment" or not spec.goal_region.is_ball
+
     def bind(self, spec: Spec) -> Rule:
         """See `Directive.bind`."""
-        region = spec.goal_region
+        if self.is_judged_in(spec):
+            return JudgedGoalRule(self, spec)
         if self.pay == "environment":
-            if region is None:
-                raise InputError(
-                    f'pay="environment" needs a compute_reward, which {spec.name} lacks.'
-                )
-            return JudgedGoalRule(self, spec)
-        # A ball gives the same verdicts as the environment, without calling it.
-        if self.defers_to_environment and region is not None and not region.is_ball:
-            return JudgedGoalRule(self, spec)
+            raise InputError(f'pay="environment" needs a compute_reward, which {spec.name} lacks.')
         return TaskGoalRule(self, spec)
 
 

@@ -218,7 +218,9 @@ class TrainingLoop:
         for level in self.levels:
             level.sync()
         for upper, lower in itertools.pairwise(self.levels):
-            if any(transform.reads_span for transform in upper.controller.level.transforms):
+            # Transforms may use the lower level's policy, or what its rule has learned.
+            transforms = upper.controller.level.transforms
+            if lower.controller.rule.weights or any(each.reads_span for each in transforms):
                 lower.controller.load(lower.weights, self.counters.steps)
 
     def evaluate(self, episodes: int, seed: int) -> Evaluation:

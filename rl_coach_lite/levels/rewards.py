@@ -20,7 +20,7 @@ class LevelRewards:
         self._helpers = helpers
         self._filters = [f for f in level.filters if type(f).reward is not Filter.reward]
         self._filters_first = rule.shares_environment_reward or not level.filters_own_reward
-        self._per_step = getattr(agent, "discount_per", None) == "step"
+        self._per_step = agent.discount_per == "step"
         if not isinstance(rule, GoalRule):
             return
         name = type(agent).__name__

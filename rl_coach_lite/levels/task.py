@@ -56,11 +56,6 @@ class LevelBinding(NamedTuple):
     pretrained: bool = False
     frozen: bool = False
 
-    @property
-    def place(self) -> LevelContext:
-        """Another name for `context`."""
-        return self.context
-
 
 class LevelTask:
     """The `Task` of a level's agent: it makes inputs, scales actions and works out rewards.
@@ -82,8 +77,7 @@ class LevelTask:
         self._rewards = LevelRewards(self.level, self.rule, agent, binding.helpers)
 
         self._shared_goals = self._goals_shared_with_below()
-        make_coordinates = getattr(agent, "coordinates", None)
-        self.coordinates = make_coordinates and make_coordinates(self._shared_goals)
+        self.coordinates = agent.coordinates(self._shared_goals)
         if self.coordinates and self.level.filters:
             raise InputError(
                 f"{type(agent).__name__} makes its own inputs, so it takes no filters."

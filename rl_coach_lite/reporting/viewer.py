@@ -10,7 +10,7 @@ import numpy as np
 
 from rl_coach_lite.core.errors import InputError, missing_extra
 from rl_coach_lite.core.jobs import EVALUATION, Job
-from rl_coach_lite.directives.goals import GoalRule
+from rl_coach_lite.directives.goal_rule import GoalRule
 from rl_coach_lite.environments.batch import FPS, Batch
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.drawing import Marker

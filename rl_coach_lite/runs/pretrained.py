@@ -8,8 +8,9 @@ from rl_coach_lite.core.config import UserCode, from_data, to_data, user_code
 from rl_coach_lite.core.errors import InputError, unknown
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import State
-from rl_coach_lite.directives.goals import Goal, TaskGoal
+from rl_coach_lite.directives.goals import Goal, default_tolerance
 from rl_coach_lite.directives.subgoals import AbsoluteGoal
+from rl_coach_lite.directives.task_goal import TaskGoal
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.graph.composite_trainer import CompositeTrainer
 from rl_coach_lite.graph.level_trainer import LevelTrainer
@@ -38,7 +39,7 @@ class _FetchedLevel(NamedTuple):
     weights: Weights
     networks: State
     observes: tuple[str, ...]  # what `observes=None` stood for in that run
-    tolerance: float | None  # what a goal's `tolerance=None` stood for
+    spec: Spec  # the environment of that run
 
 
 class PretrainedLevels:
@@ -131,7 +132,7 @@ def _fetch(agent: Pretrained) -> _FetchedLevel:
         weights=weights,
         networks=networks,
         observes=_default_observes(spec, top=settled(next(iter(stack.values())))),
-        tolerance=spec.goal_radius,
+        spec=spec,
     )
 
 
@@ -184,12 +185,20 @@ def _settings_to_bring(
         brought["observes"] = fetched.observes
     goal = brought.get("directive")
     if isinstance(goal, Goal):
-        if goal.tolerance is None:
-            goal = goal.replace(tolerance=fetched.tolerance)
-        if has_level_above and isinstance(goal, TaskGoal):
-            goal = AbsoluteGoal(**{name: getattr(goal, name) for name in Goal.model_fields})
-        brought["directive"] = goal
+        brought["directive"] = _goal_to_bring(goal, fetched.spec, has_level_above)
     return brought
+
+
+def _goal_to_bring(goal: Goal, spec: Spec, has_level_above: bool) -> Goal:
+    """A stored level's goal, with the tolerance that it had in the environment of `spec`."""
+    if isinstance(goal, TaskGoal) and has_level_above:
+        settings = {name: getattr(goal, name) for name in Goal.model_fields}
+        if goal.pay == "environment":  # no environment rewards a subgoal
+            del settings["pay"]
+        goal = AbsoluteGoal(**settings)
+    if goal.tolerance or (isinstance(goal, TaskGoal) and goal.is_judged_in(spec)):
+        return goal
+    return goal.replace(tolerance=default_tolerance(goal, spec))
 
 
 def _live_code(agent: Pretrained) -> dict[str, Any]:
