@@ -215,7 +215,7 @@ def _handle(simulator: Simulator, request: list[Any]) -> Any:
         case ["snapshot"]:
             return simulator.snapshot()
         case ["restore", blob, seed]:
-            layout.encode(simulator.restore(blob, seed), {}, row)
+            simulator.write_restored(simulator.restore(blob, seed), row)
             return row
         case ["statistics"]:
             return simulator.statistics()

@@ -4,7 +4,6 @@ Levels see such a task in the form of Gymnasium's goal tasks: a row holds the ob
 `achieved_goal` and `desired_goal`. Users' own code still deals in the environment's observations.
 """
 
-import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -110,8 +109,17 @@ class GoalMemory:
         """`info` with the latest goal in it."""
         info = info or {}
         if info.get(self._key) is not None:
-            self.goal = copy.deepcopy(info[self._key])
+            self.goal = _as_arrays(info[self._key])
         return {**info, self._key: self.goal}
+
+
+def _as_arrays(goal: Any) -> Any:
+    """A copy that a snapshot can hold, and that the environment cannot change."""
+    if isinstance(goal, Mapping):
+        return {key: _as_arrays(part) for key, part in goal.items()}
+    if isinstance(goal, tuple | list):
+        return [_as_arrays(part) for part in goal]
+    return goal if isinstance(goal, str) else np.array(goal)
 
 
 def box_of_entries(space: Any, entries: tuple[int, int]) -> spaces.Box:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from rl_coach_lite.core import codec
 from rl_coach_lite.core.errors import InputError, NotFiniteError
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.seeding import derive, seed_globals
@@ -16,12 +17,15 @@ from rl_coach_lite.core.transitions import End
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.drawing import Marker, draw, release_renderer
 from rl_coach_lite.environments.goal_contract import GoalNeeds, Verdicts
+from rl_coach_lite.environments.goal_discovery import find_info_goal, info_goal_radius
 from rl_coach_lite.environments.goal_judge import GoalJudge
 from rl_coach_lite.environments.goal_probe import probe_goals
+from rl_coach_lite.environments.info_goal import GoalMemory
 from rl_coach_lite.environments.layers import layers
 from rl_coach_lite.environments.masks import first_allowed, mask_method
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.environments.statistics import WrapperStatistics, find_running, read_candidates
+from rl_coach_lite.environments.text_entries import readable_space
 from rl_coach_lite.snapshots import Snapshotting
 
 log = logging.getLogger(__name__)
@@ -68,6 +72,8 @@ class Simulator:
             self.env.action_space.seed(seed)
         skip_seed = self._seeded and self._seed_once
         self._seeded = True
+        if self._goal is not None:
+            self._goal.forget()
         observation, info = self.env.reset(seed=None if skip_seed else seed)
         self._write(observation, info, row, "reset")
 
@@ -98,10 +104,11 @@ class Simulator:
         """Its spec, with as much as `needs` asks to know of the environment's `compute_reward`."""
         if self._trial is None:  # it was opened with a spec, by a run that has probed it
             return self.spec
+        if self.spec.info_goal:  # compute_reward is about goals in the observation
+            return self.spec
         observation, info = self._trial
-        reports_success = any(key in info for key in self._success_keys)
         findings = probe_goals(
-            self._built, self.config.name, observation, info, reports_success, needs
+            self._built, self.config.name, observation, info, self._reports_success(), needs
         )
         return self.spec.with_goals(findings)
 
@@ -121,7 +128,10 @@ class Simulator:
 
     def snapshot(self) -> bytes:
         """The environment's state, for `restore`."""
-        return bytes(self.env.snapshot())
+        blob = bytes(self.env.snapshot())
+        if self._goal is None:
+            return blob
+        return codec.pack("snapshot", {"environment": blob, "goal": self._goal.goal})
 
     @property
     def draws_globally(self) -> bool:
@@ -130,11 +140,20 @@ class Simulator:
 
     def restore(self, blob: bytes, seed: int | None = None) -> Any:
         """Goes back to a snapshot, and returns its observation. A `seed` gives it other noise."""
+        if self._goal is not None:
+            parts = codec.unpack("snapshot", blob)
+            self._goal.goal = parts["goal"]
+            blob = parts["environment"]
         observation = self.env.restore(blob)
         if seed is not None:
             self.env.reseed(seed)
         self._seeded = True
         return observation
+
+    def write_restored(self, observation: Any, row: np.ndarray) -> None:
+        """Writes the observation that `restore` returned into `row`."""
+        info = {} if self._goal is None else self._goal.complete({})
+        self.spec.observations.encode(observation, info, row)
 
     def statistics(self) -> Weights:
         """The running statistics of its wrappers."""
@@ -157,6 +176,7 @@ class Simulator:
     def _adopt(self, spec: Spec) -> None:
         self.spec = spec
         self._statistics = WrapperStatistics(self._built, spec.wrapper_statistics)
+        self._goal = GoalMemory(spec.info_goal.key) if spec.info_goal else None
         self._mask_method = None
         if spec.mask_key:
             self._mask_method = mask_method(self._built, self.config.mask_method)
@@ -191,6 +211,8 @@ class Simulator:
             info = {self.spec.mask_key: self._mask_method(), **(info or {})}
         elif info and self._expects_no_mask and self.config.mask_key in info:
             self._warn_of_late_mask()
+        if self._goal is not None:
+            info = self._goal.complete(info)
         layout = self.spec.observations
         layout.encode(observation, info or {}, row)
         if not layout.is_finite(row):
@@ -222,17 +244,23 @@ class Simulator:
         candidates = read_candidates(env)
         observation, info = self._trial_reset()
 
-        spec = Spec(config.name, env.observation_space, env.action_space)
+        space = readable_space(env.observation_space, config.name)
+        spec = Spec(config.name, space, env.action_space)
         spec = replace(
             spec,
             mask_key=config.mask_key if self._has_mask(spec, observation, info) else "",
             fps=float(env.metadata.get("render_fps") or 0) or None,
+            info_goal=find_info_goal(config, self.innermost, space, info),
         )
         self._adopt(spec)
         layout = spec.observations
         rows = np.zeros((2, layout.width), layout.dtype)
         self._write(observation, info, rows[0], "reset")
         self._trial_step(rows)
+        if spec.info_goal:
+            has_success = self._reports_success()
+            radius = info_goal_radius(spec.info_goal, self.innermost, rows[0], layout, has_success)
+            spec = replace(spec, goal_radius=radius)
 
         if config.check_bounds:
             for row in rows:
@@ -240,6 +268,12 @@ class Simulator:
         if config.args.get("render_mode") == "rgb_array":
             self.render([])
         return replace(spec, wrapper_statistics=find_running(candidates, read_candidates(env)))
+
+    def _reports_success(self) -> bool:
+        """Whether the trial step's `info` said if the episode was a success."""
+        assert self._trial
+        _, info = self._trial
+        return any(key in info for key in self._success_keys)
 
     def _has_mask(self, spec: Spec, observation: Any, info: Mapping[str, Any]) -> bool:
         if not spec.actions.shape.choices:

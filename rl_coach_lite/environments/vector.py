@@ -199,6 +199,8 @@ class VectorBatch:
             return "a vector entry point with the spaces of the single environment"
         if not isinstance(spec.action_space, spaces.Box | spaces.Discrete):
             return "Box or Discrete actions"
+        if spec.info_goal:
+            return "a goal in the observation and not in info (or set env.goal_key=None)"
         if spec.wrapper_statistics:
             return "wrappers that keep no statistics (use the filter NormalizeObservation)"
         if not (snapshots or spec.mask_key):
