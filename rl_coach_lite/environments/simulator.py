@@ -174,7 +174,7 @@ class Simulator:
         release_renderer(self.env)
 
     def _adopt(self, spec: Spec) -> None:
-        self.spec = spec
+        self.spec: Spec = spec
         self._statistics = WrapperStatistics(self._built, spec.wrapper_statistics)
         self._goal = GoalMemory(spec.info_goal.key) if spec.info_goal else None
         self._mask_method = None

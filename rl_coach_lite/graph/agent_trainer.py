@@ -21,6 +21,7 @@ class AgentTrainer(LevelTrainer):
     def __init__(self, controller: AgentController, seed: int) -> None:
         super().__init__(controller, seed)
         self.task = controller.task
+        self.task.warn_of_clipped_actions()
         self.learner = controller.agent.learner(self.task, np.random.default_rng(seed))
         self.agent_networks = self.learner.networks
         self._clock = UpdateClock(controller.agent.update_every)

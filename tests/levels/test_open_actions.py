@@ -5,7 +5,8 @@ import re
 import numpy as np
 import pytest
 from gymnasium import spaces
-from support import bind_tasks
+from support import PPO, bind_tasks, flat
+from toys import Match
 
 import rl_coach_lite as coach
 from rl_coach_lite.environments.spec import Spec
@@ -46,6 +47,13 @@ def test_a_range_outside_the_bounds_is_warned_of(caplog):
     assert explored(around_zero) == ([-1, -1, -1, 2, -1], [1, 1, 1, 6, 1])
     around_zero.warn_of_clipped_actions()
     assert "from -1 to 1, but its bounds are 10 and inf" in caplog.text
+
+
+def test_a_run_gives_that_warning_once(caplog):
+    env = coach.Env(source=Match, args={"actions": spaces.Box(10, 20, (1,))})
+    outside = [coach.RescaleAction(low=-1, high=1)]
+    coach.train(flat(env, PPO, filters=outside, steps=1, heatup=coach.Steps(10**6)))
+    assert caplog.text.count("nearly every action is clipped") == 1
 
 
 def test_the_advice_to_an_agent_that_needs_bounds_works():
