@@ -45,6 +45,7 @@ from rl_coach_lite.agents.common.rollout_requests import (
 from rl_coach_lite.agents.common.stochastic_actor import StochasticActor
 from rl_coach_lite.agents.common.stochastic_agent import OnPolicyAgent, StochasticAgent
 from rl_coach_lite.agents.common.stochastic_learner import OnPolicyLearner, StochasticLearner
+from rl_coach_lite.agents.common.workload import Workload
 from rl_coach_lite.api.conformance import check_conformance
 from rl_coach_lite.checkpoints.savers import Value
 from rl_coach_lite.checkpoints.stores import DataStore
@@ -169,6 +170,7 @@ __all__ = [
     "WarnOnResume",
     "WeightLayout",
     "Weights",
+    "Workload",
     "WorldModel",
     "WorldModelLearner",
     "as_streams",

@@ -40,8 +40,9 @@ from rl_coach_lite.reporting.viewer import Viewer
 from rl_coach_lite.runs.active_run import ActiveRun, Started
 from rl_coach_lite.runs.checkpointing import Checkpointer
 from rl_coach_lite.runs.demonstrations import demonstrate
+from rl_coach_lite.runs.feasibility import UntrainedLevels, check_feasible
 from rl_coach_lite.runs.folder import run_folder, write_record
-from rl_coach_lite.runs.limits import check_learners, check_processes
+from rl_coach_lite.runs.limits import check_processes
 from rl_coach_lite.runs.pretrained import PretrainedLevels
 from rl_coach_lite.runs.result import LiveParts
 from rl_coach_lite.runs.runners import open_runners
@@ -177,7 +178,7 @@ def build(
             run.cleanup.callback(judge.close)
             controllers = bind_levels(config.stack, replace(spec, judge=judge))
             start.check_fit(spec, len(controllers))
-            check_learners(controllers, spec, config.steps)
+            has_warned = check_feasible(controllers, spec, config)
 
             machine = _prepare_machine(found)
             loop = TrainingLoop(
@@ -193,6 +194,8 @@ def build(
                 from rl_coach_lite.reporting.board import TensorBoard
 
                 listeners = [TensorBoard(), *listeners]
+            if not has_warned:
+                listeners = [*listeners, UntrainedLevels(loop)]
             # The checkpointer comes last, so that it saves the others' rows of the same round.
             loop.listeners = [logs, *listeners, checkpointer]
             loop.before_round = checkpointer.before_round

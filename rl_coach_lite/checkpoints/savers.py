@@ -1,4 +1,4 @@
-"""All state has a saver, under a stable path."""
+"""Savers: the objects that hold a run's state, each under a stable path in its checkpoints."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -9,35 +9,41 @@ from rl_coach_lite.core.protocols import Saver, State
 
 
 class Packed(NamedTuple):
-    """One saver's state, fixed at a moment: its bytes, and the chunks that they refer to."""
+    """One saver's state at one moment: its bytes, and the chunks that those refer to."""
 
     blob: bytes
     chunks: list[Chunk]
 
 
 class SaverCollection(dict[str, Saver]):
+    """Savers by their paths in a checkpoint."""
+
     def pack(self) -> dict[str, Packed]:
+        """The present state of each saver. Later training does not change it."""
         packed = {}
         for path, saver in self.items():
             chunks: list[Chunk] = []
-            packed[path] = Packed(codec.pack("part", saver.state(), chunks), chunks)
+            blob = codec.pack("part", saver.state(), chunks)
+            packed[path] = Packed(blob, chunks)
         return packed
 
     def restore(self, states: Mapping[str, State]) -> None:
-        """Savers that `states` lacks, such as a new slot's, stay as they are."""
+        """Gives each saver its state. One without a state, such as a new slot's, is left alone."""
         for path, saver in self.items():
             if path in states:
                 saver.restore(states[path])
 
 
 class Value:
-    """The saver of plain data that is replaced whole, never changed in place."""
+    """The saver of plain data that is replaced whole, and never changed in place."""
 
     def __init__(self, value: State | None = None) -> None:
-        self.value = value or {}
+        self.value = {} if value is None else value
 
     def state(self) -> State:
+        """The data."""
         return self.value
 
     def restore(self, state: State) -> None:
+        """Replaces the data."""
         self.value = state

@@ -45,7 +45,7 @@ def sweep(args: Namespace) -> Outcome:
     name = args.experiment_name or default_name(trials, args.experiment_path)
     folder = subfolder(args.experiment_path, name)
     ledger = SweepState(folder, trials, shared)
-    failures, signal = run_trials(trials, shared, folder, ledger, jobs)
+    failures, signal = run_trials(ledger.trials, shared, folder, ledger, jobs)
     if signal:
         return Outcome({"sweep": str(folder)}, "Stopped. The same command resumes.", 128 + signal)
 

@@ -60,6 +60,8 @@ class FixedOnResume:
             class, length and keys, and the configs inside it declare their own rules.
         new_run_may_change: If True, only a resume of the same run is refused. A new run that takes
             over the checkpoint (`restore=`) may change the setting.
+        weights_still_fit: If True, the stored networks are good for any value of the setting, so
+            the error message advises a new run from them (`weights_only=True`).
 
     Example:
         ```python
@@ -70,6 +72,7 @@ class FixedOnResume:
     because: str
     whole: bool = True
     new_run_may_change: bool = False
+    weights_still_fit: bool = False
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from contextlib import suppress
 
 ECHO_SECONDS = 0.2  # wrappers such as `timeout` deliver one Ctrl-C twice, within this time
 PATIENCE = 3.0  # seconds that the parent gets to end itself
-QUIT_MESSAGE = "Quit at a second Ctrl-C. The run resumes from its last stored checkpoint."
+QUIT_MESSAGE = "Quit at a second Ctrl-C, without saving anything more."
 SHOW_CURSOR = "\x1b[?25h"  # the progress bar hides it
 
 

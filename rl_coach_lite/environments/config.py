@@ -33,7 +33,7 @@ _NOT_FOR_VECTORS = (
     "single_instance",
 )
 _SHAPES_OBSERVATIONS = FixedOnResume("it shapes the stored observations")
-_SHAPES_SLOTS = FixedOnResume("the stored episodes were played with it")
+_SHAPES_SLOTS = FixedOnResume("the stored episodes were played with it", weights_still_fit=True)
 
 
 class PerSlot(Config):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import NamedTuple
 
+from rl_coach_lite.agents.common.config import Agent
 from rl_coach_lite.checkpoints.savers import SaverCollection
 from rl_coach_lite.core.interrupts import StopRequest
 from rl_coach_lite.core.jobs import EVALUATION, Evaluation, Job, Phase, Result, Weights
@@ -31,6 +32,21 @@ class Round(NamedTuple):
 
     learn: bool  # False during the heat-up
     jobs: list[Job]  # one per slot, all with the same weights
+
+
+def heatup_of(schedule: RunSchedule, agents: Sequence[Agent]) -> Steps | Episodes:
+    """How long a run with these learning agents collects before it learns."""
+    if schedule.heatup is not None:
+        return schedule.heatup
+    off_policy = any(agent.off_policy for agent in agents)
+    return Steps(DEFAULT_HEATUP if off_policy else 0)
+
+
+def round_steps_of(schedule: RunSchedule, agents: Sequence[Agent]) -> int:
+    """The steps of each slot in a round, in a run with these learning agents, top first."""
+    if schedule.round_steps is not None:
+        return schedule.round_steps
+    return agents[-1].update_every.count if agents else IDLE_ROUND
 
 
 def evaluate(
@@ -90,13 +106,8 @@ class TrainingLoop:
         self._clock_origin = 0.0
 
         agents = [agent for controller in controllers for agent in controller.learners()]
-        self._heatup = schedule.heatup
-        if self._heatup is None:
-            off_policy = any(agent.off_policy for agent in agents)
-            self._heatup = Steps(DEFAULT_HEATUP if off_policy else 0)
-        round_steps = schedule.round_steps
-        if round_steps is None:
-            round_steps = agents[-1].update_every.count if agents else IDLE_ROUND
+        self._heatup = heatup_of(schedule, agents)
+        round_steps = round_steps_of(schedule, agents)
         self._steps_per_environment = math.ceil(round_steps / environments)
 
     @property
@@ -264,7 +275,6 @@ class TrainingLoop:
         ]
 
     def _heatup_is_planned(self) -> bool:
-        assert self._heatup is not None
         if isinstance(self._heatup, Episodes):
             return self.counters.episodes >= self._heatup.count
         return self.counters.planned_steps >= self._heatup.count

@@ -29,12 +29,19 @@ class Prioritized(Config):
 class Replay(Config):
     """The settings of an agent's replay memory."""
 
-    capacity: Annotated[PositiveInt | None, FixedOnResume("it shapes the stored memory")] = None
+    capacity: Annotated[
+        PositiveInt | None, FixedOnResume("it shapes the stored memory", weights_still_fit=True)
+    ] = None
     """Transitions kept. By default a million, or as many as fit in 4 GB if that is fewer."""
-    n_step: Annotated[int, Field(ge=1, le=100), FixedOnResume("it shapes the stored memory")] = 1
+    n_step: Annotated[
+        int,
+        Field(ge=1, le=100),
+        FixedOnResume("it shapes the stored memory", weights_still_fit=True),
+    ] = 1
     """Decisions summed before a target bootstraps."""
     prioritized: Annotated[
-        Prioritized | None, FixedOnResume("it shapes the stored memory", whole=False)
+        Prioritized | None,
+        FixedOnResume("it shapes the stored memory", whole=False, weights_still_fit=True),
     ] = None
     """`Prioritized()` draws transitions by their TD error."""
 

@@ -21,8 +21,10 @@ from rl_coach_lite.core.config import (
 from rl_coach_lite.core.errors import InputError
 
 log = logging.getLogger(__name__)
-START_FROM_WEIGHTS = "Start a new run from its weights with -crd SOURCE --weights-only."
-START_FROM_CHECKPOINT = "Start a new one with -crd."
+START_ANEW = "Change it back, or start a new run with a name (-e) and any --store of its own."
+LEAVE_OUT_SOURCE = "Change it back, or leave out -crd."
+FROM_WEIGHTS = "That can start from this one's networks, with -crd SOURCE --weights-only."
+FROM_CHECKPOINT = "That can go on from this one's checkpoint, with -crd SOURCE."
 
 
 class Markers(NamedTuple):
@@ -47,23 +49,34 @@ def check_changes(stored: dict[str, Any], preset: Preset, same_run: bool) -> lis
     for difference in differences(stored, data, user_code(preset)):
         change = describe_change(*difference)
         fixed, warning = markers_along(preset, difference.path)
-        if fixed and not _is_moved_environment(difference, preset):
-            refusal = (
-                f"The stored run cannot go on: {change}. It cannot change, because {fixed.because}."
+        is_allowed = fixed is None or (fixed.new_run_may_change and not same_run)
+        if fixed and not (is_allowed or _is_moved_environment(difference, preset)):
+            raise InputError(
+                f"The stored run cannot go on: {change}. It cannot change, because "
+                f"{fixed.because}. {_advice(fixed, difference, same_run)}"
             )
-            if not fixed.new_run_may_change:
-                raise InputError(f"{refusal} {START_FROM_WEIGHTS}")
-            if same_run:
-                raise InputError(f"{refusal} {START_FROM_CHECKPOINT}")
         if warning:
             change = f"{change}. {warning.cost.rstrip('.')}"
         changes.append(change)
     if _names_in_order(stored) != _names_in_order(data):
         raise InputError(
             "The stored run cannot go on: its levels or agents were in another order. "
-            f"{START_FROM_WEIGHTS}"
+            f"{START_ANEW if same_run else LEAVE_OUT_SOURCE}"
         )
     return changes
+
+
+def _advice(fixed: FixedOnResume, difference: Difference, same_run: bool) -> str:
+    """What to do about a refused change. It names only ways that the change leaves open."""
+    if not same_run:
+        return "Add --weights-only." if fixed.weights_still_fit else LEAVE_OUT_SOURCE
+    if fixed.weights_still_fit:
+        return f"{START_ANEW} {FROM_WEIGHTS}"
+    if fixed.new_run_may_change and difference.path == "env.source":
+        return f"{START_ANEW} {FROM_CHECKPOINT.rstrip('.')}, if the spaces are the same."
+    if fixed.new_run_may_change:
+        return f"{START_ANEW} {FROM_CHECKPOINT}"
+    return START_ANEW
 
 
 def markers_along(config: Config, path: str) -> Markers:

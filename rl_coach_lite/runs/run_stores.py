@@ -27,7 +27,10 @@ class RunStores:
 
     def __init__(self, folder: Path, record: Record | None, named: Location | None) -> None:
         self.folder = FolderStore(folder)
-        self.target: DataStore = self._open(named) if named else self.folder
+        is_named = named is not None and named != ""
+        self.target: DataStore = self.folder
+        if named is not None and is_named:
+            self.target = self._open(named)
         self.previous: DataStore | None = None
         self.is_copy = False
         if record is None or record.store is None:
@@ -35,16 +38,16 @@ class RunStores:
         recorded = locate_store(folder, record)
         original = find_original(folder, record, recorded)
 
-        if named and not _same_place(self.target.url, recorded):
+        if is_named and not _same_place(self.target.url, recorded):
             self.is_copy = original is not None
             if not newest_first([self.target]):
                 self.previous = self._open(recorded)
-        elif named and original:
+        elif is_named and original:
             raise InputError(
                 f"{folder} is a copy of {original}, whose store is {recorded}. Leave out --store "
                 "or give an empty one, and the copy goes on as a run of its own."
             )
-        elif not named:
+        elif not is_named:
             self._choose(folder, record, recorded, original)
 
     @property

@@ -61,7 +61,9 @@ class StartPoint:
 
         self._source = Source(own, best=False)
         self._weights_only = False
-        if restore and not self.resumes:
+        if restore and self.resumes:
+            log.info("This run has a checkpoint of its own, so -crd is ignored.")
+        elif restore:
             self._source = open_source(restore)
             self._weights_only = weights_only or self._source.best
         self._head: Loaded | None = None  # the checkpoint's manifest and spec, without its bulk

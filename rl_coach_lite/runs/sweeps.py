@@ -13,19 +13,20 @@ from typing import Any, NamedTuple
 
 from rl_coach_lite.checkpoints.stores import FolderStore
 from rl_coach_lite.config.lookup import Found, find_preset, resolve, with_environment
-from rl_coach_lite.config.settings import children_of, class_name_of, flatten, join_path
+from rl_coach_lite.config.settings import children_of, class_name_of, flatten, join_path, spell
 from rl_coach_lite.core import codec
-from rl_coach_lite.core.config import Config, to_data
+from rl_coach_lite.core.config import AbsentMeans, Config, marker_of, to_data, user_code
 from rl_coach_lite.core.errors import CoachError, FormatError, InputError
 from rl_coach_lite.core.jobs import Evaluation
 from rl_coach_lite.runs.sources import first_contact
 
 MOST_RUNS = 1000
-LEDGER = "sweep.json"
+STATE_FILE = "sweep.json"
+LONGEST_FOLDER_NAME = 100  # letters, before any digest
 
 
 class Shared(NamedTuple):
-    """What every run of a sweep has in common."""
+    """The arguments that every run of a sweep has in common."""
 
     env: str | None
     env_args: Mapping[str, Any]
@@ -34,36 +35,48 @@ class Shared(NamedTuple):
     steps: int | None
     apply_stop_condition: bool
     tensorboard: bool
-    episodes: int
+    episodes: int  # on which each run is scored
 
 
 class Trial(NamedTuple):
+    """One run of a sweep: a preset, a point of the grid and a seed."""
+
     name: str  # of its folder
-    label: str  # of its group
+    label: str  # of its group, which has a trial for each seed
     preset: Found  # as it was loaded, since its file may be edited while the sweep goes on
     choice: Mapping[str, str]  # its point of the grid, as typed
     seed: int
-    settings: Mapping[str, Any]
-    defaults: Collection[str] = ()  # the paths of those settings that are at their defaults
-
-    def settings_like(self, stored: Collection[str]) -> dict[str, Any]:
-        """Its settings, without those at their defaults that an earlier release did not store."""
-        return {
-            path: value
-            for path, value in self.settings.items()
-            if path in stored or path not in self.defaults
-        }
+    settings: Mapping[str, Any]  # by path
+    # The settings that are at their defaults. Each has the value that it had in releases without
+    # it, as `-cp` takes it, or None if that is the default.
+    defaults: Mapping[str, str | None]
+    earlier_values: Sequence[str] = ()  # overrides that make it like the sweep's older runs
 
     @property
     def overrides(self) -> list[str]:
-        return [f"{path}={value}" for path, value in self.choice.items()]
+        """What it changes beyond the sweep's shared overrides, as `-cp` takes it."""
+        return [*_as_overrides(self.choice), *self.earlier_values]
+
+    def as_of_release(self, known_paths: Collection[str]) -> "Trial":
+        """The trial as it was in a release that had only the settings at `known_paths`.
+
+        A newer setting stays among its `settings` only if it is not at its default.
+        """
+        newer = [path for path in self.defaults if path not in known_paths]
+        settings = {path: value for path, value in self.settings.items() if path not in newer}
+        earlier_values = [f"{path}={self.defaults[path]}" for path in newer if self.defaults[path]]
+        return self._replace(settings=settings, earlier_values=earlier_values)
 
 
 def plan(
     presets: Sequence[str], grid: Mapping[str, Sequence[str]], seeds: Sequence[int], shared: Shared
 ) -> list[Trial]:
-    """Seed by seed, so that a sweep cut short has some of every group."""
-    if (count := len(presets) * len(seeds) * math.prod(map(len, grid.values()))) > MOST_RUNS:
+    """A trial for each preset, point of the grid and seed.
+
+    They come seed by seed, so that a sweep that is cut short has some of every group.
+    """
+    count = len(presets) * len(seeds) * math.prod(len(values) for values in grid.values())
+    if count > MOST_RUNS:
         raise InputError(f"A sweep has at most {MOST_RUNS:,} runs, and this one has {count:,}.")
     if "seed" in grid or ("steps" in grid and shared.steps):
         raise InputError("Give seeds with --seeds, and steps with either --steps or --grid.")
@@ -71,56 +84,137 @@ def plan(
         raise InputError("A sweep scores each run, so it needs at least one episode.")
     groups: dict[str, Trial] = {}
     for source, values in itertools.product(presets, itertools.product(*grid.values())):
-        found = find_preset(source)
-        trial = Trial("", "", found, dict(zip(grid, values, strict=True)), 0, {})
-        label = " ".join([found.name, *trial.overrides])
-        if label in groups:
-            raise InputError(f"The sweep has {label} twice. Each preset needs a name of its own.")
-        try:
-            env = with_environment(found.preset.env, *shared[:3])
-            overrides = [*shared.overrides, *trial.overrides]
-            config = resolve(found.preset, env, overrides, steps=shared.steps, seed=0)
-        except InputError as error:
-            raise InputError(f"{label}: {error}") from None
-        data = to_data(config)
-        defaults = _paths_at_default(data)
-        groups[label] = trial._replace(label=label, settings=flatten(data), defaults=defaults)
+        trial = _plan_group(find_preset(source), dict(zip(grid, values, strict=True)), shared)
+        if trial.label in groups:
+            raise InputError(
+                f"The sweep has {trial.label} twice. Each preset needs a name of its own."
+            )
+        groups[trial.label] = trial
     return [
-        trial._replace(name=f"{_folder_name(label)}-seed{seed}", seed=seed)
+        trial._replace(name=f"{trial.name}-seed{seed}", seed=seed)
         for seed in dict.fromkeys(seeds)
-        for label, trial in groups.items()
+        for trial in groups.values()
     ]
 
 
-def _paths_at_default(data: Any, path: str = "") -> set[str]:
-    """The paths of `flatten` at which a built-in config has the default of its class."""
+def default_name(trials: Sequence[Trial], parent: str | os.PathLike[str] = ".") -> str:
+    """The name of a sweep's folder in `parent`, if the user gives none.
+
+    It is a digest of the settings, so the same command comes to the same folder and resumes, and
+    more seeds join it there. A sweep from a release that had fewer settings is found too.
+    """
+    for path in sorted(Path(parent).expanduser().glob(f"sweep-*/{STATE_FILE}")):
+        with suppress(CoachError):  # an unreadable file matters only if it is this sweep's
+            known_paths = {key for run in _read_runs(path).values() for key in run["settings"]}
+            name = _sweep_name([trial.as_of_release(known_paths) for trial in trials])
+            if name == path.parent.name:
+                return name
+    return _sweep_name(trials)
+
+
+class SweepState:
+    """A sweep's sweep.json: the settings and the score of each run that it has ever had.
+
+    Making one adds the trials to the file, or refuses them if they differ from what it has.
+
+    Attributes:
+        trials: The trials as they are to be run, with the settings of their groups' older runs.
+    """
+
+    def __init__(self, folder: Path, trials: Sequence[Trial], shared: Shared) -> None:
+        self._store = FolderStore(folder)
+        self._runs = _read_runs(folder / STATE_FILE)
+        self.trials = [self._like_its_group(trial) for trial in trials]
+        for trial in self.trials:
+            wanted = {
+                "settings": trial.settings,
+                "episodes": shared.episodes,
+                "stop_at_mark": shared.apply_stop_condition,
+            }
+            stored = self._runs.get(trial.name)
+            if stored:
+                _check_continues(trial, stored["settings"])
+            elif os.path.lexists(folder / trial.name):
+                raise InputError(f"{folder / trial.name} exists, and is not part of this sweep.")
+            is_unchanged = stored and all(stored.get(key) == wanted[key] for key in wanted)
+            if not (is_unchanged and (folder / trial.name).is_dir()):
+                self._runs[trial.name] = {**wanted, "score": None}
+        self._write()
+
+    def score(self, trial: Trial) -> Evaluation | None:
+        """The trial's score, or None if it has yet to be finished."""
+        score = self._runs[trial.name]["score"]
+        return Evaluation(**score) if score else None
+
+    def record(self, trial: Trial, score: Evaluation) -> None:
+        """Stores the score of a trial that has finished."""
+        self._runs[trial.name]["score"] = score._asdict()
+        self._write()
+
+    def _like_its_group(self, trial: Trial) -> Trial:
+        group = trial.name.rpartition("-seed")[0]
+        in_group = [name for name in self._runs if name.rpartition("-seed")[0] == group]
+        if not in_group:
+            return trial
+        model = trial.name if trial.name in in_group else in_group[0]
+        return trial.as_of_release(self._runs[model]["settings"])
+
+    def _write(self) -> None:
+        document = {**codec.header("sweep"), "runs": self._runs}
+        with first_contact():
+            self._store.put(STATE_FILE, json.dumps(document).encode())
+
+
+def _plan_group(found: Found, choice: Mapping[str, str], shared: Shared) -> Trial:
+    """The trial from which those of each seed are made."""
+    label = " ".join([found.name, *_as_overrides(choice)])
+    try:
+        env = with_environment(
+            found.preset.env, shared.env, shared.env_args, shared.max_episode_steps
+        )
+        overrides = [*shared.overrides, *_as_overrides(choice)]
+        config = resolve(found.preset, env, overrides, steps=shared.steps, seed=0)
+    except InputError as error:
+        raise InputError(f"{label}: {error}") from None
+    data = to_data(config)
+    return Trial(
+        name=_folder_name(label),
+        label=label,
+        preset=found,
+        choice=choice,
+        seed=0,
+        settings=flatten(data),
+        defaults=_settings_at_default(data, user_code(config)),
+    )
+
+
+def _as_overrides(choice: Mapping[str, str]) -> list[str]:
+    return [f"{path}={value}" for path, value in choice.items()]
+
+
+def _settings_at_default(
+    data: Any, code: Mapping[str, Any], path: str = ""
+) -> dict[str, str | None]:
+    """See `Trial.defaults`. `code` has the user's classes by their paths."""
     config_class = Config.built_in.get(class_name_of(data) or "", Config)
-    found: set[str] = set()
+    if isinstance(data, dict) and "$class" in data:
+        config_class = code.get(f".{path}", Config)
+    found: dict[str, str | None] = {}
     for key, child in children_of(data, path).items():
+        child_path = join_path(path, key)
         field = config_class.model_fields.get(key)
-        if field and not field.is_required() and child == to_data(field.default):
-            found.update(flatten(child, join_path(path, key)))
-        else:
-            found.update(_paths_at_default(child, join_path(path, key)))
+        if field is None or field.is_required() or child != to_data(field.default):
+            found.update(_settings_at_default(child, code, child_path))
+            continue
+        found.update(dict.fromkeys(flatten(child, child_path)))
+        found.update(_settings_at_default(child, code, child_path))
+        if marker := marker_of(config_class, key, AbsentMeans):
+            found[child_path] = spell(to_data(marker.value))
     return found
 
 
-def default_name(trials: Sequence[Trial], parent: str | os.PathLike[str] = ".") -> str:
-    """The same command comes to the same folder, and so resumes. More seeds join it there.
-
-    The name is a digest of the settings, so a sweep in `parent` from a release that had fewer
-    settings is found by leaving out those that it lacks.
-    """
-    for ledger in sorted(Path(parent).expanduser().glob(f"sweep-*/{LEDGER}")):
-        with suppress(CoachError):  # an unreadable ledger matters only if it is this sweep's
-            stored = {path for run in _read(ledger).values() for path in run["settings"]}
-            name = _name({trial.label: trial.settings_like(stored) for trial in trials})
-            if name == ledger.parent.name:
-                return name
-    return _name({trial.label: trial.settings for trial in trials})
-
-
-def _name(settings_by_label: Mapping[str, Any]) -> str:
+def _sweep_name(trials: Sequence[Trial]) -> str:
+    settings_by_label = {trial.label: trial.settings for trial in trials}
     return f"sweep-{_digest(settings_by_label)}"
 
 
@@ -129,60 +223,31 @@ def _digest(data: Any) -> str:
 
 
 def _folder_name(label: str) -> str:
-    plain = re.sub(r"[^\w.=-]+", "_", label, flags=re.ASCII)[:100]
-    return plain if plain == label else f"{plain}-{_digest(label)}"
+    """The label, made safe for a file system. A digest tells apart labels that lost letters."""
+    name = re.sub(r"[^\w.=-]+", "_", label, flags=re.ASCII)[:LONGEST_FOLDER_NAME]
+    return name if name == label else f"{name}-{_digest(label)}"
 
 
-class SweepState:
-    """The settings and the score of each run that the sweep has ever had."""
-
-    def __init__(self, folder: Path, trials: Sequence[Trial], shared: Shared) -> None:
-        self._store, self._runs = FolderStore(folder), _read(folder / LEDGER)
-        for trial in trials:
-            entry = self._runs.get(trial.name)
-            settings = trial.settings_like(entry["settings"]) if entry else trial.settings
-            wanted = {"settings": settings, "episodes": shared.episodes}
-            wanted["stop_at_mark"] = shared.apply_stop_condition
-            if entry:
-                _check_continues(trial, entry["settings"])
-            elif os.path.lexists(folder / trial.name):
-                raise InputError(f"{folder / trial.name} exists, and is not part of this sweep.")
-            if not entry or entry | wanted != entry or not (folder / trial.name).is_dir():
-                self._runs[trial.name] = wanted | {"score": None}
-        self._write()
-
-    def score(self, trial: Trial) -> Evaluation | None:
-        score = self._runs[trial.name]["score"]
-        return score and Evaluation(**score)
-
-    def record(self, trial: Trial, score: Evaluation) -> None:
-        self._runs[trial.name]["score"] = score._asdict()
-        self._write()
-
-    def _write(self) -> None:
-        with first_contact():
-            document = {**codec.header("sweep"), "runs": self._runs}
-            self._store.put(LEDGER, json.dumps(document).encode())
-
-
-def _read(path: Path) -> dict[str, Any]:
+def _read_runs(path: Path) -> dict[str, Any]:
     if not path.is_file():
         return {}
     try:
         with codec.reading("sweep"):
             document = json.loads(path.read_bytes())
             codec.check_header("sweep", document)
-            return document["runs"]
+            return dict(document["runs"])
     except FormatError as error:
         raise InputError(f"{path} cannot be used. {error}") from None
 
 
-def _check_continues(trial: Trial, before: Mapping[str, Any]) -> None:
-    """A run trained partly under other settings would spoil the comparison."""
-    for path in {**trial.settings_like(before), **before}:
-        then, now = before.get(path), trial.settings.get(path)
-        if then != now and not (path == "steps" and trial.settings[path] > before[path]):
+def _check_continues(trial: Trial, stored_settings: Mapping[str, Any]) -> None:
+    """Refuses other settings, since a run trained partly under each would spoil the comparison."""
+    for path in {**trial.settings, **stored_settings}:
+        old = stored_settings.get(path)
+        new = trial.settings.get(path)
+        is_raised_budget = path == "steps" and trial.settings[path] > stored_settings[path]
+        if old != new and not is_raised_budget:
             raise InputError(
-                f"In {trial.label}, {path} was {then} and is now {now}. Only the budget can be "
+                f"In {trial.label}, {path} was {old} and is now {new}. Only the budget can be "
                 "raised. Give the new sweep another name with -e."
             )

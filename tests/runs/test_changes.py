@@ -50,8 +50,10 @@ def changes(name, overrides, same_run=True):
 )
 def test_a_change_that_the_state_cannot_survive_is_refused_with_its_reason(name, overrides, reason):
     for same_run in (True, False):
-        with pytest.raises(coach.InputError, match=f"because .*{reason}.*--weights-only"):
+        with pytest.raises(coach.InputError, match=f"because .*{reason}") as raised:
             changes(name, overrides, same_run)
+        networks_are_spared = "memory" in reason or "episodes" in reason
+        assert ("--weights-only" in str(raised.value)) == networks_are_spared
 
 
 @pytest.mark.parametrize(
@@ -80,6 +82,6 @@ def test_other_changes_are_only_named():
 
 
 def test_only_a_new_run_may_take_another_environment():
-    with pytest.raises(coach.InputError, match="Start a new one with -crd"):
+    with pytest.raises(coach.InputError, match=r"start a new run .* with -crd SOURCE"):
         changes("flat", "env.source=CartPole-v0")
     assert changes("flat", "env.source=CartPole-v0", same_run=False)

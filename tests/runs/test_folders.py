@@ -77,6 +77,18 @@ def test_a_copy_goes_on_by_itself(copy, released, copy_file, caplog):
     assert inspect("store")["steps"] == 96
 
 
+def test_a_released_folder_from_a_backup_takes_its_store_when_told_to(caplog):
+    train(RUN, 64, store="store")
+    as_released(RUN)
+    time.sleep(0.02)
+    shutil.copytree(RUN, "home/run")
+    shutil.rmtree(RUN)
+    train("home/run", 96)
+    store = caplog.text.partition("give --store ")[2].partition(".\n")[0]
+    train("home/run", 128, store=store)
+    assert inspect("store")["checkpoints"] == [64, 128] and "steps was 96" in caplog.text
+
+
 def test_a_copy_is_refused_the_originals_store_and_may_take_another():
     train(RUN, 64, store="store")
     shutil.copytree(RUN, "experiments/copy")

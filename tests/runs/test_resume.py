@@ -117,7 +117,7 @@ def test_a_resume_says_what_differs_and_refuses_what_cannot_carry_over(caplog):
     before = {path: path.read_bytes() for path in run.rglob("*") if path.is_file()}
     for change, said in (
         ({"seed": 2}, "exists with seed 1"),
-        ({"overrides": "agent.hidden=(9,)"}, r"agent.hidden.0 was 8 and is now 9.*--weights-only"),
+        ({"overrides": "agent.hidden=(9,)"}, r"agent.hidden.0 was 8 and is now 9.*Change it back"),
         ({"overrides": "agent.memory.capacity=99"}, "capacity"),
         ({"overrides": "agent=ClippedPPO()"}, "was 'DQN' and is now 'ClippedPPO'"),
         ({"env": "Acrobot-v1"}, "env.source"),

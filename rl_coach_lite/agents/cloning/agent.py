@@ -19,6 +19,7 @@ from rl_coach_lite.extending import (
     Task,
     Tensor,
     Transitions,
+    Workload,
     tf,
 )
 
@@ -41,6 +42,16 @@ class BehaviorCloning(StochasticAgent, ImitatingAgent):
     """Longer gradients are scaled down to this norm."""
     log_std: float = -1
     """Not learned, or a steady demonstrator would leave PPO nothing to explore with."""
+
+    def memory_needs(self, task: Task, workload: Workload) -> dict[str, int]:
+        """Adds the order of the rows in a period's minibatches. See `Agent.memory_needs`.
+
+        Args:
+            task: The level as its agent sees it.
+            workload: The size of the run.
+        """
+        order_bytes = self.updates * self.batch_size * np.dtype(int).itemsize
+        return {**super().memory_needs(task, workload), "updates": order_bytes}
 
     def learner(self, task: Task, rng: np.random.Generator) -> Learner:
         return CloningLearner(self, task, rng)

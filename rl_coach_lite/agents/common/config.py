@@ -1,5 +1,6 @@
 """The base configs of agents: any agent, one with networks, and one with a replay memory."""
 
+import itertools
 from abc import abstractmethod
 from collections.abc import Callable
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from rl_coach_lite.agents.common.coordinates import Coordinates, GoalSpace
+from rl_coach_lite.agents.common.workload import FLOAT_BYTES, Workload
 from rl_coach_lite.core.actions import ActionShape
 from rl_coach_lite.core.config import AbsentMeans, Config, FixedOnResume, Share, WarnOnResume
 from rl_coach_lite.core.images import ImageChoice, ImageInput, find_images
@@ -16,9 +18,12 @@ from rl_coach_lite.core.observations import ObservationLayout
 from rl_coach_lite.core.protocols import Actor, Learner, Task
 from rl_coach_lite.core.schedules import Decisions, Schedule, Steps
 from rl_coach_lite.memories.replay import Replay
+from rl_coach_lite.memories.ring import DEFAULT_BYTES, DEFAULT_ROWS
 from rl_coach_lite.networks.layers import Activation
 from rl_coach_lite.networks.network import Encoded, Network
 from rl_coach_lite.networks.parts import Convolutions, Encoder, KerasModel
+
+LOSS_BYTES = 36  # of each gradient step's loss, as an array entry and in the list that is averaged
 
 
 class Agent(Config):
@@ -82,6 +87,32 @@ class Agent(Config):
         """
         return None
 
+    def memory_needs(self, task: Task, workload: Workload) -> dict[str, int]:
+        """Returns the least bytes that its learner needs, by the setting that decides each share.
+
+        A run whose needs add up to more than the machine has is refused before it starts.
+
+        Args:
+            task: The level as its agent sees it.
+            workload: The size of the run.
+        """
+        return {}
+
+    def why_it_cannot_learn(self, workload: Workload) -> str | None:
+        """Returns why it will never make an update in this run, and what to change; or None.
+
+        The run prints that as a warning before it starts.
+
+        Args:
+            workload: The size of the run.
+        """
+        if self.update_every.count <= workload.learning_steps:
+            return None
+        return (
+            f"its update_every of {self.update_every.count:,} is more than the "
+            f"{workload.learning_steps:,} steps after the heat-up. Lower that, or raise --steps"
+        )
+
     @abstractmethod
     def actor(self, task: Task) -> Actor:
         """Returns a new actor.
@@ -120,7 +151,8 @@ class ImitatingAgent(Agent):
     """
 
     demonstrations: Annotated[
-        Demonstrations | None, FixedOnResume("they were read at the run's first start")
+        Demonstrations | None,
+        FixedOnResume("they were read at the run's first start", weights_still_fit=True),
     ] = None
     """A Minari dataset's folder or id, or `ScriptedDemonstrations`. A new run reads it once."""
 
@@ -166,6 +198,25 @@ class NetworkAgent(Agent):
             choice = ()  # a user's model is written for inputs that no guess should change
         convolved = [key for key, part in self.encoders.items() if isinstance(part, Convolutions)]
         return find_images(layout, choice, convolved)
+
+    def memory_needs(self, task: Task, workload: Workload) -> dict[str, int]:
+        """Returns the least bytes of one network and of one batch. See `Agent.memory_needs`.
+
+        Args:
+            task: The level as its agent sees it.
+            workload: The size of the run.
+        """
+        widths = [task.inputs[0][0]]
+        if not self.model:
+            widths += self.hidden
+        weights = sum(inputs * outputs for inputs, outputs in itertools.pairwise(widths))
+        # A row has its inputs, and each layer's outputs are kept for the gradient.
+        image_bytes = sum(int(np.prod(shape)) for shape in task.inputs[1:])
+        row_bytes = FLOAT_BYTES * sum(widths) + image_bytes
+        return {
+            "hidden": 4 * FLOAT_BYTES * weights,  # with a gradient and Adam's two moments
+            "batch_size": self.batch_size * row_bytes,
+        }
 
     def network(
         self,
@@ -221,6 +272,40 @@ class ReplayAgent(NetworkAgent, ImitatingAgent):
         super().model_post_init(context)
         if self.memory.capacity and self.memory.capacity < self.batch_size:
             raise ValueError("memory.capacity must be at least batch_size")
+
+    def memory_needs(self, task: Task, workload: Workload) -> dict[str, int]:
+        """Adds the replay memory, and the losses of one period. See `Agent.memory_needs`.
+
+        Args:
+            task: The level as its agent sees it.
+            workload: The size of the run.
+        """
+        capacity = self.memory.capacity or min(self._capacity(workload), workload.steps)
+        return {
+            **super().memory_needs(task, workload),
+            "memory.capacity": capacity * workload.replay_bytes,
+            "updates": self.updates * LOSS_BYTES,
+        }
+
+    def why_it_cannot_learn(self, workload: Workload) -> str | None:
+        """Also tells of a batch that the memory never holds. See `Agent.why_it_cannot_learn`.
+
+        Args:
+            workload: The size of the run.
+        """
+        batch = f"its batch_size of {self.batch_size:,} is more than the"
+        capacity = self._capacity(workload)
+        if self.batch_size > capacity:
+            return (
+                f"{batch} {capacity:,} transitions that its memory holds. Lower that, or raise "
+                "memory.capacity"
+            )
+        if self.batch_size > workload.steps and not self.demonstrations:
+            return f"{batch} run's {workload.steps:,} steps. Lower that, or raise --steps"
+        return super().why_it_cannot_learn(workload)
+
+    def _capacity(self, workload: Workload) -> int:
+        return self.memory.capacity or min(DEFAULT_ROWS, DEFAULT_BYTES // workload.replay_bytes)
 
 
 class ActorCriticAgent(ReplayAgent):

@@ -7,12 +7,15 @@ from pydantic import PositiveFloat, PositiveInt
 
 from rl_coach_lite.agents.common.config import NetworkAgent
 from rl_coach_lite.agents.common.stochastic_actor import StochasticActor
+from rl_coach_lite.agents.common.workload import Workload
 from rl_coach_lite.core.config import FixedOnResume, Share
 from rl_coach_lite.core.protocols import Actor, Task
 from rl_coach_lite.core.schedules import Decisions
 from rl_coach_lite.networks.layers import Activation
 from rl_coach_lite.networks.network import Network
 from rl_coach_lite.networks.parts import Recurrence
+
+INDEX_BYTES = 8  # of a row's number in the shuffled order
 
 
 class StochasticAgent(NetworkAgent):
@@ -96,3 +99,19 @@ class OnPolicyAgent(StochasticAgent):
     """The decisions that are collected for each update."""
     epochs: PositiveInt = 10
     """Passes over those decisions."""
+
+    def memory_needs(self, task: Task, workload: Workload) -> dict[str, int]:
+        """Adds the rollout, and the order of its rows in all epochs. See `Agent.memory_needs`.
+
+        Args:
+            task: The level as its agent sees it.
+            workload: The size of the run.
+        """
+        needs = super().memory_needs(task, workload)
+        decisions = min(self.update_every.count, workload.steps)
+        needs["batch_size"] = needs["batch_size"] // self.batch_size * self.minibatch_size
+        needs["update_every"] = decisions * 2 * workload.transition_bytes  # in blocks, and joined
+        needs["epochs"] = 0
+        larger_factor = "epochs" if self.epochs > decisions else "update_every"
+        needs[larger_factor] += self.epochs * decisions * INDEX_BYTES
+        return needs

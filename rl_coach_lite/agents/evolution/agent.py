@@ -2,6 +2,7 @@
 reinforcement learning"). The jobs play perturbed policies, and the learner weighs their noise.
 """
 
+import itertools
 import time
 from collections.abc import Sequence
 from typing import Annotated, ClassVar
@@ -33,6 +34,7 @@ from rl_coach_lite.extending import (
     Task,
     Transitions,
     Weights,
+    Workload,
     as_streams,
     discounted_return,
     value_at,
@@ -89,6 +91,29 @@ class EvolutionStrategies(RolloutAgent):
         return Network(
             "policy", task.inputs, self.hidden, outputs, self.activation, output_gain=0.01
         )
+
+    def memory_needs(self, task: Task, workload: Workload) -> dict[str, int]:
+        """Returns the bytes of the noise and of the weights. See `Agent.memory_needs`.
+
+        Args:
+            task: The level as its agent sees it.
+            workload: The size of the run.
+        """
+        widths = (task.inputs[0][0], *self.hidden)
+        weights = sum(inputs * outputs for inputs, outputs in itertools.pairwise(widths))
+        float_bytes = np.dtype(np.float32).itemsize
+        return {
+            "table_size": self.table_size * float_bytes,
+            "hidden": 4 * weights * float_bytes,  # with a gradient and Adam's two moments
+        }
+
+    def why_it_cannot_learn(self, workload: Workload) -> str | None:
+        """Returns None: each generation is an update, whatever `update_every` is.
+
+        Args:
+            workload: The size of the run.
+        """
+        return None
 
     def actor(self, task: Task) -> Actor:
         return StochasticActor(self.policy_network(task), task.actions)

@@ -39,7 +39,9 @@ class TD3(ActorCriticAgent):
     noise: NonNegativeFloat | Schedule = 0.1
     """The standard deviation of the noise with which it explores."""
     noise_correlation: Annotated[
-        float, Field(ge=0, lt=1), FixedOnResume("it shapes the actors' stored state")
+        float,
+        Field(ge=0, lt=1),
+        FixedOnResume("it shapes the actors' stored state", weights_still_fit=True),
     ] = 0
     """Between consecutive decisions of the level's episode (Ornstein-Uhlenbeck noise)."""
     epsilon: Share | Schedule = 0
