@@ -15,6 +15,7 @@ DM_CONTROL = ["dm_control>=1.0.41,<1.0.43", "mujoco>=3.8.1,<3.10"]
 # Not in "all": they are large, or need packages that have no wheels for some platforms.
 FURTHER_EXTRAS = {
     "dm-control": [*DM_CONTROL, "shimmy>=2"],
+    "gpu": ["tensorflow[and-cuda]; sys_platform == 'linux'"],
     "highway": ["highway-env>=1.10"],
     "ogbench": [*DM_CONTROL, "ogbench>=1.2"],
     "panda": ["panda-gym>=3.0.7"],

@@ -11,6 +11,10 @@ from rl_coach_lite.checkpoints.user_store import UserStore
 from rl_coach_lite.core.errors import FormatError, InputError, StoreError
 
 
+class StoreOutageError(StoreError):
+    """A store's server is down, overloaded or out of reach. That is never the user's input."""
+
+
 @runtime_checkable
 class DataStore(Protocol):
     """A place that keeps a run's checkpoints, as bytes under keys.

@@ -38,17 +38,26 @@ class Upload(NamedTuple):
                     chunk.readers += count
 
 
+class Stored(NamedTuple):
+    """A checkpoint's step, and when it was whole in the store, on the monotonic clock."""
+
+    steps: int
+    time: float
+
+
 class Uploader:
     """A thread that writes checkpoints. It holds at most two: the one being sent, and the next.
 
     Attributes:
         writer: What it writes with.
         outage: The store's error, for as long as a checkpoint is being retried.
+        last_stored: The newest checkpoint that it has written.
     """
 
     def __init__(self, writer: CheckpointWriter) -> None:
         self.writer = writer
         self.outage: StoreError | None = None
+        self.last_stored: Stored | None = None
         self._changed = threading.Condition()
         self._queue: list[Upload] = []
         self._fatal: Exception | None = None  # an error that no retry can mend
@@ -107,6 +116,7 @@ class Uploader:
             began = time.monotonic()
             try:
                 self.writer.write(upload.summary, upload.savers)
+                self.last_stored = Stored(upload.summary.steps, time.monotonic())
             except StoreError as error:
                 self._wait_to_retry(error, began, pause)
                 pause = min(2 * pause, LONGEST_PAUSE)

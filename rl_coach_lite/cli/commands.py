@@ -13,6 +13,7 @@ from rl_coach_lite.api import play as play_api
 from rl_coach_lite.api import train as train_api
 from rl_coach_lite.cli import comparing
 from rl_coach_lite.cli.outcome import Outcome, table
+from rl_coach_lite.cli.status import show_status
 from rl_coach_lite.config.lookup import find_preset, preset_names
 from rl_coach_lite.core.errors import InputError, without_secrets
 from rl_coach_lite.core.jobs import Evaluation
@@ -240,5 +241,6 @@ COMMANDS: dict[str, Callable[[Namespace], Outcome]] = {
     "validate": validate,
     "trainer": trainer,
     "rollout-worker": rollout_worker,
+    "status": show_status,
     "deploy": deploy,
 }

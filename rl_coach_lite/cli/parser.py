@@ -23,6 +23,7 @@ COMMANDS = {
     "validate": "train presets against their own pass marks",
     "trainer": "learn from rollout workers over Redis",
     "rollout-worker": "collect transitions for a trainer over Redis",
+    "status": "show a running trainer's workers and its last checkpoint",
     "deploy": "write Kubernetes manifests for a trainer, its workers and Redis",
 }
 SOURCE = "a run's folder or a store URL, with @STEP or @best for another than the newest"
@@ -297,6 +298,14 @@ def _worker(parser: Parser) -> None:
     parser.flag("--worker-id", **COUNT, help="its slot, from 0 (default: any free one)")
 
 
+def _status(parser: Parser) -> None:
+    parser.flag("folder", nargs="?", metavar="RUN", help="the run's folder, in place of -e")
+    parser.flag("-e", "--experiment-name", metavar="NAME", help="the run's name")
+    parser.flag(
+        "--redis", metavar="URL", help=f"the run's Redis server (default ${REDIS_VARIABLE})"
+    )
+
+
 def _deploy(parser: Parser) -> None:
     parser.flag("--image", default=f"rl-coach-lite:{VERSION}", help="the trainer's image")
     parser.flag("--worker-image", help="the workers' image (default: the trainer's)")
@@ -334,5 +343,6 @@ _FLAGS: dict[str, Sequence[Callable[[Parser], None]]] = {
     "validate": (_validate, _several_seeds, _workers),
     "trainer": (*_TRAINING, _redis),
     "rollout-worker": (_redis, _name, _worker, _waiting, _preset),
+    "status": (_status, _folder),
     "deploy": (_preset, _environment, _seed, _run, _name, _workers, _waiting, _deploy),
 }

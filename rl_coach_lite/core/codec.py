@@ -16,11 +16,12 @@ VERSIONS = {
     "checkpoint": 1,
     "part": 1,
     "snapshot": 1,
-    "message": 1,
+    "message": 2,
     "config": 1,
     "demonstrations": 1,
     "export": 1,
     "sweep": 1,
+    "status": 1,
 }
 
 

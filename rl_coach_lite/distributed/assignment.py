@@ -1,4 +1,4 @@
-"""Which worker serves which slot."""
+"""Decides which worker serves which slot, as workers come and go."""
 
 import logging
 import time
@@ -13,40 +13,65 @@ GRACE = 5.0  # seconds that a slot waits for its own worker before the others ta
 
 
 class SlotAssignment:
+    """The owner of each slot. A slot stays with its owner where it can, since a move is slow.
+
+    Args:
+        slots: How many slots the run has.
+        expected: How many of them, from the first, are to get a worker of their own.
+    """
+
     def __init__(self, slots: int, expected: int) -> None:
-        """Only the first `expected` slots are to get a worker of their own."""
-        self._slots, self._expected = slots, expected
         self.owners: dict[int, str] = {}
+        self._slots = slots
+        self._expected = expected
         self._vacant_since: dict[int, float] = {}
-        self._members: list[str] = []
+        self._names: list[str] = []
 
-    def update(self, members: Mapping[str, WorkerHandle]) -> None:
-        if list(members) == self._members and len(self.owners) > self._slots:
+    def update(self, workers: Mapping[str, WorkerHandle]) -> None:
+        """Shares the slots, and the evaluations, among the workers that are present."""
+        all_owned = len(self.owners) == self._slots + 1
+        if all_owned and list(workers) == self._names:
             return
-        self._members, before, now = list(members), self.owners, time.monotonic()
-        owners = {m.slot: name for name, m in members.items() if m.slot is not None}
-        owners = {slot: name for slot, name in owners.items() if slot < self._slots}
-        spares = [name for name in members if name not in owners.values()]
-        for slot in sorted(range(self._slots), key=lambda s: before.get(s) not in spares):
-            if slot not in owners and spares:
-                owners[slot] = before[slot] if before.get(slot) in spares else spares[0]
-                spares.remove(owners[slot])
+        self._names = list(workers)
+        owners = self._one_slot_each(workers)
+        self._share_the_rest(owners, workers)
+        if owners:
+            evaluator = self.owners.get(EVALUATION)
+            if evaluator is None or evaluator not in workers:
+                evaluator = owners[min(owners)]
+            owners[EVALUATION] = evaluator
+        self.owners = owners
 
+    def _one_slot_each(self, workers: Mapping[str, WorkerHandle]) -> dict[int, str]:
+        """Gives a worker the slot that it asks for, or else one that it had, or else any."""
+        owners: dict[int, str] = {}
+        for name, worker in workers.items():
+            if worker.slot is not None and worker.slot < self._slots:
+                owners[worker.slot] = name
+        spares = [name for name in workers if name not in owners.values()]
+        for slot in range(self._slots):
+            if slot not in owners and self.owners.get(slot) in spares:
+                owners[slot] = self.owners[slot]
+                spares.remove(owners[slot])
+        for slot in range(self._slots):
+            if slot not in owners and spares:
+                owners[slot] = spares.pop(0)
+        return owners
+
+    def _share_the_rest(self, owners: dict[int, str], workers: Mapping[str, WorkerHandle]) -> None:
+        """Adds each slot that is left to the worker with the fewest."""
+        now = time.monotonic()
         load = Counter(owners.values())
         for slot in range(self._slots):
-            if slot in owners or not members:
+            if slot in owners or not workers:
                 self._vacant_since.pop(slot, None)
                 continue
-            awaited = slot < self._expected
-            if awaited and now - self._vacant_since.setdefault(slot, now) < GRACE:
+            has_own_worker = slot < self._expected
+            if has_own_worker and now - self._vacant_since.setdefault(slot, now) < GRACE:
                 continue
-            owners[slot] = min(members, key=lambda name: (load[name], name != before.get(slot)))
-            load[owners[slot]] += 1
-            if awaited and owners[slot] != before.get(slot):
-                log.warning(
-                    "Worker %d is away: %s takes its slot.", slot, members[owners[slot]].label
-                )
-        if owners:
-            kept = before.get(EVALUATION, "")
-            owners[EVALUATION] = kept if kept in members else owners[min(owners)]
-        self.owners = owners
+            previous = self.owners.get(slot)
+            owner = min(workers, key=lambda name: (load[name], name != previous))
+            owners[slot] = owner
+            load[owner] += 1
+            if has_own_worker and owner != previous:
+                log.warning("Worker %d is away: %s takes its slot.", slot, workers[owner].label)

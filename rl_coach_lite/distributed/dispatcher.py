@@ -1,4 +1,4 @@
-"""The runner whose jobs are done by a crew of workers."""
+"""The runner that has rollout workers do a run's jobs."""
 
 import itertools
 import logging
@@ -6,7 +6,6 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 from rl_coach_lite.collection.slot import FRESH
@@ -16,244 +15,392 @@ from rl_coach_lite.core import codec
 from rl_coach_lite.core.config import to_data
 from rl_coach_lite.core.errors import AbandonedError, FormatError, RemoteError, error_from_data
 from rl_coach_lite.core.interrupts import StopRequest
-from rl_coach_lite.core.jobs import EVALUATION, Job, Result
+from rl_coach_lite.core.jobs import EVALUATION, Job, Result, Weights
 from rl_coach_lite.distributed.assignment import SlotAssignment
-from rl_coach_lite.distributed.pool import LARGEST_MESSAGE, NOTICE_EVERY, WorkerPool
+from rl_coach_lite.distributed.pool import LARGEST_MESSAGE, NOTICE_EVERY, Outgoing, WorkerPool
+from rl_coach_lite.distributed.requests import Request, SlotState, Task, WorkerRecord
+from rl_coach_lite.distributed.status import WorkerReport, WorkerStatus
 from rl_coach_lite.environments.spec import Spec
 
 log = logging.getLogger(__name__)
-RESEND_AFTER = 5.0  # seconds, if the worker is idle and has not answered
-FIRST_NOTICE = 5.0
-MOST_LOSSES, MOST_HANGS = 8, 2  # of one job
-
-
-@dataclass(eq=False)
-class _Task:
-    kind: str
-    slot: int
-    job: Job | None = None
-    reply: dict[str, Any] | None = None
-    running: bool = False
-    losses: int = 0
-    hangs: int = 0
-
-    @property
-    def allowance(self) -> int:
-        """Timeouts that it may take: an evaluation gets one for each episode."""
-        return self.job.amount if self.job and self.slot == EVALUATION else 1
-
-
-@dataclass
-class _Link:
-    """What the trainer knows of one worker. A worker has one request at a time."""
-
-    name: str
-    label: str
-    cache: dict[str, Any] = field(default_factory=dict)
-    built: set[int] = field(default_factory=set)
-    task: _Task | None = None
-    since: float = 0.0
-    missed: bool = False  # it has been away during this request
+POLL_SECONDS = 0.1
+RESEND_AFTER = 3.0  # seconds, if the worker is idle and has not answered
+FIRST_NOTICE = 5.0  # seconds of waiting before the log says for whom
+MOST_LOSSES = 8  # workers lost in one job
+MOST_HANGS = 2  # workers that hung in one job
 
 
 class RemoteRunner:
-    """Implements `Runner`. A job names its start state, so any worker can do it, or do it again."""
+    """A `Runner` that sends each job to a worker, and to another if that one is lost.
+
+    A request carries the state that its job starts from, so any worker can do it, or do it again.
+    The exception is a job that is sent ahead, to wait at the worker behind the slot's current one.
+    That hides the network's delay. It starts from the state that the worker then has.
+
+    Args:
+        pool: The workers.
+        found: The run's preset.
+        expected: How many workers there should be.
+        timeout: Seconds that a job may take, and that the run waits for any worker.
+        stop: Ends a wait at Ctrl-C or SIGTERM.
+    """
 
     def __init__(
-        self, crew: WorkerPool, found: Found, expected: int, timeout: float, stop: StopRequest
+        self, pool: WorkerPool, found: Found, expected: int, timeout: float, stop: StopRequest
     ) -> None:
-        self._crew, self._preset, self._timeout, self._stop = crew, found.preset, timeout, stop
-        self._roster = SlotAssignment(found.preset.slots, expected)
-        self._id, self._tickets = secrets.token_hex(8), itertools.count(1)
-        self._shared = {"setup": {"config": to_data(found.preset), "provenance": provenance(found)}}
-        self._links: dict[str, _Link] = {}
-        self._tasks: dict[tuple[int, int], _Task] = {}
-        self._open: dict[int, tuple[_Task, _Link]] = {}  # by ticket
-        self._states: dict[int, bytes] = {}  # after the results that `run` has returned
-        self._tips: dict[int, tuple[int, bytes]] = {}  # after those that have arrived
-        self.dropped: Counter[str] = Counter()
+        self.dropped: Counter[str] = Counter()  # messages, by what was wrong with them
+        self._pool = pool
+        self._preset = found.preset
+        self._timeout = timeout
+        self._stop = stop
+        self._assignment = SlotAssignment(found.preset.slots, expected)
+        self._id = secrets.token_hex(8)
+        self._tickets = itertools.count(1)
+        setup = {"config": to_data(found.preset), "provenance": provenance(found)}
+        self._for_every_worker: dict[str, Any] = {"setup": setup}
+        self._workers: dict[str, WorkerRecord] = {}
+        self._tasks: dict[tuple[int, int], Task] = {}  # by slot and job number
+        self._requests: dict[int, Request] = {}  # the unanswered ones, by ticket
+        self._returned_states: dict[int, bytes] = {}  # after the results that `run` has returned
+        self._newest_states: dict[int, SlotState] = {}  # after the results that have arrived
+        self._newest_weights: list[Weights] = []
+        self._policy_version = 0
 
     def describe(self) -> Spec:
-        task = self._tasks[EVALUATION, -1] = _Task("describe", EVALUATION)
-        (reply,) = self._wait([task])
-        self._shared["spec"] = reply["spec"]
+        """Has a worker build the environment, and returns what it is like."""
+        task = Task("describe", EVALUATION)
+        self._tasks[EVALUATION, -1] = task
+        (reply,) = self._wait_for([task])
+        self._for_every_worker["spec"] = reply["spec"]
         self._spec = Spec.from_data(reply["spec"])
         return self._spec
 
     def run(self, jobs: Sequence[Job], upcoming: Sequence[Job]) -> list[Result]:
+        """Returns the results of `jobs`. The workers go on with the `upcoming` ones."""
         for job in (*jobs, *upcoming):
-            self._tasks.setdefault((job.slot, job.number), _Task("job", job.slot, job))
-        replies = self._wait([self._tasks[job.slot, job.number] for job in jobs])
+            if (job.slot, job.number) not in self._tasks:
+                task = Task("job", job.slot, job, self._version_of(job))
+                self._tasks[job.slot, job.number] = task
+        replies = self._wait_for([self._tasks[job.slot, job.number] for job in jobs])
         for job, reply in zip(jobs, replies, strict=True):
-            self._states[job.slot] = reply["state"]
+            self._returned_states[job.slot] = reply["state"]
         return [reply["result"] for reply in replies]
 
     def run_early(self, jobs: Sequence[Job]) -> None:
-        """They went out as the `upcoming` ones."""
+        """Does nothing: these jobs went out as the `upcoming` ones of `run`."""
 
     @property
     def processes(self) -> int:
-        return max(len(self._links), 1)
+        """How many processes share the jobs."""
+        return max(len(self._workers), 1)
 
     def capture(self, slot: int) -> bytes:
-        return self._states.get(slot, FRESH)
+        """The slot's state after the last result that `run` returned."""
+        return self._returned_states.get(slot, FRESH)
 
     def resume(self, slot: int, state: bytes) -> None:
-        self._states[slot], self._tips[slot] = state, (0, state)
+        """Makes the slot's next job start from `state`."""
+        self._returned_states[slot] = state
+        self._newest_states[slot] = SlotState(0, state)
 
-    def _wait(self, tasks: list[_Task]) -> list[dict[str, Any]]:
-        began = attended = time.monotonic()
-        notice, seconds = began + FIRST_NOTICE, 0.0
+    def worker_statuses(self) -> list[WorkerStatus]:
+        """What each worker said of itself in its last reply. Any thread may call this."""
+        statuses = []
+        for worker in list(self._workers.values()):
+            handle = self._pool.workers.get(worker.name)
+            if handle and worker.report:
+                silence = time.monotonic() - worker.replied_at
+                statuses.append(WorkerStatus.of(worker.report, handle.slot, silence))
+        return statuses
+
+    def _version_of(self, job: Job) -> int | None:
+        """A policy's version is the number of the first round that acted with its weights."""
+        if job.slot == EVALUATION:
+            return None
+        if list(map(id, job.weights)) != list(map(id, self._newest_weights)):
+            self._newest_weights = job.weights
+            self._policy_version = job.number
+        return self._policy_version
+
+    def _wait_for(self, tasks: list[Task]) -> list[dict[str, Any]]:
+        """Keeps the workers busy until all `tasks` are done, and returns their replies."""
+        began = time.monotonic()
+        last_contact = began
+        next_notice = began + FIRST_NOTICE
+        if self._requests:
+            self._receive_replies(0)
         while True:
             self._stop.check()
-            if seconds or self._open:
-                for message in self._crew.poll(seconds):
-                    self._receive(message)
-            self._review()
-            self._dispatch()
-            waiting, now, seconds = [t for t in tasks if t.reply is None], time.monotonic(), 0.1
+            self._review_workers()
+            self._pool.send(self._releases() + self._next_requests())
+            waiting = [task for task in tasks if task.reply is None]
             if not waiting:
-                self._tasks = {key: t for key, t in self._tasks.items() if t not in tasks}
-                return [task.reply for task in tasks if task.reply]
-            attended = now if self._links else attended
-            if now - attended > self._timeout:
-                raise AbandonedError(f"No worker for {self._timeout:g} seconds: giving up.")
-            if now > notice:
-                notice = now + NOTICE_EVERY
+                break
+            now = time.monotonic()
+            if self._workers and not self._pool.outage:
+                last_contact = now
+            if now - last_contact > self._timeout:
+                raise AbandonedError(self._why_nobody_works())
+            if now > next_notice and not self._pool.outage:
+                next_notice = now + NOTICE_EVERY
                 log.info("Waiting %.0f seconds for %s.", now - began, self._awaited(waiting))
+            self._receive_replies(POLL_SECONDS)
+        self._tasks = {key: task for key, task in self._tasks.items() if task not in tasks}
+        return [task.reply for task in tasks if task.reply]
 
-    def _awaited(self, waiting: list[_Task]) -> str:
-        if not self._links:
+    def _why_nobody_works(self) -> str:
+        if self._pool.outage:
+            return f"Gave up after {self._timeout:g} seconds without {self._pool.outage}."
+        return f"No worker for {self._timeout:g} seconds: giving up."
+
+    def _awaited(self, waiting: list[Task]) -> str:
+        if not self._workers:
             return f"any worker (the run has {self._preset.slots} slots)"
-        owners = [(task.slot, self._roster.owners.get(task.slot)) for task in waiting]
-        labels = [self._links[name].label if name else f"worker {slot}" for slot, name in owners]
+        labels = []
+        for task in waiting:
+            owner = self._assignment.owners.get(task.slot)
+            labels.append(self._workers[owner].label if owner else f"worker {task.slot}")
         return ", ".join(dict.fromkeys(labels))
 
-    def _review(self) -> None:
+    # Workers that come and go
+
+    def _review_workers(self) -> None:
         """Notices workers that came, left, hang or lost a message."""
-        members, now = self._crew.members, time.monotonic()
-        for name, link in list(self._links.items()):
-            task, age = link.task, now - link.since
-            if task and name in members and age > self._timeout * task.allowance:
-                log.warning("%s has not answered for %.0f seconds.", link.label.capitalize(), age)
-                task.hangs += 1
-                self._crew.dismiss(name)
-            if name not in members:
-                log.warning("Lost %s.", link.label)
-            elif task and members[name].idle and age > RESEND_AFTER:
-                link.name = ""  # a message was lost, so it starts again as a stranger
+        present = self._pool.workers
+        for worker in list(self._workers.values()):
+            if worker.requests and worker.name in present:
+                self._check_progress(worker)
+            if worker.name not in present:
+                log.warning("Lost %s.", worker.label)
+                del self._workers[worker.name]
+                self._count_loss(worker)
+        for name in present.keys() - self._workers.keys():
+            self._workers[name] = self._record_for(name)
+        self._assignment.update(present)
+
+    def _check_progress(self, worker: WorkerRecord) -> None:
+        handle = self._pool.workers[worker.name]
+        task = worker.requests[0].task
+        if self._pool.outage:
+            # The worker is not to blame for this time.
+            worker.busy_since = time.monotonic()
+            task.outage = self._pool.outage
+        seconds = time.monotonic() - worker.busy_since
+        if seconds > self._timeout * task.timeouts_allowed:
+            if handle.problem:
+                raise AbandonedError(f"Giving up: {worker.label} cannot use {handle.problem}.")
+            log.warning("No answer from %s for %.0f seconds.", worker.label, seconds)
+            task.hangs += 1
+            self._pool.dismiss(worker.name)
+        elif handle.idle and seconds > RESEND_AFTER:
+            # A message was lost, perhaps with weights in it, so nothing is assumed of the worker.
+            self._workers[worker.name] = WorkerRecord(worker.name, worker.label, built=worker.built)
+            for request in worker.requests:
+                del self._requests[request.ticket]
+            self._count_loss(worker)
+
+    def _record_for(self, name: str) -> WorkerRecord:
+        # A worker that was cut off, or silenced by a simulator that holds Python's lock, is
+        # still at work on its requests when it comes back.
+        for request in self._requests.values():
+            if request.worker.name == name:
+                return request.worker
+        return WorkerRecord(name, self._pool.workers[name].label)
+
+    def _count_loss(self, worker: WorkerRecord) -> None:
+        """Ends the run if the job that `worker` was at has cost too many workers."""
+        if not worker.requests or worker.requests[0].task.reply is not None:
+            return
+        request = worker.requests[0]
+        task = request.task
+        if not request.counted_as_lost:
+            request.counted_as_lost = True
+            task.losses += 1
+        if task.losses < MOST_LOSSES and task.hangs < MOST_HANGS:
+            return
+        if task.outage and task.hangs < MOST_HANGS:
+            raise AbandonedError(f"Giving up: a job was lost {task.losses} times to {task.outage}.")
+        raise AbandonedError(
+            f"Giving up: {task.losses} workers died or hung in the same job. For an "
+            "environment that crashes, set env.restarts."
+        )
+
+    # Requests
+
+    def _releases(self) -> list[Outgoing]:
+        """Asks workers to close the environments of slots that have moved to another."""
+        messages = []
+        for name, worker in self._workers.items():
+            moved = [slot for slot in worker.built if self._assignment.owners.get(slot) != name]
+            if moved and not worker.requests:
+                messages.append(self._request(worker, Task("release", moved[0]), None))
+        return messages
+
+    def _next_requests(self) -> list[Outgoing]:
+        """The requests for all tasks that can go out now. A slot's tasks go in order."""
+        running: dict[Task, Request] = {}
+        for worker in self._workers.values():
+            running |= {request.task: request for request in worker.requests}
+        messages = []
+        previous_tasks: dict[int, Task] = {}  # by slot
+        for task in sorted(self._tasks.values(), key=lambda task: task.slot != EVALUATION):
+            if task.reply is not None:
+                continue
+            previous = previous_tasks.get(task.slot)
+            previous_tasks[task.slot] = task
+            owner = None if task in running else self._free_owner(task.slot)
+            if owner is None:
+                continue
+            if previous is None:
+                start = self._newest_state(task.slot)
+            elif previous in running and running[previous].worker is owner:
+                start = SlotState(running[previous].ticket, None)
             else:
                 continue
-            del self._links[name]
-            if task and task.reply is None:
-                self._take_back(task, link)
-        for name in members.keys() - self._links.keys():
-            # A simulator that holds Python's lock silences its worker, which is then still at work.
-            back = (link for _, link in self._open.values() if link.name == name)
-            self._links[name] = next(back, None) or _Link(name, members[name].label)
-        self._roster.update(members)
+            messages.append(self._request(owner, task, start))
+            running[task] = owner.requests[-1]
+        return messages
 
-    def _take_back(self, task: _Task, link: _Link) -> None:
-        task.running = any(other.task is task for other in self._links.values())
-        task.losses, link.missed = task.losses + (not link.missed), True
-        if task.losses >= MOST_LOSSES or task.hangs >= MOST_HANGS:
-            raise AbandonedError(
-                f"Giving up: {task.losses} workers died or hung in the same job. For an "
-                "environment that crashes, set env.restarts."
-            )
+    def _newest_state(self, slot: int) -> SlotState:
+        return self._newest_states.get(slot, SlotState(0, FRESH))
 
-    def _dispatch(self) -> None:
-        owners, seen = self._roster.owners, set()
-        for name, link in self._links.items():
-            # A slot's environments may hold ports, so they close before they open elsewhere.
-            moved = [slot for slot in link.built if owners.get(slot) != name]
-            if moved and link.task is None:
-                self._send(name, _Task("release", moved[0]), {"slot": moved[0]})
-        for task in sorted(self._tasks.values(), key=lambda task: task.slot != EVALUATION):
-            if task.reply is not None or task.slot in seen:
+    def _free_owner(self, slot: int) -> WorkerRecord | None:
+        """The slot's worker, if it can be sent a request for that slot now."""
+        name = self._assignment.owners.get(slot)
+        if name is None or len(self._workers[name].requests) >= self._pool.capacity:
+            return None
+        # A slot's environments may hold ports, so they close before they open elsewhere.
+        for other in self._workers.values():
+            if other.name != name and slot in other.built:
+                return None
+        return self._workers[name]
+
+    def _request(self, worker: WorkerRecord, task: Task, start: SlotState | None) -> Outgoing:
+        """Records that `worker` is asked to do `task`, and returns the message that asks it."""
+        request = Request(next(self._tickets), task, worker, after=None)
+        content = {
+            "trainer": self._id,
+            "ticket": request.ticket,
+            "previous": worker.last_ticket,
+            "kind": task.kind,
+            "slot": task.slot,
+        }
+        needed = dict(self._for_every_worker)
+        if task.job and start:
+            for level, weights in enumerate(task.job.weights):
+                needed[f"weights/{level}"] = weights
+            content["job"] = task.job._replace(weights=[]).to_data()
+            content["policy_version"] = task.policy_version
+            content["after"] = start.ticket
+            content["state"] = start.state
+            worker.built.add(task.slot)
+            if task.slot != EVALUATION:
+                request.after = start.ticket
+        changed = {
+            key: value for key, value in needed.items() if worker.cache.get(key) is not value
+        }
+        worker.cache |= changed
+
+        if not worker.requests:
+            worker.busy_since = time.monotonic()
+        worker.requests.append(request)
+        worker.last_ticket = request.ticket
+        self._requests[request.ticket] = request
+        return Outgoing(worker.name, codec.pack("message", {**content, "cache": changed}))
+
+    # Replies
+
+    def _receive_replies(self, seconds: float) -> None:
+        for message in self._pool.poll(seconds):
+            if len(message) > LARGEST_MESSAGE:
+                self._drop("oversized")
                 continue
-            seen.add(task.slot)
-            owner = owners.get(task.slot)
-            if task.running or owner is None or self._links[owner].task:
+            try:
+                reply = self._decode(message)
+            except FormatError:
+                self._drop("malformed")
                 continue
-            if any(task.slot in link.built for name, link in self._links.items() if name != owner):
-                continue
-            if task.job is None:
-                self._send(owner, task, {})
-                continue
-            after, state = self._tips.get(task.slot, (0, FRESH))
-            job = task.job._replace(weights=[]).to_data()
-            self._links[owner].built.add(task.slot)
-            self._send(owner, task, {"job": job, "after": after, "state": state})
+            if reply is None:
+                self._drop("duplicated or late")
+            else:
+                self._accept(self._requests.pop(reply["ticket"]), reply)
 
-    def _send(self, name: str, task: _Task, details: dict[str, Any]) -> None:
-        link, ticket = self._links[name], next(self._tickets)
-        weights = {f"weights/{i}": w for i, w in enumerate(task.job.weights if task.job else [])}
-        needed = {**self._shared, **weights}
-        news = {key: value for key, value in needed.items() if link.cache.get(key) is not value}
-        link.cache |= news
-        link.task, link.since, link.missed, task.running = task, time.monotonic(), False, True
-        self._open[ticket] = task, link
-        request = {"trainer": self._id, "ticket": ticket, "kind": task.kind, "cache": news}
-        self._crew.send(name, codec.pack("message", request | details))
+    def _decode(self, message: bytes) -> dict[str, Any] | None:
+        """The reply, with its parts checked and typed. None if no open request has its ticket."""
+        with codec.reading("message"):
+            reply: dict[str, Any] = codec.unpack("message", message)
+            if reply["trainer"] != self._id or reply["ticket"] not in self._requests:
+                return None
+            request = self._requests[reply["ticket"]]
+            reply["warnings"] = [str(text) for text in reply["warnings"]]
+            reply["report"] = WorkerReport.model_validate(reply["report"])
+            if "error" in reply:
+                reply["error"] = error_from_data(reply["error"], request.worker.label)
+            elif request.task.job and not (reply.get("unfit") or reply.get("skipped")):
+                reply["result"] = Result.from_data(reply["result"])
+                if not self._fits(request.task.job, reply["result"], reply["state"]):
+                    raise FormatError("The result does not fit its job.")
+            return reply
 
-    def _receive(self, message: bytes) -> None:
-        if len(message) > LARGEST_MESSAGE:
-            return self._drop("oversized")
-        try:
-            with codec.reading("message"):
-                reply = codec.unpack("message", message)
-                ticket = reply["ticket"]
-                if reply["trainer"] != self._id or ticket not in self._open:
-                    return self._drop("duplicated or late")
-                task, link = self._open[ticket]
-                warnings = [str(text) for text in reply["warnings"]]
-                error = reply.get("error") and error_from_data(reply["error"], link.label)
-                if task.job and not (error or reply.get("unfit")):
-                    reply["result"] = self._checked(task.job, reply["result"], reply["state"])
-        except FormatError:
-            return self._drop("malformed")
+    def _fits(self, job: Job, result: Result, state: object) -> bool:
+        if not isinstance(state, bytes) or len(result.transitions) != len(job.weights):
+            return False
+        layout = self._spec.observations
+        for transitions in filter(None, result.transitions):
+            if any(len(column) != transitions.size for column in transitions):
+                return False
+            for rows in (transitions.observation, transitions.next_observation):
+                if rows.shape[1:] != (layout.width,) or rows.dtype != layout.dtype:
+                    return False
+        if job.slot == EVALUATION:
+            return len(result.episodes) == job.amount
+        if job.question is not None:
+            return result.findings is not None
+        return result.steps == job.amount * self._preset.env.count
 
-        del self._open[ticket]
-        for text in warnings:
-            log.warning("%s: %s", link.label.capitalize(), text)
+    def _accept(self, request: Request, reply: dict[str, Any]) -> None:
+        """Closes the request, and its task too if the reply is the one that the task needs."""
+        task = request.task
+        worker = request.worker
+        # A worker answers in order, so the replies to any earlier requests have been lost.
+        while (earlier := worker.requests.pop(0)) is not request:
+            del self._requests[earlier.ticket]
+        worker.busy_since = time.monotonic()
+        worker.replied_at = time.monotonic()
+        worker.report = reply["report"]
+        for text in reply["warnings"]:
+            log.warning("%s: %s", worker.label.capitalize(), text)
+
         if reply.get("unfit"):
-            return self._crew.dismiss(link.name) if link.name in self._crew.members else None
-        link.task = None
-        if task.reply is not None:
-            return self._drop("duplicated or late")
-        if error:
-            raise AbandonedError(str(error)) if isinstance(error, RemoteError) else error
+            if worker.name in self._pool.workers:
+                self._pool.dismiss(worker.name)
+            return
+        if reply.get("skipped"):
+            return
+        # A job that was sent ahead counts only if the result before it did.
+        follows_on = request.after in (None, self._newest_state(task.slot).ticket)
+        if task.reply is not None or not follows_on:
+            self._drop("duplicated or late")
+            return
+        if isinstance(reply.get("error"), RemoteError):
+            raise AbandonedError(str(reply["error"]))
+        if "error" in reply:
+            raise reply["error"]
+
         task.reply = reply
         if task.kind == "release":
-            link.built.discard(task.slot)
-        elif task.job:
-            self._tips[task.slot] = ticket, reply["state"]
-        if task.losses:  # forget the tickets of the workers that it outlived
-            live = [id(link) for link in self._links.values()]
-            self._open = {
-                t: (other, link)
-                for t, (other, link) in self._open.items()
-                if other is not task or id(link) in live
-            }
-        return None
+            worker.built.discard(task.slot)
+        elif request.after is not None:
+            self._newest_states[task.slot] = SlotState(request.ticket, reply["state"])
+        self._forget_lost_requests(task)
 
-    def _checked(self, job: Job, data: Any, state: Any) -> Result:
-        result, layout = Result.from_data(data), self._spec.observations
-        whole = isinstance(state, bytes) and len(result.transitions) == len(job.weights)
-        if job.slot == EVALUATION:
-            whole &= len(result.episodes) == job.amount
-        elif job.question is not None:
-            whole &= result.findings is not None
-        else:
-            whole &= result.steps == job.amount * self._preset.env.count
-        for block in filter(None, result.transitions):
-            whole &= all(len(column) == block.size for column in block)
-            for rows in (block.observation, block.next_observation):
-                whole &= (rows.shape[1:], rows.dtype) == ((layout.width,), layout.dtype)
-        if not whole:
-            raise FormatError("The result does not fit its job.")
-        return result
+    def _forget_lost_requests(self, task: Task) -> None:
+        """Once a task is done, lets go of the absent workers that were asked to do it."""
+        for request in list(self._requests.values()):
+            worker = request.worker
+            if request.task is task and self._workers.get(worker.name) is not worker:
+                for lost in worker.requests:
+                    self._requests.pop(lost.ticket, None)
 
     def _drop(self, why: str) -> None:
         self.dropped[why] += 1

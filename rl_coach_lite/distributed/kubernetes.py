@@ -14,10 +14,11 @@ from rl_coach_lite.core.errors import InputError
 
 Manifest = dict[str, Any]
 
-REDIS_IMAGE, REDIS_PORT = "redis:8", 6379
+REDIS_IMAGE = "redis:8"
+REDIS_PORT = 6379
 USER = 10001  # as in docker/Dockerfile
 GRACE_SECONDS = 60  # from SIGTERM, for the trainer's last checkpoint
-RETRIES = 6
+RETRIES = 6  # of a pod that fails for another reason than bad input
 # The password goes in on standard input, where no process list shows it.
 REDIS_SCRIPT = f"""\
 case "$REDIS_PASSWORD" in ""|*[!A-Za-z0-9._~-]*)
@@ -27,40 +28,51 @@ exec redis-server - --port {REDIS_PORT} --save "" <<EOF
 requirepass $REDIS_PASSWORD
 EOF
 """
-_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
+_DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 
 
 def object_name(run: str) -> str:
-    """A DNS label with room for a role and a pod's index. No two runs share one."""
+    """The name that a run's Kubernetes objects begin with. No two runs share one.
+
+    It is a DNS label with room for a role and a pod's index. A run's name that is no such label
+    is simplified, and gets a hash of itself appended.
+    """
     looks_hashed = re.search(r"-[0-9a-f]{8}$", run)
     if re.fullmatch(r"[a-z]([-a-z0-9]{0,38}[a-z0-9])?", run) and not looks_hashed:
         return run
     plain = unicodedata.normalize("NFKD", run).encode("ascii", "ignore").decode().lower()
     stem = "-".join(re.findall(r"[a-z0-9]+", plain))
-    stem = stem if stem[:1].isalpha() else f"run-{stem}"
-    return f"{stem[:31].rstrip('-')}-{hashlib.sha256(run.encode()).hexdigest()[:8]}"
+    if not stem[:1].isalpha():
+        stem = f"run-{stem}"
+    digest = hashlib.sha256(run.encode()).hexdigest()
+    return f"{stem[:31].rstrip('-')}-{digest[:8]}"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Cluster:
-    """`name` comes from `object_name`. The flags reach `coach` exactly as they are given."""
+    """One run on Kubernetes: a Redis server, a Job for the trainer and a Job for the workers."""
 
     name: str
+    """From `object_name`."""
     namespace: str | None
     secret: str
+    """The name of the Secret that holds Redis's password and S3's keys."""
     image: str
     worker_image: str
     workers: int
     trainer_flags: Sequence[str]
+    """They reach `coach` exactly as they are given, as do `worker_flags`."""
     worker_flags: Sequence[str]
 
     def __post_init__(self) -> None:
-        if self.namespace is not None and not re.fullmatch(_LABEL, self.namespace):
+        if self.namespace is not None and not re.fullmatch(_DNS_LABEL, self.namespace):
             raise InputError(
                 f"--namespace {self.namespace!r} is not a Kubernetes name: use at most 63 "
                 "lower-case letters, digits and inner dashes."
             )
-        if len(self.secret) > 253 or not re.fullmatch(rf"{_LABEL}(\.{_LABEL})*", self.secret):
+        if len(self.secret) > 253 or not re.fullmatch(
+            rf"{_DNS_LABEL}(\.{_DNS_LABEL})*", self.secret
+        ):
             # The text is not repeated: it may be the password itself.
             raise InputError(
                 "--secret is the name of a Secret: lower-case letters, digits, inner dashes, dots."
@@ -70,6 +82,7 @@ class Cluster:
                 raise InputError(f"{image!r} is not an image such as registry/name:tag.")
 
     def manifests(self) -> list[Manifest]:
+        """All objects of the run, in the order in which to apply them."""
         return [self._redis(), self._service(), self._trainer(), self._workers()]
 
     def _redis(self) -> Manifest:
@@ -153,8 +166,10 @@ class Cluster:
         }
 
     def _object(self, version: str, kind: str, role: str, spec: Manifest) -> Manifest:
-        where = {"namespace": self.namespace} if self.namespace else {}
-        metadata = {"name": f"{self.name}-{role}", **where, "labels": self._labels(role)}
+        metadata: Manifest = {"name": f"{self.name}-{role}"}
+        if self.namespace:
+            metadata["namespace"] = self.namespace
+        metadata["labels"] = self._labels(role)
         return {"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec}
 
     def _labels(self, role: str) -> dict[str, str]:
@@ -166,7 +181,7 @@ class Cluster:
 
 
 def _failure_policy(on_bad_input: str) -> Manifest:
-    """An eviction uses up no retry, and bad input would only fail again."""
+    """When a Job retries a pod: an eviction uses up no retry, and bad input gets none."""
     evicted = [{"type": "DisruptionTarget", "status": "True"}]
     bad_input = {"operator": "In", "values": [InputError.exit_status]}
     return {
@@ -178,13 +193,15 @@ def _failure_policy(on_bad_input: str) -> Manifest:
 
 
 def _literal(text: str) -> str:
-    """In a container's command, Kubernetes expands $(NAME) and reads $$ as $."""
+    """Escapes a word of a container's command, in which Kubernetes would expand $(NAME)."""
     return text.replace("$", "$$")
 
 
 class _Dumper(yaml.SafeDumper):
+    """Writes YAML in which kubectl reads every string as a string."""
+
     def represent_text(self, text: str) -> yaml.ScalarNode:
-        """PyYAML alone leaves y, n and 1e3 bare, which kubectl reads as booleans and a number."""
+        """Quotes all but plain words. PyYAML alone would leave y, n and 1e3 bare."""
         bare = re.fullmatch(r"[A-Za-z][\w./-]+", text, re.ASCII)
         return self.represent_scalar("tag:yaml.org,2002:str", text, style=None if bare else '"')
 
@@ -193,4 +210,5 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 
 
 def to_yaml(manifests: Sequence[Manifest]) -> str:
+    """The manifests as one YAML file."""
     return yaml.dump_all(manifests, Dumper=_Dumper, sort_keys=False, width=sys.maxsize)

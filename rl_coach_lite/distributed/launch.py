@@ -1,17 +1,19 @@
-"""Starts or meets a run's workers, and sees them off."""
+"""Starts a run's workers or meets those that others start, and ends their work with the run."""
 
 import logging
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from rl_coach_lite.config.lookup import Found
 from rl_coach_lite.core.errors import InputError, SupersededError, unknown
 from rl_coach_lite.core.interrupts import StopRequest
 from rl_coach_lite.distributed.dispatcher import RemoteRunner
-from rl_coach_lite.distributed.local import Children, PipePool
+from rl_coach_lite.distributed.local import PipePool, WorkerProcesses
 from rl_coach_lite.distributed.pool import WorkerPool
+from rl_coach_lite.distributed.status import StatusPublisher
 
 log = logging.getLogger(__name__)
 LAUNCHERS = ("local", "ray")
@@ -20,12 +22,17 @@ MOST_WORKERS = 1024
 
 @dataclass(frozen=True)
 class Placement:
+    """How many workers a run has, who starts them, and how the trainer reaches them."""
+
     workers: int
-    launcher: str | None  # None: the workers are started by someone else
+    launcher: str | None
+    """What starts the workers, or None if someone else does."""
     redis: str | None
     ray_address: str | None
     name: str | None
+    """The run's name, by which workers find it in Redis."""
     timeout: float
+    """Seconds that a job may take, and that either side waits for the other."""
 
     def __post_init__(self) -> None:
         if self.launcher not in (None, *LAUNCHERS):
@@ -44,28 +51,38 @@ class Placement:
             raise InputError("--redis and --launcher ray need workers: give -n.")
 
 
+class Remote(NamedTuple):
+    """The runner that has workers do a run's jobs, and the publisher of their status."""
+
+    runner: RemoteRunner
+    status: StatusPublisher
+
+
 @contextmanager
-def open_remote(found: Found, placement: Placement, stop: StopRequest) -> Iterator[RemoteRunner]:
+def open_remote(found: Found, placement: Placement, stop: StopRequest) -> Iterator[Remote]:
+    """Gives access to the run's workers, and tells them at the end how the run went."""
     env = found.preset.env
     env.args_for(found.preset.slots * env.count - 1)  # refuses too few values before any start
-    crew = _crew(found, placement)
-    status: int | None = 1
+    pool = _open_pool(found, placement)
+    exit_status: int | None = 1
     try:
-        runner = RemoteRunner(crew, found, placement.workers, placement.timeout, stop)
+        runner = RemoteRunner(pool, found, placement.workers, placement.timeout, stop)
         try:
-            yield runner
+            with closing(_status_publisher(pool, runner, placement)) as status:
+                yield Remote(runner, status)
         finally:
             for why, count in runner.dropped.items():
                 log.warning("Messages dropped as %s: %d.", why, count)
-        status = 0
+        exit_status = 0
     except (KeyboardInterrupt, SupersededError):
-        status = None  # the workers wait for the trainer that resumes the run
+        exit_status = None  # the workers wait for the trainer that resumes the run
         raise
     finally:
-        crew.close(status)
+        pool.close(exit_status)
 
 
-def _crew(found: Found, placement: Placement) -> WorkerPool:
+def _open_pool(found: Found, placement: Placement) -> WorkerPool:
+    # Ray and Redis are slow to import, so only a run that uses one does.
     if placement.launcher == "ray":
         from rl_coach_lite.distributed.ray_pool import RayPool
 
@@ -77,8 +94,20 @@ def _crew(found: Found, placement: Placement) -> WorkerPool:
     from rl_coach_lite.distributed.redis_worker import serve_as_child
 
     run = placement.name or secrets.token_hex(8)
-    crew = RedisPool(placement.redis, run)
+    pool = RedisPool(placement.redis, run)
     if placement.launcher:
-        meeting = placement.redis, run, placement.timeout
-        crew.children = Children(serve_as_child, found, placement.workers, *meeting)
-    return crew
+        pool.processes = WorkerProcesses(
+            serve_as_child, found, placement.workers, placement.redis, run, placement.timeout
+        )
+    return pool
+
+
+def _status_publisher(
+    pool: WorkerPool, runner: RemoteRunner, placement: Placement
+) -> StatusPublisher:
+    if placement.redis:
+        from rl_coach_lite.distributed.redis_pool import RedisPool
+
+        if isinstance(pool, RedisPool):
+            return StatusPublisher(pool.worker_statuses, pool.publish)
+    return StatusPublisher(runner.worker_statuses, None)

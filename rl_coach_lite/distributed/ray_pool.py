@@ -1,130 +1,132 @@
-"""Workers as Ray actors, which Ray places."""
+"""Rollout workers that are Ray actors, which Ray places on a cluster's nodes."""
 
 import itertools
 import logging
 import os
-import signal
-import tempfile
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Any, NamedTuple
 
 from rl_coach_lite.config.lookup import Found
-from rl_coach_lite.core.errors import InputError, missing_extra
+from rl_coach_lite.core.errors import CoachError, InputError
 from rl_coach_lite.core.processes import Code
-from rl_coach_lite.distributed.pool import WorkerHandle
+from rl_coach_lite.distributed.pool import Outgoing, WorkerHandle
+from rl_coach_lite.distributed.ray_cluster import open_cluster
 from rl_coach_lite.distributed.worker import Worker
+from rl_coach_lite.networks.devices import keep_off_gpus
+
+log = logging.getLogger(__name__)
 
 
-class _Actor:
-    def __init__(self, code: Code) -> None:
+class _WorkerActor:
+    """The class that Ray runs in each actor's process."""
+
+    def __init__(self, code: Code, environment: dict[str, str]) -> None:
+        os.environ.update(environment)
+        keep_off_gpus()
         self._worker = Worker(*code.load())
 
     def ready(self) -> None:
-        pass
+        """Returns once the actor has started."""
 
     def handle(self, message: bytes) -> bytes | None:
+        """Answers one request."""
         return self._worker.handle(message)
 
 
+class _Actor(NamedTuple):
+    """An actor that has been asked for, and the slot that it is for."""
+
+    slot: int
+    handle: Any
+
+
 class RayPool:
-    """A `WorkerPool` of Ray actors. An actor that fails is replaced, not restarted in place,
-    so that no call can fall between two lives of one."""
+    """A `WorkerPool` of Ray actors.
+
+    An actor that fails is replaced, not restarted in place, so that no call can fall between two
+    lives of one actor.
+
+    Args:
+        found: The run's preset.
+        count: How many actors.
+        address: The cluster to join, or None for a private one.
+    """
+
+    capacity = 1
+    outage: str | None = None
 
     def __init__(self, found: Found, count: int, address: str | None) -> None:
-        self.members: dict[str, WorkerHandle] = {}
-        self._cleanup = ExitStack()
-        self._ray = ray = self._cleanup.enter_context(_cluster(address))
-        # A private cluster shares this machine's cores, however many workers there are.
-        self._kind = ray.remote(num_cpus=int(bool(address)), scheduling_strategy="SPREAD")(_Actor)
+        self.workers: dict[str, WorkerHandle] = {}
         self._code = Code(found.preset.env.source, found)
-        self._names = (str(number) for number in itertools.count())
-        self._actors: dict[str, tuple[int, Any]] = {}
-        self._calls: dict[Any, str] = {}
-        for slot in range(count):
-            self._start(slot)
+        self._numbers = itertools.count()
+        self._actors: dict[str, _Actor] = {}
+        self._calls: dict[Any, str] = {}  # the actor's name, by each unanswered call
+        with ExitStack() as cleanup:
+            self._cluster = cleanup.enter_context(open_cluster(address))
+            self._ray = self._cluster.ray
+            # A private cluster shares this machine's cores, however many workers there are.
+            as_actor = self._ray.remote(num_cpus=1 if address else 0, scheduling_strategy="SPREAD")
+            self._actor_class = as_actor(_WorkerActor)
+            for slot in range(count):
+                self._start(slot)
+            self._cleanup = cleanup.pop_all()
 
-    def send(self, member: str, message: bytes) -> None:
-        self._calls[self._actors[member][1].handle.remote(message)] = member
+    def send(self, messages: Sequence[Outgoing]) -> None:
+        """Calls each message's actor."""
+        for name, message in messages:
+            call = self._actors[name].handle.handle.remote(message)
+            self._calls[call] = name
 
     def poll(self, seconds: float) -> list[bytes]:
-        ray, replies = self._ray, []
+        """Waits up to `seconds` for a reply, and replaces an actor whose call has failed."""
         if not self._calls:
             time.sleep(seconds)
             return []
-        for call in ray.wait(list(self._calls), timeout=seconds)[0]:
-            member = self._calls.pop(call)
+        finished, _ = self._ray.wait(list(self._calls), timeout=seconds)
+        replies = []
+        for call in finished:
+            name = self._calls.pop(call)
             try:
-                reply = ray.get(call)
-            except ray.exceptions.RayActorError as error:
-                if getattr(error, "actor_init_failed", False):
-                    raise InputError(f"A Ray worker cannot start:\n{error}") from None
-                self.dismiss(member)
+                reply = self._ray.get(call)
+            except self._ray.exceptions.RayError as error:
+                self._replace(name, error)
                 continue
-            slot = self._actors[member][0]
-            self.members.setdefault(member, WorkerHandle(f"worker {slot} (a Ray actor)", slot))
+            slot = self._actors[name].slot
+            self.workers.setdefault(name, WorkerHandle(f"worker {slot} (a Ray actor)", slot))
             if reply is not None:
                 replies.append(reply)
         return replies
 
-    def dismiss(self, member: str) -> None:
-        self.members.pop(member, None)
-        self._calls = {call: name for call, name in self._calls.items() if name != member}
-        slot, actor = self._actors.pop(member)
-        self._ray.kill(actor)
-        self._start(slot)
+    def dismiss(self, name: str) -> None:
+        """Kills an actor, and starts another."""
+        self.workers.pop(name, None)
+        self._calls = {call: callee for call, callee in self._calls.items() if callee != name}
+        actor = self._actors.pop(name)
+        self._ray.kill(actor.handle)
+        self._start(actor.slot)
 
-    def close(self, status: int | None) -> None:
+    def close(self, exit_status: int | None) -> None:
+        """Kills all actors, and leaves the cluster."""
         with self._cleanup:
-            for _, actor in self._actors.values():
-                self._ray.kill(actor)
+            for actor in self._actors.values():
+                self._ray.kill(actor.handle)
+
+    def _replace(self, name: str, error: Exception) -> None:
+        """Replaces an actor that died, ran out of memory, or lost its node or an object."""
+        if getattr(error, "actor_init_failed", False):
+            raise InputError(f"A Ray worker cannot start:\n{error}") from None
+        cause = getattr(error, "cause", None)
+        if isinstance(cause, CoachError):
+            raise cause from None  # the worker cannot serve this run, and nor could another
+        reason = str(error).strip().partition("\n")[0]
+        slot = self._actors[name].slot
+        log.warning("Ray reports %s for worker %d: %s", type(error).__name__, slot, reason)
+        self.dismiss(name)
 
     def _start(self, slot: int) -> None:
-        member, actor = next(self._names), self._kind.remote(self._code)
-        self._actors[member] = slot, actor
-        self._calls[actor.ready.remote()] = member
-
-
-@contextmanager
-def _cluster(address: str | None) -> Iterator[Any]:
-    """Joins the cluster at `address`, or the one that this process is in, or starts its own."""
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    if not address:
-        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # loopback only
-    try:
-        import ray
-    except ModuleNotFoundError:
-        raise missing_extra("--launcher ray", "ray") from None
-    if ray.is_initialized():
-        yield ray
-        return
-    on_terminate, home = signal.getsignal(signal.SIGTERM), str(Path.home())
-    with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as folder:
-        try:
-            if address:
-                ray.init(address=address, logging_level=logging.ERROR)
-            else:
-                # With this file in its home, Ray does not ask cloud metadata addresses.
-                Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
-                os.environ["HOME"] = folder
-                ray.init(
-                    address="local",
-                    include_dashboard=False,
-                    num_cpus=2,
-                    num_gpus=0,
-                    _temp_dir=folder,
-                    logging_level=logging.ERROR,
-                )
-        except (ConnectionError, ValueError) as error:
-            raise InputError(f"The Ray cluster at {address} cannot be used: {error}") from None
-        finally:
-            os.environ["HOME"] = home
-            if threading.current_thread() is threading.main_thread():
-                signal.signal(signal.SIGTERM, on_terminate)  # Ray's would skip the checkpoint
-        try:
-            yield ray
-        finally:
-            ray.shutdown()
+        name = str(next(self._numbers))
+        handle = self._actor_class.remote(self._code, self._cluster.actor_environment)
+        self._actors[name] = _Actor(slot, handle)
+        self._calls[handle.ready.remote()] = name

@@ -1,71 +1,73 @@
-"""What both sides of a run know about Redis: the connection, the keys and the timings."""
+"""What a run keeps in Redis: the names of its keys, how long they last, and the heartbeats."""
 
-import ssl
-from typing import Any
+from collections.abc import Mapping
+from contextlib import suppress
 from urllib.parse import quote
 
-import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
+from pydantic import BaseModel, NonNegativeInt, ValidationError
 
-from rl_coach_lite.core.errors import InputError, without_secrets
+from rl_coach_lite.distributed.status import WorkerReport, WorkerStatus
 
-BEAT = 0.5  # seconds between signs of life
-SILENCE = 5.0  # seconds without one, after which a worker is away
-SESSION_TTL, TTL = 15, 600  # seconds; every key expires
-DISMISSED = b"dismissed"
-
-
-def connect(url: str) -> Any:
-    """It never retries, since a retry can repeat a message. The trainer asks again instead."""
-    try:
-        client = redis.Redis.from_url(
-            url,
-            socket_connect_timeout=3,
-            socket_timeout=10,
-            retry=Retry(NoBackoff(), 0),
-            legacy_responses=False,
-        )
-        client.ping()
-    except (ValueError, TypeError):
-        raise InputError(
-            "The Redis URL is not valid. It looks like redis://:PASSWORD@HOST:6379/0, or rediss:// "
-            "for TLS, with any special characters of the password percent-encoded."
-        ) from None
-    except redis.RedisError as error:
-        refused = isinstance(error, redis.AuthenticationError | redis.ResponseError)
-        if refused or isinstance(error.__context__, ssl.SSLError | FileNotFoundError):
-            reason = without_secrets(f"Redis at {url} cannot be used: {error}")
-            raise InputError(reason) from None
-        # A server that is not up yet is waited for.
-    return client
+HEARTBEAT_EVERY = 0.5  # seconds
+SILENCE = 5.0  # seconds without a heartbeat, after which a worker is away
+SESSION_TTL = 15  # seconds that a session outlives its trainer
+TTL = 600  # seconds that any other key outlives its last use
+DISMISSED = b"dismissed"  # the message that tells a worker to leave
 
 
 class Keys:
-    """A session lasts from a trainer's start, or Redis's return, until the next."""
+    """The names of one run's keys.
+
+    A session lasts from a trainer's start until that trainer ends or Redis loses its keys.
+    Messages belong to a session, so none from an earlier one can be taken for a new one.
+    """
 
     def __init__(self, run: str) -> None:
-        self._prefix = f"coach:{quote(run, safe='')}"
-        self.session, self.end = f"{self._prefix}:session", f"{self._prefix}:end"
-
-    def workers(self, session: str) -> str:
-        return f"{self._prefix}:{session}:workers"
+        # The braces make a hash tag, which puts all these keys on one node of a cluster.
+        self._prefix = f"coach:{{{quote(run, safe='')}}}"
+        self.session = f"{self._prefix}:session"  # the present session's name
+        self.end = f"{self._prefix}:end"  # the exit status of a run that has ended
+        self.status = f"{self._prefix}:status"  # the trainer's `RunStatus`
+        self.heartbeats = f"{self._prefix}:heartbeats"  # a hash, by worker
 
     def replies(self, session: str) -> str:
+        """The stream from all workers to the trainer."""
         return f"{self._prefix}:{session}:replies"
 
     def requests(self, session: str, worker: str) -> str:
+        """The stream from the trainer to one worker."""
         return f"{self._prefix}:{session}:requests:{worker}"
 
 
-def put(client: Any, stream: str, message: bytes) -> None:
-    client.pipeline().xadd(stream, {"data": message}).expire(stream, TTL).execute()
+class Heartbeat(BaseModel):
+    """A worker's sign of life. Its times are by Redis's clock, since hosts' clocks differ."""
+
+    report: WorkerReport
+    slot: NonNegativeInt | None
+    session: str | None
+    """The session that it works in."""
+    started: float
+    time: float
+    idle: bool
+    """It has no request to read or to do, and no reply to send."""
+    problem: str | None
+    """Why it cannot read its requests or deliver its replies."""
+
+    def status(self, now: float) -> WorkerStatus:
+        """The worker's status when Redis's clock shows `now`."""
+        return WorkerStatus.of(self.report, self.slot, now - self.time)
 
 
-def take(client: Any, stream: str, seconds: float) -> list[bytes]:
-    """Reads and deletes. A stream has one reader, which asks again for anything that is lost."""
-    found = client.xread({stream: "0"}, count=64, block=int(seconds * 1000) or None)
-    entries = [entry for entries in found.values() for entry in entries] if found else []
-    if entries:
-        client.xdel(stream, *(name for name, _ in entries))
-    return [fields.get(b"data", b"") for _, fields in entries]
+def parse_heartbeats(fields: Mapping[bytes, bytes]) -> dict[str, Heartbeat]:
+    """The valid heartbeats in the hash `Keys.heartbeats`, by the worker's name."""
+    heartbeats = {}
+    for name, text in fields.items():
+        with suppress(ValidationError):
+            heartbeats[name.decode(errors="replace")] = Heartbeat.model_validate_json(text)
+    return heartbeats
+
+
+def to_seconds(time: tuple[int, int]) -> float:
+    """The reply to Redis's TIME command as one number."""
+    seconds, microseconds = time
+    return seconds + microseconds / 1e6

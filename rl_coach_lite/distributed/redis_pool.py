@@ -1,155 +1,282 @@
-"""The trainer's side of Redis."""
+"""The trainer's side of Redis: a pool of the workers that have joined the run there."""
 
 import logging
 import secrets
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Sequence
+from contextlib import closing, suppress
 
-from pydantic import BaseModel, NonNegativeInt, ValidationError
-from redis import RedisError
-
-from rl_coach_lite.core.errors import SupersededError, without_secrets
-from rl_coach_lite.distributed import redis_keys as shared
-from rl_coach_lite.distributed.local import Children
-from rl_coach_lite.distributed.pool import WorkerHandle
-from rl_coach_lite.distributed.redis_keys import BEAT, SESSION_TTL, SILENCE, TTL, Keys
+from rl_coach_lite.core.errors import SupersededError
+from rl_coach_lite.distributed import redis_v1
+from rl_coach_lite.distributed.local import WorkerProcesses
+from rl_coach_lite.distributed.pool import NOTICE_EVERY, Outgoing, WorkerHandle
+from rl_coach_lite.distributed.redis_connection import RedisConnection, RedisFailedError
+from rl_coach_lite.distributed.redis_keys import (
+    DISMISSED,
+    SESSION_TTL,
+    SILENCE,
+    TTL,
+    Heartbeat,
+    Keys,
+    parse_heartbeats,
+    to_seconds,
+)
+from rl_coach_lite.distributed.redis_streams import RETRY_PAUSE, Inbox, Outbox
+from rl_coach_lite.distributed.status import WorkerStatus
 
 log = logging.getLogger(__name__)
-
-
-class Heartbeat(BaseModel):
-    """A worker's sign of life."""
-
-    host: str
-    slot: NonNegativeInt | None
-    born: float  # by Redis's clock, so that workers on different machines compare
-    count: int
-    idle: bool
+REVIEW_EVERY = 0.2  # seconds between looks at the heartbeats
+IDLE_AFTER = 2.0  # seconds without any traffic; longer than a heartbeat takes to arrive
+V1_EVERY = 3.0  # seconds between looks for workers of message format 1
+CLOSING_SECONDS = 10.0  # of trying to tell the workers that the run has ended
 
 
 class RedisPool:
-    """Implements `WorkerPool`. After any failure it opens a new session, which all workers join."""
+    """A `WorkerPool` whose workers may be on any host that reaches the Redis server.
+
+    A thread keeps the run's session open and reads the heartbeats, also while the trainer learns.
+    An outage loses no message. If Redis loses its keys, a new session begins and all workers join
+    it under new names.
+
+    Args:
+        url: The Redis server.
+        run: The name that the workers know the run by.
+    """
+
+    capacity = 2  # the next job waits at the worker, which hides the network's delay
 
     def __init__(self, url: str, run: str) -> None:
-        self._client, self._keys = shared.connect(url), Keys(run)
-        self._address = without_secrets(url)
-        self.children: Children | None = None
-        self.members: dict[str, WorkerHandle] = {}
-        self._id, self._session, self._sessions = secrets.token_hex(6), "", 0
-        self._heard: dict[str, tuple[int, float]] = {}
+        self.workers: dict[str, WorkerHandle] = {}
+        self.outage: str | None = None
+        self.processes: WorkerProcesses | None = None  # if the trainer starts the workers itself
+        self._run = run
+        self._keys = Keys(run)
+        self._connection = RedisConnection(url, self._keys.session)
+        self._connection.check_settings()
+        self._outbox = Outbox(RedisConnection(url, self._keys.session))
+        self._inbox = Inbox(RedisConnection(url, self._keys.session))
+        self._id = secrets.token_hex(6)
+        self._session = ""
+        self._sessions = 0
+        self._status: bytes | None = None
         self._dismissed: set[str] = set()
-        self._reviewed, self._down = 0.0, False
+        self._exit_status: int | None = None
+        # The thread writes these, each as a whole.
+        self._present: dict[str, WorkerHandle] = {}
+        self._heartbeats: dict[str, Heartbeat] = {}
+        self._clock_offset = 0.0  # Redis's clock minus the monotonic one
+        self._superseded = False
+        # Only the thread uses these.
+        self._quiet_since: dict[str, float] = {}
+        self._last_failure = 0.0
+        self._next_notice = 0.0
+        self._next_v1_check = 0.0
         self._closed = threading.Event()
-        self.poll(0)
-        threading.Thread(target=self._keep_session, daemon=True).start()
+        self._thread = threading.Thread(target=self._keep_session, daemon=True)
+        self._thread.start()
 
-    def send(self, member: str, message: bytes) -> None:
-        session, _, worker = member.partition("/")
-        try:
-            shared.put(self._client, self._keys.requests(session, worker), message)
-        except RedisError as error:
-            self._lose(error)
+    def send(self, messages: Sequence[Outgoing]) -> None:
+        """Queues messages for workers, and returns at once."""
+        self._outbox.put(Outgoing(self._stream_of(name), message) for name, message in messages)
 
     def poll(self, seconds: float) -> list[bytes]:
-        if self.children:
-            self.children.replace_dead()
-        try:
-            if not self._session:
-                self._open_session()
-            beats = self._beats() if time.monotonic() - self._reviewed > BEAT / 5 else None
-            replies = shared.take(self._client, self._keys.replies(self._session), seconds)
-            if beats is not None:
-                # A worker that was idle before an empty read has no reply on its way.
-                self._review(beats, drained=not replies)
-            return replies
-        except RedisError as error:
-            self._lose(error)
-            self.members.clear()
-            time.sleep(seconds)
-            return []
-
-    def dismiss(self, member: str) -> None:
-        slot = self.members[member].slot
-        self._send_away(member)
-        if self.children and slot is not None and slot < len(self.children.running):
-            self.children.running[slot].stop(0)
-
-    def _send_away(self, member: str) -> None:
-        self._dismissed.add(member)
-        self.members.pop(member, None)
-        self.send(member, shared.DISMISSED)
-
-    def close(self, status: int | None) -> None:
-        self._closed.set()
-        keys, session = self._keys, self._session
-        with suppress(RedisError):
-            current = self._client.get(keys.session)
-            if current is None or current.startswith(self._id.encode()):
-                ending = self._client.pipeline()
-                ending.delete(keys.session, keys.replies(session), keys.workers(session))
-                if status is not None:
-                    ending.set(keys.end, status, ex=TTL)
-                ending.execute()
-        if self.children:
-            self.children.close()
-
-    def _open_session(self) -> None:
-        if self._sessions:
-            self._check_ours(self._client.get(self._keys.session))
-        session = f"{self._id}-{self._sessions + 1}"
-        opening = self._client.pipeline().delete(self._keys.end)
-        opening.set(self._keys.session, session, ex=SESSION_TTL).execute()
-        self._session, self._sessions, self._heard = session, self._sessions + 1, {}
-        self.members.clear()
-        if self._down:
-            log.info("Redis at %s answers.", self._address)
-        self._down = False
-
-    def _check_ours(self, current: bytes | None) -> None:
-        if current is not None and not current.startswith(self._id.encode()):
+        """Waits up to `seconds` for replies, and brings `workers` up to date."""
+        if self._superseded:
             raise SupersededError("A newer trainer has taken over this run, so this one stops.")
+        if self.processes:
+            self.processes.replace_dead()
+        replies = []
+        incoming = self._inbox.take(seconds)
+        while incoming:
+            replies.append(incoming.message)
+            incoming = self._inbox.take(0)
+        present = self._present
+        self.workers.clear()
+        self.workers.update(
+            {name: present[name] for name in present if name not in self._dismissed}
+        )
+        return replies
 
-    def _beats(self) -> dict[bytes, bytes]:
-        self._reviewed = time.monotonic()
-        reading = self._client.pipeline().get(self._keys.session)
-        current, beats = reading.hgetall(self._keys.workers(self._session)).execute()
-        self._check_ours(current)
-        if current is None:
-            raise RedisError("it has lost this run's keys")
-        return beats
+    def dismiss(self, name: str) -> None:
+        """Tells a worker to leave. If the trainer started it, kills it and starts another."""
+        slot = self.workers.pop(name).slot
+        self._send_away(name)
+        if self.processes and slot is not None and slot < len(self.processes.running):
+            self.processes.running[slot].stop(0)
 
-    def _review(self, beats: dict[bytes, bytes], drained: bool) -> None:
-        now, alive, heard = time.monotonic(), [], {}
-        for worker, text in beats.items():
-            name = f"{self._session}/{worker.decode(errors='replace')}"
-            with suppress(ValidationError):
-                beat = Heartbeat.model_validate_json(text)
-                count, when = self._heard.get(name, (-1, now))
-                heard[name] = beat.count, (when if count == beat.count else now)
-                if now - heard[name][1] < SILENCE and name not in self._dismissed:
-                    alive.append((name, beat))
-        self._heard = heard
-        members: dict[str, WorkerHandle] = {}
-        for name, beat in sorted(alive, key=lambda entry: -entry[1].born):
-            if beat.slot is not None and any(m.slot == beat.slot for m in members.values()):
-                self._send_away(name)  # a newer worker has its id
-                continue
-            label = f"worker {'' if beat.slot is None else f'{beat.slot} '}({beat.host})"
-            members[name] = WorkerHandle(label, beat.slot, beat.idle and drained)
-            if name not in self.members:
-                log.info("Joined: %s.", label)
-        self.members.clear()
-        self.members.update(members)
+    def close(self, exit_status: int | None) -> None:
+        """Ends the session. With an `exit_status`, tells the workers that the run has ended."""
+        self._exit_status = exit_status
+        self._closed.set()
+        self._outbox.close()
+        self._inbox.close()
+        self._thread.join(CLOSING_SECONDS if exit_status is not None else 1)
+        if self.processes:
+            self.processes.close()
 
-    def _lose(self, error: RedisError) -> None:
-        if not self._down:
-            log.warning("Waiting for Redis at %s: %s", self._address, without_secrets(str(error)))
-        self._session, self._down = "", True
+    def publish(self, status: bytes) -> None:
+        """Stores the run's status where `coach status` finds it."""
+        self._status = status
+
+    def worker_statuses(self) -> list[WorkerStatus]:
+        """What each worker said of itself in its last heartbeat."""
+        now = time.monotonic() + self._clock_offset
+        return [heartbeat.status(now) for heartbeat in self._heartbeats.values()]
+
+    def _stream_of(self, name: str) -> str:
+        session, _, worker = name.partition("/")
+        return self._keys.requests(session, worker)
+
+    def _send_away(self, name: str) -> None:
+        self._dismissed.add(name)
+        self.send([Outgoing(name, DISMISSED)])
+
+    # The thread
 
     def _keep_session(self) -> None:
-        """Tells the workers that the trainer lives while it learns."""
-        while not self._closed.wait(BEAT):
-            with suppress(RedisError):
-                if self._client.get(self._keys.session) == self._session.encode():
-                    self._client.expire(self._keys.session, SESSION_TTL)
+        with closing(self._connection):
+            while not (self._closed.is_set() or self._superseded):
+                try:
+                    if not self._session:
+                        self._open_session()
+                    self._review()
+                    self._turn_away_v1_workers()
+                    self._report_outage(self._outbox.problem or self._inbox.problem)
+                except RedisFailedError as error:
+                    self._last_failure = time.monotonic()
+                    self._quiet_since = {}
+                    self._report_outage(error.problem)
+                self._closed.wait(REVIEW_EVERY)
+            if not self._superseded:
+                self._end_session()
+
+    def _report_outage(self, problem: str | None) -> None:
+        if problem and (not self.outage or time.monotonic() > self._next_notice):
+            log.warning("Waiting for %s.", problem)
+            self._next_notice = time.monotonic() + NOTICE_EVERY
+        elif self.outage and not problem:
+            log.info("Redis at %s answers.", self._connection.address)
+        self.outage = problem
+
+    def _is_anothers(self, session: bytes | None) -> bool:
+        return session is not None and not session.startswith(self._id.encode())
+
+    def _open_session(self) -> None:
+        session = f"{self._id}-{self._sessions + 1}"
+        with self._connection.client() as client:
+            # The first session takes the run over. A later one must not take it back.
+            if self._sessions and self._is_anothers(client.get(self._keys.session)):
+                self._superseded = True
+                return
+            transaction = client.pipeline()
+            transaction.delete(self._keys.end)
+            transaction.set(self._keys.session, session, ex=SESSION_TTL)
+            transaction.execute()
+        self._session = session
+        self._sessions += 1
+        self._inbox.listen_to(self._keys.replies(session))
+
+    def _review(self) -> None:
+        """In one round trip, renews the session, publishes the status and reads the heartbeats."""
+        status = self._status
+        with self._connection.client() as client:
+            pipeline = client.pipeline(transaction=False)
+            pipeline.get(self._keys.session)
+            pipeline.time()
+            pipeline.hgetall(self._keys.heartbeats)
+            pipeline.xlen(self._keys.replies(self._session))
+            pipeline.expire(self._keys.session, SESSION_TTL)
+            if status:
+                pipeline.set(self._keys.status, status, ex=TTL)
+            session, clock, fields, unread_replies, *_ = pipeline.execute()
+            now = to_seconds(clock)
+            self._clock_offset = now - time.monotonic()
+            heartbeats = parse_heartbeats(fields)
+            long_gone = [name for name, beat in heartbeats.items() if now - beat.time > TTL]
+            if long_gone:
+                client.hdel(self._keys.heartbeats, *long_gone)
+        if self._status is status:
+            self._status = None
+
+        if self._is_anothers(session):
+            self._superseded = True
+        elif session != self._session.encode():
+            self._session = ""
+            raise RedisFailedError(self._connection.describe("it has lost this run's keys"))
+        else:
+            self._heartbeats = heartbeats
+            in_transit = unread_replies > 0 or not (self._outbox.empty and self._inbox.empty)
+            self._present = self._handles(now, in_transit)
+
+    def _handles(self, now: float, in_transit: bool) -> dict[str, WorkerHandle]:
+        """The workers that are alive in this session. Of two with one slot, the newer stays."""
+        # After an outage, the workers need time to reach Redis again too.
+        just_recovered = time.monotonic() - self._last_failure < SILENCE
+        handles: dict[str, WorkerHandle] = {}
+        taken_slots: set[int] = set()
+        quiet_since = {}
+        for worker, beat in sorted(self._heartbeats.items(), key=lambda item: -item[1].started):
+            name = f"{self._session}/{worker}"
+            known = self._present.get(name)
+            silence = now - beat.time
+            is_alive = silence < SILENCE or (known is not None and just_recovered)
+            if beat.session != self._session or not is_alive or name in self._dismissed:
+                continue
+            if beat.slot in taken_slots:
+                self._send_away(name)
+                continue
+            if beat.slot is not None:
+                taken_slots.add(beat.slot)
+            if beat.idle and silence < IDLE_AFTER and not in_transit:
+                quiet_since[name] = self._quiet_since.get(name, now)
+            idle = now - quiet_since.get(name, now) > IDLE_AFTER
+            label = _label(beat)
+            handles[name] = WorkerHandle(label, beat.slot, idle, beat.problem)
+            if known is None:
+                log.info("Joined: %s.", label)
+            elif beat.problem and not known.problem:
+                log.warning("%s cannot use %s.", label.capitalize(), beat.problem)
+        self._quiet_since = quiet_since
+        return handles
+
+    def _turn_away_v1_workers(self) -> None:
+        if self._connection.is_cluster or time.monotonic() < self._next_v1_check:
+            return
+        self._next_v1_check = time.monotonic() + V1_EVERY
+        # The run does not need these keys, and the server's access rules may not allow them.
+        with suppress(RedisFailedError), self._connection.client() as client:
+            if redis_v1.turn_away_workers(client, self._run):
+                log.warning("A worker of an earlier release cannot join this run. Upgrade it.")
+
+    def _end_session(self) -> None:
+        deadline = time.monotonic() + CLOSING_SECONDS
+        while True:
+            try:
+                self._remove_session()
+                return
+            except RedisFailedError as error:
+                # Nobody is left waiting if there was no session, or the workers are children.
+                if self._exit_status is None or self.processes or not self._sessions:
+                    return
+                if time.monotonic() + 2 * RETRY_PAUSE > deadline:
+                    log.warning("The workers were not told that the run has ended. %s", error)
+                    return
+            time.sleep(RETRY_PAUSE)
+
+    def _remove_session(self) -> None:
+        with self._connection.client() as client:
+            if self._is_anothers(client.get(self._keys.session)):
+                return
+            transaction = client.pipeline()
+            transaction.delete(self._keys.session, self._keys.replies(self._session))
+            if self._exit_status is not None:
+                transaction.set(self._keys.end, self._exit_status, ex=TTL)
+            transaction.execute()
+
+
+def _label(heartbeat: Heartbeat) -> str:
+    place = f"({heartbeat.report.host}, process {heartbeat.report.process})"
+    if heartbeat.slot is None:
+        return f"worker {place}"
+    return f"worker {heartbeat.slot} {place}"

@@ -7,6 +7,8 @@ import sys
 import tempfile
 from collections.abc import Iterator
 
+from rl_coach_lite.networks.devices import gpus_allowed
+
 
 @contextlib.contextmanager
 def _held_back_stderr() -> Iterator[None]:
@@ -42,12 +44,22 @@ with _held_back_stderr(), _uncollected():
     import keras
     import tensorflow as tf
 
-    # TensorFlow puts the learners on a GPU by itself, but would take all its memory at once.
-    with contextlib.suppress(RuntimeError):
-        for gpu in tf.config.list_physical_devices("GPU"):
-            tf.config.experimental.set_memory_growth(gpu, True)
-
 __all__ = ["device", "keras", "tf", "use_threads"]
+
+
+def configure_gpus() -> None:
+    """Hides the GPUs in a worker. Elsewhere TensorFlow puts the learners on one by itself."""
+    # Devices can no longer be changed once the user's code has run something in TensorFlow.
+    if not gpus_allowed():
+        with contextlib.suppress(RuntimeError):
+            tf.config.set_visible_devices([], "GPU")
+        return
+    gpus = tf.config.get_visible_devices("GPU")
+    if gpus and os.environ.get("TF_DETERMINISTIC_OPS") != "0":
+        tf.config.experimental.enable_op_determinism()  # so that a resumed run is the same run
+    with contextlib.suppress(RuntimeError):
+        for gpu in gpus:
+            tf.config.experimental.set_memory_growth(gpu, True)  # or it takes all memory at once
 
 
 def use_threads(count: int) -> int:
@@ -68,4 +80,6 @@ def device() -> str:
     )
 
 
+with _held_back_stderr():
+    configure_gpus()
 use_threads(1)  # for a worker, which acts with a user's model

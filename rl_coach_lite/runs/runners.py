@@ -39,7 +39,7 @@ def open_runners(
     if env.single_instance:
         _check_single_instance(found.preset, watches_workers=uses_workers and viewer is not None)
     if uses_workers:
-        remote = cleanup.enter_context(open_remote(found, placement, stop))
+        remote = cleanup.enter_context(open_remote(found, placement, stop)).runner
         spec = remote.describe()
         if viewer is None:
             warn_before_training(spec.wrapper_statistics)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from rl_coach_lite.checkpoints.manifest import Manifest
 from rl_coach_lite.checkpoints.reader import Checkpoint, Loaded, checkpoints, load_newest
-from rl_coach_lite.checkpoints.stores import DataStore, FolderStore, open_store
+from rl_coach_lite.checkpoints.stores import DataStore, FolderStore, StoreOutageError, open_store
 from rl_coach_lite.config.values import parse_count
 from rl_coach_lite.core.errors import InputError, StoreError
 from rl_coach_lite.core.jobs import Weights
@@ -37,9 +37,11 @@ class StoredPolicy(NamedTuple):
 
 @contextmanager
 def first_contact() -> Iterator[None]:
-    """A store that fails before anything has run is bad input, not an outage."""
+    """A store that fails before anything has run is bad input, unless it has an outage."""
     try:
         yield
+    except StoreOutageError:
+        raise
     except StoreError as error:
         raise InputError(str(error)) from None
 
@@ -75,7 +77,7 @@ def open_source(source: RunSource) -> Source:
             stores.insert(0, open_store(location))
     try:
         found = newest_first(stores)
-    except InputError as error:
+    except (InputError, StoreOutageError) as error:
         if not (found := newest_first(stores[1:])):
             raise
         log.warning("%s Using the checkpoint in the run's folder.", error)

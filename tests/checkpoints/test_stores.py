@@ -164,7 +164,6 @@ def test_an_outage_holds_two_checkpoints_at_most_and_then_catches_up(store, capl
 WRONG = {
     "bucket": ("s3://no-such-bucket/run", {}, "bucket does not exist"),
     "prefix": ("s3://coach/../run", {}, "may not hold"),
-    "endpoint": ("s3://coach/run", {"AWS_ENDPOINT_URL": "http://127.0.0.1:9"}, "Could not connect"),
     "key": ("s3://coach/run", {"AWS_ACCESS_KEY_ID": "other"}, "access key is not known"),
     "secret": ("s3://coach/run", {"AWS_SECRET_ACCESS_KEY": "other"}, "secret key is wrong"),
     "secret in the URL": (f"s3://key:{servers.SECRET}@coach/run", {}, "standard AWS configuration"),

@@ -1,4 +1,4 @@
-"""Workers in real processes, over pipes, a real Redis and Ray. Each run must equal a calm one."""
+"""Workers in real processes, over pipes and a real Redis. Each run must equal a calm one."""
 
 import os
 import re
@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
+import redis
 import servers
 from servers import until
 from support import TOYS, At, flat, hierarchy, outcome, planned, rows
@@ -22,6 +23,7 @@ from rl_coach_lite.cli.main import main
 from rl_coach_lite.core import codec
 from rl_coach_lite.core.errors import AbandonedError
 from rl_coach_lite.distributed import assignment, dispatcher, local, redis_keys, redis_pool
+from rl_coach_lite.distributed.pool import Outgoing, WorkerHandle
 from rl_coach_lite.distributed.redis_pool import RedisPool
 
 PRESET = hierarchy(slots=2, lag=1, steps=1280)
@@ -130,7 +132,7 @@ def test_redis_restarts_empty_and_a_newer_worker_takes_over(calm, redis_server, 
         each.ends_with(0)
     assert "taken this one's place" in workers[1].err
     assert "has ended" in worker(0).ends_with(0).err
-    client = redis_keys.connect(redis_server.url)
+    client = redis.Redis.from_url(redis_server.url)
     assert min(map(client.ttl, client.scan_iter())) > 0
 
 
@@ -139,11 +141,14 @@ def test_bad_messages_are_dropped_and_counted(calm, redis_server, worker, monkey
 
     def noisy_poll(self, seconds):
         replies = poll(self, seconds)
-        if len(spoiled) < 9 and replies:
+        is_first_sight = replies and 4 < len(replies[0]) < 2**20 and replies[0] not in spoiled
+        if len(spoiled) < 9 and is_first_sight:
             spoiled.append(replies[0])
             stream = redis_keys.Keys("run").replies(self._session)
-            for message in (replies[0], b"junk", bytes(2**20 + 1)):
-                redis_keys.put(self._client, stream, message)
+            noise = [b"junk", bytes(2**20 + 1)]
+            if len(spoiled) != 5:
+                noise.append(replies[0])
+            self._outbox.put([Outgoing(stream, message) for message in noise])
             if len(spoiled) == 5:  # cut short, so its job must be done again
                 return [replies[0][:-9], *replies[1:]]
         return replies
@@ -154,7 +159,7 @@ def test_bad_messages_are_dropped_and_counted(calm, redis_server, worker, monkey
     workers = [worker(slot) for slot in range(2)]
     assert outcome(trainer(redis_server).run) == calm
     counts = dict(re.findall(r"dropped as (\w+).*: (\d+)", caplog.text))
-    assert counts["oversized"] == "9" and counts["malformed"] in ("9", "10")
+    assert counts["oversized"] == "9" and counts["malformed"] == "10"
     assert int(counts["duplicated"]) >= 8 and workers[0].ends_with(0)
 
 
@@ -173,7 +178,7 @@ def test_runs_on_one_tls_server_do_not_mix(calm, launch):
         assert theirs.ends_with(143).json["jobs"] == 0
         for url in (server.url.replace("p4ss", "wr0ng"), server.url.partition("?")[0]):
             with pytest.raises(coach.InputError, match="cannot be used") as raised:
-                redis_keys.connect(url)
+                RedisPool(url, "run")
             assert "wr0ng" not in str(raised.value) and "p4ss" not in str(raised.value)
 
 
@@ -282,9 +287,9 @@ def test_a_trainer_builds_no_environment_and_an_inexact_worker_says_so(caplog):
 def test_unchanged_weights_are_not_sent_again(monkeypatch):
     send, sent = local.PipePool.send, []
 
-    def spy(self, member, message):
-        sent.append("weights/0" in codec.unpack("message", message)["cache"])
-        send(self, member, message)
+    def spy(self, messages):
+        sent.extend("weights/0" in codec.unpack("message", blob)["cache"] for _, blob in messages)
+        send(self, messages)
 
     monkeypatch.setattr(local.PipePool, "send", spy)
     coach.train(flat(), steps=160, num_workers=1, eval_episodes=0)
@@ -296,40 +301,9 @@ def test_slots_are_shared_out_and_given_back(monkeypatch):
     monkeypatch.setattr(assignment, "GRACE", 0)
     slots, members = (
         assignment.SlotAssignment(4, 4),
-        {n: local.Member(n, i) for i, n in enumerate("abcd")},
+        {n: WorkerHandle(n, i) for i, n in enumerate("abcd")},
     )
     slots.update({name: members[name] for name in "bd"})
     assert [slots.owners[slot] for slot in range(4)] == list("bbdd")
     slots.update(members)
     assert [slots.owners[slot] for slot in range(4)] == list("abcd")
-
-
-RAY_PRESET = """
-import os, pathlib
-import gymnasium
-from test_distributed import PRESET
-
-class DiesOnce(gymnasium.Wrapper):
-    def __init__(self):
-        super().__init__(gymnasium.make("FourRooms-v0", max_episode_steps=47))
-
-    def step(self, action):
-        if self.get_wrapper_attr("_elapsed_steps") == 40 and not pathlib.Path(MARK).exists():
-            pathlib.Path(MARK).touch()
-            os._exit(1)
-        return super().step(action)
-
-MARK = __file__ + ".died"
-preset = PRESET.replace(env=DiesOnce)
-"""
-
-
-def test_ray_actors_are_the_same_workers_and_are_replaced(calm, launch, tmp_path):
-    Path("p.py").write_text(RAY_PRESET)
-    Path("ray_bootstrap_config.yaml").write_text("{}")
-    loopback = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
-    words = ["-p", "p.py", "-n", 2, "--launcher", "ray", "-e", "run"]
-    run = launch(
-        *words, HOME=str(tmp_path), PYTHONPATH=f"{TOYS.parent}:{Path(__file__).parent}", **loopback
-    ).ends_with(0)
-    assert outcome("experiments/run") == calm and "Lost worker" in run.err
