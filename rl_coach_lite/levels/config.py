@@ -158,7 +158,9 @@ class Level(Config):
         directive = None if isinstance(self.directive, Skill) else self.directive
         for name, agent in self.agent.agents.items():
             if isinstance(agent, Pretrained | Scripted):
-                yield name, Level(agent=agent, directive=directive)
+                # It has its own inputs and filters, or none.
+                own = Level(agent=agent, directive=directive)
+                yield name, own.replace(filters_own_reward=self.filters_own_reward)
             else:
                 yield name, self.replace(agent=agent, directive=directive, helpers=())
 
