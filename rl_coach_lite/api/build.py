@@ -1,5 +1,6 @@
 """`build`: opens a run, or resumes it, for its user to drive step by step."""
 
+import logging
 import os
 import time
 from collections.abc import Mapping, Sequence
@@ -49,6 +50,8 @@ from rl_coach_lite.runs.runners import open_runners
 from rl_coach_lite.runs.sources import Location, RunSource, first_contact
 from rl_coach_lite.runs.start_point import StartPoint
 from rl_coach_lite.runs.user_savers import check_user_savers, wrap_user_savers
+
+log = logging.getLogger(__name__)
 
 
 def build(
@@ -173,7 +176,9 @@ def build(
             if render or dump_gifs or dump_mp4:
                 viewer = Viewer(run.folder, render, dump_gifs, dump_mp4)
                 run.cleanup.callback(viewer.close)
-            runner, evaluator, spec = open_runners(found, placement, viewer, run.stop, run.cleanup)
+            runner, evaluator, spec, status = open_runners(
+                found, placement, viewer, run.stop, run.cleanup
+            )
             judge = BorrowingJudge(config.env, spec)
             run.cleanup.callback(judge.close)
             controllers = bind_levels(config.stack, replace(spec, judge=judge))
@@ -196,6 +201,9 @@ def build(
                 listeners = [TensorBoard(), *listeners]
             if not has_warned:
                 listeners = [*listeners, UntrainedLevels(loop)]
+            if status:
+                status.watch(checkpointer.uploader)
+                listeners = [status, *listeners]
             # The checkpointer comes last, so that it saves the others' rows of the same round.
             loop.listeners = [logs, *listeners, checkpointer]
             loop.before_round = checkpointer.before_round
@@ -215,6 +223,7 @@ def _prepare_machine(found: Found) -> dict[str, str]:
     machine = provenance(found)
     machine["threads"] = str(use_threads(found.preset.threads))
     machine["the learning device"] = device()
+    log.info("Learning on: %s", device())
     return machine
 
 

@@ -123,6 +123,11 @@ class S3Store:
         """Removes an object, if it exists."""
         self._request(lambda: self._client.delete_object(**self._place(key)))
 
+    def written_at(self, key: str) -> float:
+        """A time no earlier than an object's last write, in seconds since the epoch."""
+        reply = self._request(lambda: self._client.head_object(**self._place(key)))
+        return float(reply["LastModified"].timestamp()) + 1  # S3 rounds down to seconds
+
     def _connect(self) -> None:
         """Makes a client, which reads the AWS configuration and credentials afresh."""
         session = botocore.session.get_session()

@@ -51,9 +51,9 @@ def _read_folder(folder: Path) -> RunStatus:
 
 
 def _trainer_line(status: RunStatus) -> str:
-    parts: list[str] = [
-        "none with workers is running" if status.trainer == "absent" else status.trainer
-    ]
+    parts: list[str] = [status.trainer]
+    if status.trainer == "absent":
+        parts = ["none with workers is running"]
     if status.seconds_since_seen is not None:
         parts.append(f"last seen {_ago(status.seconds_since_seen)}")
     if status.steps is not None and status.budget is not None:

@@ -29,6 +29,7 @@ requirepass $REDIS_PASSWORD
 EOF
 """
 _DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
+_DNS_NAME = rf"{_DNS_LABEL}(\.{_DNS_LABEL})*"
 
 
 def object_name(run: str) -> str:
@@ -70,9 +71,7 @@ class Cluster:
                 f"--namespace {self.namespace!r} is not a Kubernetes name: use at most 63 "
                 "lower-case letters, digits and inner dashes."
             )
-        if len(self.secret) > 253 or not re.fullmatch(
-            rf"{_DNS_LABEL}(\.{_DNS_LABEL})*", self.secret
-        ):
+        if len(self.secret) > 253 or not re.fullmatch(_DNS_NAME, self.secret):
             # The text is not repeated: it may be the password itself.
             raise InputError(
                 "--secret is the name of a Secret: lower-case letters, digits, inner dashes, dots."

@@ -200,7 +200,9 @@ class RedisWorker:
         if not self._connection.is_cluster:
             with suppress(RedisFailedError), self._connection.client() as client:
                 if redis_v1.has_trainer(client, self._run):
-                    return f"{awaited} to be upgraded: it runs an earlier release than this worker"
+                    return (
+                        f"{awaited} (the one there is of an earlier release: it has to be upgraded)"
+                    )
         return awaited
 
     def _leave(self, failure: str | None) -> None:

@@ -12,6 +12,7 @@ from rl_coach_lite.core.interrupts import StopRequest
 from rl_coach_lite.core.jobs import EVALUATION
 from rl_coach_lite.core.protocols import Runner
 from rl_coach_lite.distributed.launch import Placement, open_remote
+from rl_coach_lite.distributed.status import StatusPublisher
 from rl_coach_lite.environments.opening import kept_open
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.environments.statistics import warn_before_training
@@ -24,6 +25,8 @@ class Runners(NamedTuple):
     training: Runner
     evaluation: Runner
     spec: Spec
+    status: StatusPublisher | None
+    """Tells `coach status` of the run, if it has workers."""
 
 
 def open_runners(
@@ -35,15 +38,16 @@ def open_runners(
     if viewer:
         env = Viewer.prepare(env)
     remote = None
+    status = None
     uses_workers = placement.workers > 0 or placement.launcher is None
     if env.single_instance:
         _check_single_instance(found.preset, watches_workers=uses_workers and viewer is not None)
     if uses_workers:
-        remote = cleanup.enter_context(open_remote(found, placement, stop)).runner
+        remote, status = cleanup.enter_context(open_remote(found, placement, stop))
         spec = remote.describe()
         if viewer is None:
             warn_before_training(spec.wrapper_statistics)
-            return Runners(remote, remote, spec)
+            return Runners(remote, remote, spec, status)
     # Only what runs in this process can be watched, so with a viewer the evaluations stay here.
     with stop.interruptible(0):
         cleanup.enter_context(kept_open(env))
@@ -51,7 +55,7 @@ def open_runners(
     warn_before_training(spec.wrapper_statistics)
     local = LocalRunner(env, levels, spec, stop, [viewer] if viewer else [])
     cleanup.callback(local.close)
-    return Runners(local if remote is None else remote, local, spec)
+    return Runners(local if remote is None else remote, local, spec, status)
 
 
 def _check_single_instance(preset: Preset, watches_workers: bool) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -112,6 +113,13 @@ def test_the_users_retries_and_checksums_stand(source, relay, s3_url, monkeypatc
     with pytest.raises(StoreOutageError):
         open_store(s3_url).put("own", b"1")
     assert len(requests) == 1 and b"x-amz-checksum" in requests[0].lower()
+
+
+def test_an_objects_time_is_not_before_its_write(s3_url):
+    store = open_store(s3_url)
+    before = time.time()
+    store.put("part", b"1")
+    assert before <= store.written_at("part") <= time.time() + 1
 
 
 def test_renewed_credentials_are_picked_up(relay, s3_url, monkeypatch):
