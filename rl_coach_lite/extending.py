@@ -12,6 +12,7 @@ from rl_coach_lite.agents.common.config import (
     NetworkAgent,
     ReplayAgent,
 )
+from rl_coach_lite.agents.common.coordinates import Coordinates, GoalSpace
 from rl_coach_lite.agents.common.critics import Critics
 from rl_coach_lite.agents.common.epsilon_greedy import EpsilonGreedyActor, JointActions
 from rl_coach_lite.agents.common.keras_learner import KerasLearner, mean_measures
@@ -62,6 +63,7 @@ from rl_coach_lite.core.protocols import (
     Learner,
     RolloutLearner,
     Saver,
+    Sketch,
     State,
     Task,
 )
@@ -107,6 +109,7 @@ __all__ = [
     "Chunk",
     "CoachError",
     "Config",
+    "Coordinates",
     "Critics",
     "DataStore",
     "Decision",
@@ -119,6 +122,7 @@ __all__ = [
     "EpsilonGreedyActor",
     "Filter",
     "FixedOnResume",
+    "GoalSpace",
     "ImitatingAgent",
     "InputError",
     "Inputs",
@@ -155,6 +159,7 @@ __all__ = [
     "Schedule",
     "Settings",
     "Share",
+    "Sketch",
     "SnapshotError",
     "State",
     "Statistics",

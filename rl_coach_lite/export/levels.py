@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_coach_lite.agents.planner.config import Planner
+from rl_coach_lite.agents.common.config import Agent
 from rl_coach_lite.core.actions import ActionLayout
 from rl_coach_lite.core.config import Config
 from rl_coach_lite.core.jobs import Weights
@@ -21,7 +21,6 @@ from rl_coach_lite.networks.parts import KerasModel
 UNTRACEABLE = {
     Scripted: "its Scripted function",
     KerasModel: "its KerasModel",
-    Planner: "its Planner agent",
 }
 
 
@@ -118,6 +117,8 @@ def _refuse_untraceable(setting: Any) -> None:
     for kind, name in UNTRACEABLE.items():
         if isinstance(setting, kind):
             raise Unexportable(name)
+    if isinstance(setting, Agent) and not setting.exportable:
+        raise Unexportable(f"its {type(setting).__name__} agent")
     if isinstance(setting, Config | dict):
         for part in dict(setting).values():
             _refuse_untraceable(part)

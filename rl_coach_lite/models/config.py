@@ -8,6 +8,8 @@ from rl_coach_lite.core.config import Config, FixedOnResume
 
 
 class WorldModel(Config):
+    """A copy of the environment to simulate in, which is true, inaccurate or learned."""
+
     kind: Annotated[
         Literal["true", "inaccurate", "learned_dynamics", "learned_dynamics_and_reward"],
         FixedOnResume("the stored model is of that kind"),

@@ -67,10 +67,10 @@ class KerasNetwork:
         """What the trunk takes: the columns without an encoder, then each encoder's features."""
         vector = tf.convert_to_tensor(inputs[0])
         scaled = [vector, *(tf.cast(image, tf.float32) * (1 / 255) for image in inputs[1:])]
-        if self.network.whole:
+        if self.network.model:
             return scaled
-        plain = self.network.plain
-        features = [vector if plain is None else _columns(vector, plain)]
+        unencoded = self.network.unencoded_columns
+        features = [vector if unencoded is None else _columns(vector, unencoded)]
         for source, columns, layers in self.network.branches:
             x = scaled[source] if source else _columns(vector, columns)
             for layer in layers:

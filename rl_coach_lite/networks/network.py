@@ -58,7 +58,7 @@ class Network:
             they start uniform within 1 / sqrt(inputs).
         encoded: The inputs that have encoders. Any other image gets the default convolutions.
         recurrence: An `LSTM` or a `GRU` before the hidden layers.
-        whole: A user's Keras model that stands for all the layers.
+        model: A user's Keras model that stands for all the layers.
 
     Example:
         ```python
@@ -74,7 +74,7 @@ class Network:
     output_gain: float | None = None
     encoded: tuple[Encoded, ...] = ()
     recurrence: Recurrence | None = None
-    whole: KerasModel | None = None
+    model: KerasModel | None = None
 
     @property
     def state(self) -> int:
@@ -102,7 +102,7 @@ class Network:
         return weights
 
     @cached_property
-    def plain(self) -> list[int] | None:
+    def unencoded_columns(self) -> list[int] | None:
         """The vector's columns that have no encoder, or None if that is all of them."""
         encoded = {column for entry in self.encoded for column in entry.columns}
         if not encoded:
@@ -112,7 +112,7 @@ class Network:
     @cached_property
     def branches(self) -> list[Branch]:
         """The encoders: those of the vector's keys, then one for each image."""
-        if self.whole:
+        if self.model:
             return []
         vectors = [entry for entry in self.encoded if entry.source == 0]
         by_prefix = {f"vector{index}_": entry for index, entry in enumerate(vectors)}
@@ -128,11 +128,11 @@ class Network:
     @cached_property
     def trunk(self) -> list[Layer]:
         """The layers after the encoders."""
-        if self.whole:
+        if self.model:
             return [
-                UserModelLayer(f"{self.name}/model", self.whole, list(self.inputs), self.outputs)
+                UserModelLayer(f"{self.name}/model", self.model, list(self.inputs), self.outputs)
             ]
-        width = self.inputs[0][0] if self.plain is None else len(self.plain)
+        width = self.inputs[0][0] if self.unencoded_columns is None else len(self.unencoded_columns)
         width += sum(math.prod(branch.layers[-1].output) for branch in self.branches)
         layers: list[Layer] = []
         if self.recurrence:

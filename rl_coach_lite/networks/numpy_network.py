@@ -31,7 +31,7 @@ class NumpyNetwork:
             for source, columns, layers in network.branches
         ]
         self._trunk = [layer.bind(weights) for layer in network.trunk]
-        self._has_encoders = bool(self._branches or network.whole)
+        self._has_encoders = bool(self._branches or network.model)
 
     def __call__(self, inputs: Inputs) -> np.ndarray:
         """Returns a new array of the outputs, of shape [rows, outputs].
@@ -80,10 +80,10 @@ class NumpyNetwork:
     def _features(self, inputs: Inputs) -> Any:
         """What the trunk takes: the columns without an encoder, then each encoder's features."""
         vector = inputs[0]
-        if self._network.whole:
+        if self._network.model:
             return [vector, *(image * PIXEL for image in inputs[1:])]
-        plain = self._network.plain
-        features = [vector if plain is None else vector[:, plain]]
+        unencoded = self._network.unencoded_columns
+        features = [vector if unencoded is None else vector[:, unencoded]]
         for source, columns, layers in self._branches:
             x = inputs[source] * PIXEL if source else vector[:, columns]
             for flat, layer in layers:

@@ -41,8 +41,8 @@ os.environ["KERAS_BACKEND"] = "tensorflow"
 # XLA leaves AVX-512 unused by default. A later flag wins, so the user's own still count.
 os.environ["XLA_FLAGS"] = f"--xla_cpu_prefer_vector_width=512 {os.environ.get('XLA_FLAGS', '')}"
 with _held_back_stderr(), _uncollected():
-    import keras
-    import tensorflow as tf
+    import keras  # noqa: TID251
+    import tensorflow as tf  # noqa: TID251
 
 __all__ = ["device", "keras", "tf", "use_threads"]
 

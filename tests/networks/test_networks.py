@@ -70,7 +70,7 @@ NETWORKS = {
         "inputs": IMAGES,
         "encoded": (Encoded("b", 1, (), coach.KerasModel(build=pooled)),),
     },
-    "own network": {"inputs": IMAGES, "whole": coach.KerasModel(build=whole)},
+    "own network": {"inputs": IMAGES, "model": coach.KerasModel(build=whole)},
 }
 
 

@@ -24,6 +24,7 @@ from rl_coach_lite.networks.network import Encoded, Network
 from rl_coach_lite.networks.parts import Convolutions, Encoder, KerasModel
 
 LOSS_BYTES = 36  # of each gradient step's loss, as an array entry and in the list that is averaged
+SHAPES_NETWORKS = FixedOnResume("it shapes the stored networks")
 
 
 class Agent(Config):
@@ -37,6 +38,8 @@ class Agent(Config):
     """It can learn from relabelled and random actions."""
     needs_bounds: ClassVar[bool] = False
     """Its continuous actions stay within [-1, 1], so the space must have bounds."""
+    exportable: ClassVar[bool] = True
+    """Export may trace its actor. If False, export refuses the level without trying."""
 
     discount: Annotated[
         Share, WarnOnResume("The critic has learned returns with the old discount.")
@@ -160,23 +163,18 @@ class ImitatingAgent(Agent):
 class NetworkAgent(Agent):
     """The settings of an agent with neural networks, which `network` turns into descriptions."""
 
-    hidden: Annotated[tuple[PositiveInt, ...], FixedOnResume("it shapes the stored networks")] = (
-        256,
-        256,
-    )
+    hidden: Annotated[tuple[PositiveInt, ...], SHAPES_NETWORKS] = (256, 256)
     """Units in each hidden layer."""
-    activation: Annotated[Activation, FixedOnResume("it shapes the stored networks")] = "relu"
+    activation: Annotated[Activation, SHAPES_NETWORKS] = "relu"
     """Of the hidden layers."""
-    encoders: Annotated[dict[str, Encoder], FixedOnResume("it shapes the stored networks")] = {}  # noqa: RUF012
+    encoders: Annotated[dict[str, Encoder], SHAPES_NETWORKS] = {}  # noqa: RUF012
     """By observation key; "" is the whole observation. By default an image gets `Convolutions()`,
     and numbers go straight to the hidden layers."""
-    images: Annotated[
-        ImageChoice, AbsentMeans("large_bytes"), FixedOnResume("it shapes the stored networks")
-    ] = "auto"
+    images: Annotated[ImageChoice, AbsentMeans("large_bytes"), SHAPES_NETWORKS] = "auto"
     """Which observation keys are images. "auto" judges by their spaces, and a tuple names them.
     A uint8 Box with two sides of 36 or more always is one, and with "large_bytes" nothing else."""
-    model: Annotated[KerasModel | None, FixedOnResume("it shapes the stored networks")] = None
-    """Builds each of the agent's networks, in place of the three settings above."""
+    model: Annotated[KerasModel | None, SHAPES_NETWORKS] = None
+    """Builds each of the agent's networks, in place of `hidden`, `activation` and `encoders`."""
     learning_rate: PositiveFloat | Schedule = 3e-4
     """Adam's step size."""
     batch_size: PositiveInt = 256
@@ -250,7 +248,7 @@ class NetworkAgent(Agent):
             activation=self.activation,
             output_gain=output_gain,
             encoded=encoded,
-            whole=self.model,
+            model=self.model,
         )
 
 

@@ -18,10 +18,19 @@ class GoalSpace(Protocol):
     """The dimensions that wrap around at 2 pi."""
 
     def achieved(self, observation: np.ndarray) -> np.ndarray:
-        """Returns the goal that each of a batch of observation rows achieves."""
+        """Returns the goal that each of a batch of observation rows achieves.
+
+        Args:
+            observation: A batch of observation rows.
+        """
 
     def propose(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
-        """Returns the actions that ask the level below for the goals in `directive`."""
+        """Returns the actions that ask the level below for the goals in `directive`.
+
+        Args:
+            observation: A batch of observation rows.
+            directive: A goal for each.
+        """
 
 
 class Coordinates(Protocol):
@@ -36,10 +45,25 @@ class Coordinates(Protocol):
     """What is stored with the level's weights, so that `check` can compare it later."""
 
     def encode(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
-        """Returns the agent's input vectors for a batch of observation rows and directives."""
+        """Returns the agent's input vectors for a batch of observation rows and directives.
+
+        Args:
+            observation: A batch of observation rows.
+            directive: The level's own goal for each.
+        """
 
     def to_action(self, observation: np.ndarray, point: np.ndarray) -> np.ndarray:
-        """Returns the actions for the level below. `point` is the actor's output times `unit`."""
+        """Returns the actions for the level below. `point` is the actor's output times `unit`.
+
+        Args:
+            observation: A batch of observation rows.
+            point: A row for each.
+        """
 
     def check(self, weights: Weights, level: str) -> None:
-        """Raises `InputError` if the named level's stored weights are in other coordinates."""
+        """Raises `InputError` if the named level's stored weights are in other coordinates.
+
+        Args:
+            weights: The level's stored weights.
+            level: Its name, for the message.
+        """

@@ -95,7 +95,14 @@ class EpsilonGreedyActor(NetworkActor):
         state: np.ndarray,
         rng: np.random.Generator | None,
     ) -> Decision:
-        """Decides for a batch of environments. The arguments are those of `NetworkActor.act`."""
+        """Decides for a batch of environments.
+
+        Args:
+            inputs: A float32 vector for each environment, then any images.
+            mask: 1 for each allowed choice, if the environment has a mask.
+            state: Unused: it has none.
+            rng: For exploring. Without it, the actor is greedy.
+        """
         scores = self.q_values(inputs)
         if rng is not None:
             explores = rng.random(len(scores)) < self._epsilon

@@ -209,7 +209,12 @@ class NaturalGradientLearner(OnPolicyLearner[NaturalGradientConfig]):
         return conjugate_gradient(self.fisher(samples), gradient, self.config.cg_iterations)
 
     def step(self, batch: PolicyBatch, settings: Settings) -> dict[str, Tensor]:
-        """Takes one gradient step of the critic. The arguments are `StochasticLearner.step`'s."""
+        """Takes one gradient step of the critic.
+
+        Args:
+            batch: One minibatch, as tensors.
+            settings: With the "learning_rate".
+        """
         with tf.GradientTape() as tape:
             value_loss = self.value_loss(batch)
             loss = self.config.value_weight * value_loss

@@ -33,7 +33,12 @@ class StochasticActor(NetworkActor):
         self._discrete = list(enumerate(segments(actions.choices), actions.continuous))
 
     def load(self, weights: Weights, steps: int) -> None:
-        """Takes new weights. The arguments are those of `NetworkActor.load`."""
+        """Takes new weights, and the standard deviations among them.
+
+        Args:
+            weights: All that the learner publishes.
+            steps: The primitive steps of the run so far.
+        """
         super().load(weights, steps)
         log_std = weights["policy/log_std"]
         self._std = np.exp(log_std)[None]
@@ -48,7 +53,14 @@ class StochasticActor(NetworkActor):
         state: np.ndarray,
         rng: np.random.Generator | None,
     ) -> Decision:
-        """Decides for a batch of environments. The arguments are those of `NetworkActor.act`."""
+        """Decides for a batch of environments.
+
+        Args:
+            inputs: A float32 vector for each environment, then any images.
+            mask: 1 for each allowed choice, if the environment has a mask.
+            state: Each environment's recurrent state.
+            rng: For exploring. Without it, the actor is greedy.
+        """
         outputs, next_state = self.forward.step(inputs, state)
         action, log_prob = self._choose(outputs, mask, rng)
         if not self.state:

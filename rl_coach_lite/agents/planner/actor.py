@@ -5,8 +5,7 @@ import itertools
 import numpy as np
 
 from rl_coach_lite.agents.planner.graph import ShortestPaths, wrong_graph
-from rl_coach_lite.core.protocols import Sketch
-from rl_coach_lite.extending import Decision, Inputs, Weights
+from rl_coach_lite.extending import Decision, Inputs, Sketch, Weights
 
 # What a training episode is for. It is drawn at the first decision.
 UNDECIDED = 0

@@ -5,19 +5,26 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from rl_coach_lite.agents.common.config import Agent
-from rl_coach_lite.agents.common.coordinates import Coordinates, GoalSpace
 from rl_coach_lite.agents.planner.actor import PlannerActor
 from rl_coach_lite.agents.planner.coordinates import ToleranceCoordinates
 from rl_coach_lite.agents.planner.learner import PlannerLearner
-from rl_coach_lite.core.actions import ActionShape
-from rl_coach_lite.core.config import Share
-from rl_coach_lite.core.errors import InputError
-from rl_coach_lite.core.protocols import Actor, Learner, Task
+from rl_coach_lite.extending import (
+    ActionShape,
+    Actor,
+    Agent,
+    Coordinates,
+    GoalSpace,
+    InputError,
+    Learner,
+    Share,
+    Task,
+)
 
 
 class Planner(Agent):
     """Hands down waypoints along a graph of the places that the level below has been to."""
+
+    exportable = False  # its actor searches the graph for each row
 
     explore: Share = 0.5
     """The share of its training episodes that go to a seldom visited landmark and roam from it."""

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from rl_coach_lite.agents.common.coordinates import GoalSpace
-from rl_coach_lite.core.errors import InputError
-from rl_coach_lite.core.jobs import Weights
+from rl_coach_lite.extending import GoalSpace, InputError, Weights
 
 UNIT_KEY = "filter/unit"
 
