@@ -5,6 +5,7 @@ from gymnasium import spaces
 
 import rl_coach_lite as coach
 from rl_coach_lite import Level
+from rl_coach_lite.environments.goal_contract import GoalRegion
 from rl_coach_lite.environments.info_goal import InfoGoal
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.filters.statistics import Statistics
@@ -63,6 +64,10 @@ STACKS = {
         Level(agent=TD3, filters=[Squashed(), coach.RescaleAction(low=0, high=2)]),
         Level(agent=DQN, directive=coach.AbsoluteGoal(achieved=polar, tolerance=1), steps_limit=3),
         Level(agent=SAC, directive=coach.Skill(names=("a", "b", "c"), until=UNTIL), steps_limit=3),
+    ),
+    "a goal that the environment judges": (
+        Spec("", BODY, TORQUES, goal_region=GoalRegion(is_ball=False, half_widths=(1, 2, 1))),
+        Level(agent=GRU, directive=coach.TaskGoal(shown_as="both")),
     ),
     "a goal in info": (
         Spec("", SENSORS, TORQUES, info_goal=GOAL_IN_INFO),
