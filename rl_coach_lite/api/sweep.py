@@ -14,6 +14,7 @@ from rl_coach_lite.core.errors import CoachError
 from rl_coach_lite.core.interrupts import StopRequest
 from rl_coach_lite.core.jobs import Evaluation
 from rl_coach_lite.core.processes import Child, Code, log_to_stderr
+from rl_coach_lite.core.streams import forgiving_stderr
 from rl_coach_lite.reporting.progress import ProgressDisplay, describe
 from rl_coach_lite.runs.sweeps import Shared, SweepState, Trial
 
@@ -82,7 +83,8 @@ def _serve(connection: Connection, trial: Trial, shared: Shared, folder: Path) -
     episodes, source = settings.pop("episodes"), str(trial.settings["env.source"])
     env = source if ":" in source else None  # the user's own must be named again
     try:
-        run = train(trial.preset, listeners=[ProgressDisplay()], **settings).run
+        with forgiving_stderr():
+            run = train(trial.preset, listeners=[ProgressDisplay()], **settings).run
         score = evaluate(run, episodes=episodes, seed=SHARED_SEED, preset=trial.preset, env=env)
         connection.send(score)
     except KeyboardInterrupt:

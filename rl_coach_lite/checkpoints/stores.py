@@ -73,8 +73,10 @@ class DataStore(Protocol):
 def open_store(location: "str | os.PathLike[str] | DataStore") -> DataStore:
     """The store that a path or a URL names, or that the user has made."""
     if not isinstance(location, str | os.PathLike):
-        is_ours = type(location).__module__.startswith("rl_coach_lite.")
-        return location if is_ours and isinstance(location, DataStore) else UserStore(location)
+        is_built_in = type(location).__module__.startswith("rl_coach_lite.")
+        if is_built_in and isinstance(location, DataStore):
+            return location
+        return UserStore(location)
     location = os.fspath(location)
     scheme, separator, _ = location.partition("://")
     if not separator:
@@ -91,11 +93,14 @@ def open_store(location: "str | os.PathLike[str] | DataStore") -> DataStore:
 
 
 class FolderStore:
+    """A `DataStore` in a folder, with a file for each object. The folder is made when needed."""
+
     def __init__(self, root: Path) -> None:
         self._root = root.absolute()
         self.url = str(self._root)
 
     def put(self, key: str, data: bytes) -> None:
+        """See `DataStore.put`. The file is written under another name, and then renamed."""
         path = self._root / key
         temporary = path.with_name(f"{path.name}.{secrets.token_hex(4)}.tmp")
         with self._errors():
@@ -110,6 +115,7 @@ class FolderStore:
                 temporary.unlink(missing_ok=True)
 
     def create(self, key: str) -> bool:
+        """See `DataStore.create`."""
         path = self._root / key
         with self._errors():
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -120,6 +126,7 @@ class FolderStore:
         return True
 
     def get(self, key: str, limit: int) -> bytes:
+        """See `DataStore.get`."""
         path = self._root / key
         with self._errors():
             if not path.is_file():
@@ -129,13 +136,16 @@ class FolderStore:
             return path.read_bytes()
 
     def names(self, folder: str) -> list[str]:
+        """See `DataStore.names`."""
         with self._errors():
             try:
-                return sorted(e.name for e in os.scandir(self._root / folder) if e.is_file())
+                with os.scandir(self._root / folder) as entries:
+                    return sorted(entry.name for entry in entries if entry.is_file())
             except FileNotFoundError:
                 return []
 
     def delete(self, key: str) -> None:
+        """See `DataStore.delete`."""
         with self._errors():
             (self._root / key).unlink(missing_ok=True)
 

@@ -12,6 +12,7 @@ from safetensors import SafetensorError
 from rl_coach_lite.core.chunks import Chunk
 from rl_coach_lite.core.errors import FormatError, NewerFormatError
 
+# The format version that this release writes, of each kind of data. It reads all earlier ones.
 VERSIONS = {
     "checkpoint": 1,
     "part": 1,
@@ -26,10 +27,12 @@ VERSIONS = {
 
 
 def header(kind: str) -> dict[str, Any]:
+    """The keys that say which of `VERSIONS` a JSON document is, and in which version."""
     return {"format": f"rl_coach_lite.{kind}", "version": VERSIONS[kind]}
 
 
 def check_header(kind: str, document: Any) -> None:
+    """Raises `FormatError` unless `document` is of that kind, in a version that can be read."""
     if not isinstance(document, dict) or document.get("format") != header(kind)["format"]:
         raise FormatError(f"This is not an rl_coach_lite {kind}.")
     if document["version"] < 1:
@@ -66,6 +69,7 @@ def pack(kind: str, data: Any, chunks: list[Chunk] | None = None) -> bytes:
     tensors: dict[str, np.ndarray] = {}
 
     def reference(value: Any) -> Any:
+        """What stands in the JSON for a value that JSON cannot hold."""
         name = str(len(tensors))
         if isinstance(value, np.ndarray):
             tensors[name] = np.asarray(value, order="C")
@@ -86,14 +90,19 @@ def pack(kind: str, data: Any, chunks: list[Chunk] | None = None) -> bytes:
 
 
 def unpack(kind: str, blob: bytes, chunks: Sequence[Chunk] = ()) -> Any:
-    """Decodes `pack`'s bytes. Tuples come back as lists."""
+    """Decodes `pack`'s bytes. Tuples come back as lists.
+
+    `chunks` are those that `pack` left out, in the same order.
+    """
 
     def resolve(value: dict[str, Any]) -> Any:
         if "$array" in value:
             return tensors[value["$array"]]
         if "$chunk" in value:
             return chunks[value["$chunk"]]
-        return tensors[value["$bytes"]].tobytes() if "$bytes" in value else value
+        if "$bytes" in value:
+            return tensors[value["$bytes"]].tobytes()
+        return value
 
     with reading(kind):
         tensors = safetensors.numpy.load(blob)

@@ -73,6 +73,37 @@ def running_as_command(with_watchdog: bool) -> Iterator[None]:
         yield
 
 
+@dataclass
+class _RaisingHandler:
+    """A signal handler that raises the exception that `error` makes of the signal's number."""
+
+    error: Callable[[int], BaseException]
+
+    def __call__(self, number: int, frame: FrameType | None) -> None:
+        raise self.error(number)
+
+
+@contextmanager
+def fatal_signals_raising(error: Callable[[int], BaseException]) -> Iterator[None]:
+    """Within the block, SIGTERM and SIGHUP raise `error(signal)` in place of killing the process.
+
+    A signal that the user handles or ignores is left alone.
+    """
+    handler = _RaisingHandler(error)
+
+    def restore(number: int) -> None:
+        if signal.getsignal(number) is handler:  # or else the user has set one meanwhile
+            signal.signal(number, signal.SIG_DFL)
+
+    with ExitStack() as cleanup:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGTERM, signal.SIGHUP):
+                if signal.getsignal(number) == signal.SIG_DFL:
+                    signal.signal(number, handler)
+                    cleanup.callback(restore, number)
+        yield
+
+
 class StopRequest:
     """Whether a signal has asked the work to stop. The work looks between its steps.
 
@@ -98,7 +129,9 @@ class StopRequest:
             yield
             return
         numbers = [signal.SIGINT, signal.SIGTERM]
-        if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # `nohup` has it ignored
+        # `nohup` has SIGHUP ignored, and a program may have a use of its own for it.
+        on_hangup = signal.getsignal(signal.SIGHUP)
+        if on_hangup == signal.SIG_DFL or isinstance(on_hangup, _RaisingHandler):
             numbers.append(signal.SIGHUP)
         self._ctrl_c = watchdog.CtrlCCounter()
         self._has_quit = False

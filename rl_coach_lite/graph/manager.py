@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
@@ -27,6 +27,9 @@ class RunControl(Protocol):
     def call(self, trains: bool = False) -> AbstractContextManager[None]:
         """Surrounds each stretch of the run's work. `trains` says that it changes the state."""
 
+    def guarding(self) -> AbstractContextManager[None]:
+        """Surrounds the user's `with` block."""
+
     def save_checkpoint(self) -> None:
         """Returns once the present state is in the store."""
 
@@ -41,7 +44,9 @@ class GraphManager:
     Logs, periodic evaluations and periodic checkpoints go on within the calls as in `train`.
 
     Ctrl-C or SIGTERM during a call stores a checkpoint and raises `KeyboardInterrupt`, after which
-    you may go on. Between calls, signals, BLAS threads and the global generators are your own.
+    you may go on, unless a long update had to be cut short. Between calls, your signal handlers,
+    BLAS threads and global generators are as you left them. In a `with` block, a SIGTERM that you
+    do not handle raises `KeyboardInterrupt` there too, so that leaving the block saves the run.
 
     Attributes:
         level_managers: A `LevelManager` for each level, by name, top first.
@@ -63,6 +68,7 @@ class GraphManager:
         # These two are for `train`, and not part of the public surface.
         self.loop = loop
         self.control = control
+        self._with_block = ExitStack()
 
     @property
     def run(self) -> Path:
@@ -149,6 +155,7 @@ class GraphManager:
         self.control.close()
 
     def __enter__(self) -> Self:
+        self._with_block.enter_context(self.control.guarding())
         return self
 
     def __exit__(
@@ -157,7 +164,8 @@ class GraphManager:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        self.close()
+        with self._with_block:
+            self.close()
 
 
 def _is_count(value: object, least: int) -> bool:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from rl_coach_lite.core.errors import (
     SupersededError,
     exits_as_errors,
 )
-from rl_coach_lite.core.interrupts import Interrupted, Quit, StopRequest
+from rl_coach_lite.core.interrupts import Interrupted, Quit, StopRequest, fatal_signals_raising
 from rl_coach_lite.core.jobs import Evaluation
 from rl_coach_lite.core.seeding import preserved_global_generators
 from rl_coach_lite.graph.loop import TrainingLoop
@@ -86,6 +86,10 @@ class ActiveRun:
                 scopes.enter_context(self._training())
             with exits_as_errors():
                 yield
+
+    def guarding(self) -> AbstractContextManager[None]:
+        """Surrounds the user's `with` block, so that a signal between calls leads to `close`."""
+        return fatal_signals_raising(lambda number: Stopped(number, self.result()))
 
     def save_checkpoint(self) -> None:
         """Stores the present state, also if a checkpoint of this step exists."""

@@ -1,4 +1,4 @@
-"""SOURCE: a run's folder or a store, with @STEP or @best."""
+"""Finds the checkpoints that a SOURCE names: a run's folder or a store, with @STEP or @best."""
 
 import logging
 import os
@@ -17,7 +17,7 @@ from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import State
 from rl_coach_lite.runs.folder import read_record
 from rl_coach_lite.runs.ownership import locate_store
-from rl_coach_lite.runs.result import TrainResult, live_parts
+from rl_coach_lite.runs.result import LiveParts, TrainResult, live_parts
 
 log = logging.getLogger(__name__)
 Location = str | os.PathLike[str] | DataStore
@@ -25,11 +25,15 @@ RunSource = Location | TrainResult
 
 
 class Source(NamedTuple):
+    """The checkpoints that a SOURCE may mean. The first one that is not damaged is taken."""
+
     candidates: list[Checkpoint]  # newest first
-    best: bool
+    best: bool  # the weights of the best evaluation are wanted, in place of the last ones
 
 
 class StoredPolicy(NamedTuple):
+    """The weights that each level acts with, their step, and the checkpoint that had them."""
+
     loaded: Loaded
     steps: int
     weights: list[Weights]
@@ -47,52 +51,75 @@ def first_contact() -> Iterator[None]:
 
 
 def newest_first(stores: Sequence[DataStore]) -> list[Checkpoint]:
-    """A run's folder can be ahead of its store, with a checkpoint that was kept in an outage."""
+    """The checkpoints of one run's stores, starting with the store that has come furthest.
+
+    A run's folder can be ahead of its store, with a checkpoint that was kept in an outage.
+    """
     with first_contact():
-        lists = sorted(map(checkpoints, stores), key=lambda f: -f[0].name.steps if f else 1)
-    return [checkpoint for found in lists for checkpoint in found]
+        per_store = [found for found in map(checkpoints, stores) if found]
+    per_store.sort(key=lambda found: found[0].name.steps, reverse=True)
+    return [checkpoint for found in per_store for checkpoint in found]
 
 
 def open_source(source: RunSource) -> Source:
+    """Lists the checkpoints that `source` names. Raises `InputError` if there is none."""
     if not isinstance(source, str | os.PathLike | DataStore | TrainResult):
         raise InputError(
             "A source is the result of `train`, a run's folder, a store's URL or a DataStore, "
             f"not {source!r:.80}."
         )
-    live = live_parts(source)
-    if isinstance(source, TrainResult):
-        source = source.source
-    which = None
-    if not isinstance(source, DataStore):
-        source = os.fspath(source)
-        match = re.fullmatch(r"(.+)@(best|\d[\d_.e]*[kKmM]?)/?", source)
-        if match and not Path(source).expanduser().exists():
-            source, which = match.groups()
-    stores = [open_store(source)]
-    if isinstance(stores[0], FolderStore):
-        record = read_record(Path(stores[0].url))
-        if record and record.store:
-            # A DataStore of the user's own cannot be opened from its URL.
-            location = live.store if live else locate_store(Path(stores[0].url), record)
-            stores.insert(0, open_store(location))
+    location, suffix = _split_suffix(source)
+    main_store, *others = _stores_at(location, live_parts(source))
     try:
-        found = newest_first(stores)
+        found = newest_first([main_store, *others])
     except (InputError, StoreOutageError) as error:
-        if not (found := newest_first(stores[1:])):
+        found = newest_first(others)
+        if not found:
             raise
         log.warning("%s Using the checkpoint in the run's folder.", error)
     if not found:
-        raise InputError(f"There is no checkpoint in {stores[0].url}.")
-    if which in (None, "best"):
-        return Source(found, which == "best")
-    chosen = [c for c in found if c.name.steps == parse_count(str(which))]
+        raise InputError(f"There is no checkpoint in {main_store.url}.")
+    if suffix is None or suffix == "best":
+        return Source(found, best=suffix == "best")
+
+    steps = parse_count(suffix)
+    chosen = [checkpoint for checkpoint in found if checkpoint.name.steps == steps]
     if not chosen:
-        steps = ", ".join(map(str, sorted({c.name.steps for c in found})))
-        raise InputError(f"{stores[0].url} has no checkpoint at step {which}. It has: {steps}.")
-    return Source(chosen, False)
+        available = sorted({checkpoint.name.steps for checkpoint in found})
+        raise InputError(
+            f"{main_store.url} has no checkpoint at step {suffix}. It has: "
+            f"{', '.join(map(str, available))}."
+        )
+    return Source(chosen, best=False)
+
+
+def _split_suffix(source: RunSource) -> tuple[Location, str | None]:
+    """The place, and what follows its "@". A folder whose own name has an "@" is left whole."""
+    if isinstance(source, DataStore):
+        return source, None
+    text = source.source if isinstance(source, TrainResult) else os.fspath(source)
+    match = re.fullmatch(r"(.+)@(best|\d[\d_.e]*[kKmM]?)/?", text)
+    if match and not Path(text).expanduser().exists():
+        return match[1], match[2]
+    return text, None
+
+
+def _stores_at(location: Location, live: LiveParts | None) -> list[DataStore]:
+    """The store at `location`. If that is a run's folder, the store that it names comes first."""
+    store = open_store(location)
+    if not isinstance(store, FolderStore):
+        return [store]
+    folder = Path(store.url)
+    record = read_record(folder)
+    if record is None or record.store is None:
+        return [store]
+    if live:  # a DataStore of the user's own cannot be opened from its URL
+        return [open_store(live.store), store]
+    return [open_store(locate_store(folder, record)), store]
 
 
 def level_paths(manifest: Manifest, saver: str) -> list[str]:
+    """The path of each level's saver of that name, top first."""
     return [f"level/{index}/{saver}" for index in range(len(manifest.levels))]
 
 
@@ -101,9 +128,14 @@ def fetch_policy(source: Source, networks: bool = False) -> StoredPolicy:
 
     def paths(manifest: Manifest) -> list[str]:
         if source.best:
-            return ["environment", "best", *["best/networks"] * networks]
-        others = level_paths(manifest, "networks") if networks else []
-        return ["environment", *level_paths(manifest, "policy"), *others]
+            policy_paths = ["best"]
+            network_paths = ["best/networks"]
+        else:
+            policy_paths = level_paths(manifest, "policy")
+            network_paths = level_paths(manifest, "networks")
+        if networks:
+            return ["environment", *policy_paths, *network_paths]
+        return ["environment", *policy_paths]
 
     loaded = load_newest(source.candidates, paths)
     if not source.best:
@@ -116,7 +148,7 @@ def fetch_policy(source: Source, networks: bool = False) -> StoredPolicy:
 
 
 def stored_networks(source: Source, loaded: Loaded) -> list[State]:
-    """Each level's, of what `fetch_policy(source, networks=True)` loaded."""
+    """All networks of each level, from what `fetch_policy(source, networks=True)` loaded."""
     if source.best:
         return loaded.states["best/networks"]["levels"]
     return [loaded.states[path] for path in level_paths(loaded.manifest, "networks")]

@@ -106,7 +106,9 @@ def process_state():
     return threads, handlers, random.getstate(), np.random.get_state()[1].tolist()
 
 
-def test_between_calls_the_process_is_the_users():
+def test_between_calls_the_process_is_the_users(request):
+    earlier = signal.signal(signal.SIGTERM, lambda number, frame: None)
+    request.addfinalizer(lambda: signal.signal(signal.SIGTERM, earlier))
     preset = linear(steps=64)
     coach.train(preset)  # loads every library that has a BLAS
     with threadpool_limits(2, "blas"):

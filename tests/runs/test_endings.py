@@ -16,7 +16,6 @@ import rl_coach_lite as coach
 from rl_coach_lite.api.inspect import inspect
 from rl_coach_lite.cli.main import main
 from rl_coach_lite.core import interrupts
-from rl_coach_lite.core.errors import AbandonedError
 from rl_coach_lite.graph import loop
 from rl_coach_lite.graph.agent_trainer import AgentTrainer
 
@@ -117,10 +116,11 @@ def test_sys_exit_in_an_environment_is_one_message_and_status_1(capfd):
     assert f"Checkpoints are written to {Path(RUN).absolute()}" in output.err
 
 
-def test_sys_exit_in_a_worker_ends_the_run_at_once():
+@pytest.mark.parametrize("place", [{"num_workers": 1}, {"overrides": "env.own_process=True"}])
+def test_sys_exit_in_another_process_ends_the_run_at_once(place):
     Path("quits.py").write_text(QUITS)
-    with pytest.raises(AbandonedError, match=r"sys\.exit\(\) was called in step"):
-        coach.train(flat("quits.py:Quits"), num_workers=1, **NAMED)
+    with pytest.raises(coach.CoachError, match=r"in (its )?step"):
+        coach.train(flat("quits.py:Quits"), **place, **NAMED)
     assert inspect(RUN)["steps"] == 128
 
 
@@ -153,6 +153,14 @@ def test_a_run_that_does_not_answer_a_signal_is_saved_by_another_thread(monkeypa
     with pytest.raises(KeyboardInterrupt):
         coach.train(flat(), listeners=[At(64, held_up)], **NAMED)
     assert inspect(RUN)["checkpoints"] == [0, 64]
+
+
+def test_sigterm_between_the_calls_of_a_with_block_saves_the_run():
+    with pytest.raises(KeyboardInterrupt), coach.build(flat(), **NAMED) as graph:
+        graph.heatup()
+        assert signal.getsignal(signal.SIGTERM) != signal.SIG_DFL
+        signal.raise_signal(signal.SIGTERM)
+    assert inspect(RUN)["steps"] == 64 and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
 
 
 def test_a_closed_terminal_stops_the_run_and_an_echoed_ctrl_c_counts_once():
