@@ -112,6 +112,16 @@ def test_a_moved_folder_keeps_its_store(released):
     assert inspect("store")["checkpoints"] == [64, 128]
 
 
+def test_a_far_copy_of_a_released_folder_leaves_its_bucket_alone(s3_url):
+    train(RUN, 64, store=s3_url)
+    as_released(RUN)
+    time.sleep(1.1)  # S3 tells times in whole seconds
+    shutil.copytree(RUN, "far/run")
+    train("far/run", 128)
+    train(RUN, 96)
+    assert inspect(s3_url)["checkpoints"] == [64, 96]
+
+
 def test_a_folder_restored_on_another_machine_keeps_its_bucket(s3_url):
     train(RUN, 64, store=s3_url)
     shutil.copytree(RUN, "home/run")
