@@ -33,6 +33,7 @@ nav:
       - extending/goal.md
       - extending/directive.md
       - extending/oracle.md
+      - extending/helper.md
       - extending/saver.md
       - extending/data-store.md
   - Reference:

@@ -11,6 +11,7 @@ from rl_coach_lite.agents.common.config import (
     ImitatingAgent,
     NetworkAgent,
     ReplayAgent,
+    StackPosition,
 )
 from rl_coach_lite.agents.common.coordinates import Coordinates, GoalSpace
 from rl_coach_lite.agents.common.critics import Critics
@@ -71,6 +72,7 @@ from rl_coach_lite.core.schedules import Decisions, Linear, Schedule, Steps, val
 from rl_coach_lite.core.seeding import EVALUATION_SEEDS
 from rl_coach_lite.core.transitions import End, Transitions
 from rl_coach_lite.directives.base import Directive, Rule
+from rl_coach_lite.directives.goal_rule import GoalRule
 from rl_coach_lite.environments.batch import EpisodeStart
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.exactness import check_exact_snapshots
@@ -82,6 +84,8 @@ from rl_coach_lite.exploration.distribution import (
 )
 from rl_coach_lite.filters.filters import Filter
 from rl_coach_lite.filters.statistics import Statistics
+from rl_coach_lite.helpers.base import Helper, HelperNetwork
+from rl_coach_lite.helpers.learner import HelperBatch, HelperLearner
 from rl_coach_lite.memories.replay import ReplayBatch, ReplayMemory
 from rl_coach_lite.memories.returns import generalized_advantages
 from rl_coach_lite.models.config import WorldModel
@@ -122,7 +126,12 @@ __all__ = [
     "EpsilonGreedyActor",
     "Filter",
     "FixedOnResume",
+    "GoalRule",
     "GoalSpace",
+    "Helper",
+    "HelperBatch",
+    "HelperLearner",
+    "HelperNetwork",
     "ImitatingAgent",
     "InputError",
     "Inputs",
@@ -161,6 +170,7 @@ __all__ = [
     "Share",
     "Sketch",
     "SnapshotError",
+    "StackPosition",
     "State",
     "Statistics",
     "Steps",

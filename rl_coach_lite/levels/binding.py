@@ -5,8 +5,7 @@ from contextlib import contextmanager
 
 from gymnasium import spaces
 
-from rl_coach_lite.agents.common.config import Agent
-from rl_coach_lite.agents.common.rollout_requests import RolloutAgent, requests_rollouts
+from rl_coach_lite.agents.common.config import Agent, StackPosition
 from rl_coach_lite.core.actions import ActionLayout
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.directives.base import Rule
@@ -55,24 +54,22 @@ def bind_levels(levels: Mapping[str, Level], spec: Spec) -> list[Controller]:
             helpers = LevelHelpers([*_bound_helpers(level, spec), *rules[name].helpers])
             binding = LevelBinding(name, level, spec, context, actions, hidden, helpers)
             controllers.insert(0, _controller_for(binding))
-    _check_rollout_requests(controllers)
+    _check_positions(controllers)
     return controllers
 
 
-def _check_rollout_requests(controllers: list[Controller]) -> None:
-    """An agent that requests rollouts must be the top level, and the only one that learns."""
+def _check_positions(controllers: list[Controller]) -> None:
+    """Lets each agent that learns refuse its position in the stack."""
     learners = [(level, agent) for level in controllers for agent in level.learners()]
-    for level, agent in learners:
-        if not (isinstance(agent, RolloutAgent) and agent.requests_rollouts):
-            continue
-        reason = f"{type(agent).__name__} plays episodes of its own, so"
-        if level is not controllers[0] or not isinstance(level, AgentController):
-            raise InputError(f"{reason} it must be the only agent of the top level.")
-        if level.binding.helpers.own and not agent.has_ordinary_rounds:
-            raise InputError(f"{reason} its level's helpers would get no transitions.")
-        if len(learners) > 1:
-            other, _ = learners[1]
-            raise InputError(f"{reason} level {other.name!r} must be Frozen or Scripted.")
+    for index, (level, agent) in enumerate(learners):
+        others = learners[:index] + learners[index + 1 :]
+        position = StackPosition(
+            is_whole_top=level is controllers[0] and isinstance(level, AgentController),
+            other_learners=tuple(other.name for other, _ in others),
+            has_helpers=bool(level.binding.helpers.own),
+            directive_learns=bool(level.rule.weights),
+        )
+        agent.check_position(position)
 
 
 def _bound_helpers(level: Level, spec: Spec) -> list[Helper]:
@@ -88,14 +85,9 @@ def _controller_for(binding: LevelBinding) -> Controller:
     )
     agent = binding.level.agent
     rule = binding.context.rule
-    can_host_learning = isinstance(agent, Agent) and (
-        binding.frozen or not requests_rollouts(agent)
-    )
-    if rule.weights and not can_host_learning:
+    if rule.weights and not isinstance(agent, Agent):
         kind = type(binding.level.directive).__name__
-        raise InputError(
-            f"{kind} learns, so its level needs a single agent that learns from ordinary rounds."
-        )
+        raise InputError(f"{kind} learns, so its level needs a single agent.")
     if isinstance(agent, Agent):
         return AgentController(binding, agent)
     if isinstance(agent, Scripted):

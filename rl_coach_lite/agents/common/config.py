@@ -4,7 +4,7 @@ import itertools
 from abc import abstractmethod
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -25,6 +25,22 @@ from rl_coach_lite.networks.parts import Convolutions, Encoder, KerasModel
 
 LOSS_BYTES = 36  # of each gradient step's loss, as an array entry and in the list that is averaged
 SHAPES_NETWORKS = FixedOnResume("it shapes the stored networks")
+
+
+class StackPosition(NamedTuple):
+    """Where an agent that learns stands among a preset's levels.
+
+    Attributes:
+        is_whole_top: Whether it is the top level's only agent.
+        other_learners: The name of the level of each other agent that learns.
+        has_helpers: Whether its level has helper networks.
+        directive_learns: Whether its level's rule has weights of its own.
+    """
+
+    is_whole_top: bool
+    other_learners: tuple[str, ...]
+    has_helpers: bool
+    directive_learns: bool
 
 
 class Agent(Config):
@@ -69,6 +85,13 @@ class Agent(Config):
             actions: The continuous entries and the choices of the level's actions.
         """
         return None
+
+    def check_position(self, position: StackPosition) -> None:
+        """Raises `InputError` if this agent cannot learn there. By default it can learn anywhere.
+
+        Args:
+            position: Where it stands, and what else learns.
+        """
 
     def image_inputs(self, layout: ObservationLayout) -> list[ImageInput]:
         """Returns the leaves of the observation that this agent takes as images.

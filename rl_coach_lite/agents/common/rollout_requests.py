@@ -14,8 +14,9 @@ from typing import ClassVar, Protocol
 import numpy as np
 from pydantic import PositiveInt
 
-from rl_coach_lite.agents.common.config import Agent
+from rl_coach_lite.agents.common.config import Agent, StackPosition
 from rl_coach_lite.core.config import Config
+from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import Inputs, State, Task
 from rl_coach_lite.core.seeding import EVALUATION_SEEDS
@@ -86,6 +87,25 @@ class RolloutAgent(Agent):
     def fork_every(self) -> int:
         """Above 0, the findings of ordinary jobs hold "forks": one in so many decisions."""
         return 0
+
+    def check_position(self, position: StackPosition) -> None:
+        """Refuses to request rollouts unless it is the top level, and the only agent that learns.
+
+        Args:
+            position: Where it stands, and what else learns.
+        """
+        if not self.requests_rollouts:
+            return
+        reason = f"{type(self).__name__} plays episodes of its own, so"
+        if not position.is_whole_top:
+            raise InputError(f"{reason} it must be the only agent of the top level.")
+        if position.other_learners:
+            other = position.other_learners[0]
+            raise InputError(f"{reason} level {other!r} must be Frozen or Scripted.")
+        if position.directive_learns:
+            raise InputError(f"{reason} its level cannot have a directive that learns.")
+        if position.has_helpers and not self.has_ordinary_rounds:
+            raise InputError(f"{reason} its level's helpers would get no transitions.")
 
     def check_environment(self, env: Env, instance: int) -> None:
         """Raises `InputError` before the run starts, if the environment cannot serve its requests.
