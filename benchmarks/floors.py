@@ -66,7 +66,7 @@ class Turns(coach.Listener):
 
         def act(seen):
             action = actor.act((np.float32(seen),), None, np.zeros((len(seen), 0)), rng).action
-            space, action = self.envs[0].action_space, learner.task.from_agent(action)
+            space, action = self.envs[0].action_space, learner.task.scaling.from_agent(action)
             played.append(
                 list(action.clip(space.low, space.high))
                 if space.shape

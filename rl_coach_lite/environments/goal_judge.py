@@ -21,13 +21,13 @@ from rl_coach_lite.environments.goal_contract import (
 )
 
 Goals = Any  # an array or a list, with one goal in the environment's own form for each step
-Info = Mapping[Any, Any]
+Info = dict[Any, Any]
 
 
 class WatchedInfo(dict[Any, Any]):
     """A copy of an `info` that notes which of its keys are read."""
 
-    def __init__(self, info: Info) -> None:
+    def __init__(self, info: Mapping[Any, Any]) -> None:
         super().__init__(info)
         self.read: set[Any] = set()
 
@@ -132,8 +132,8 @@ def _dict_of_arrays(infos: Sequence[Info]) -> Info:
     """Stacks the values of infos that have the same keys. Reading it counts for the first."""
     first = infos[0]
     stacked = WatchedInfo({})
-    for key, _ in dict.items(first) if isinstance(first, dict) else first.items():
-        stacked[key] = np.array([dict.get(info, key) for info in infos])  # type: ignore[arg-type]
+    for key in dict.keys(first):  # the methods of `dict` itself do not count as reading
+        stacked[key] = np.array([dict.get(info, key) for info in infos])
     if isinstance(first, WatchedInfo):
         stacked.read = first.read
     return stacked
@@ -160,14 +160,14 @@ class GoalJudge:
             self._kept_info.decode(info),
         )
 
-    def succeeded(self, observation: Any, info: Info) -> bool | None:
+    def succeeded(self, observation: Any, info: Mapping[Any, Any]) -> bool | None:
         """Whether a real step reached its goal, or None if the goal functions do not tell."""
         if self._contract.success_from is None:
             return None
         verdicts = self._verdicts([observation[ACHIEVED]], [observation[DESIRED]], [dict(info)])
         return bool(verdicts.reached[0])
 
-    def check_kept(self, observation: Any, info: Info) -> None:
+    def check_kept(self, observation: Any, info: Mapping[Any, Any]) -> None:
         """Refuses a real step whose reward depends on a part of `info` that is not stored."""
         lost = info.keys() - self._kept_info.keys
         if not lost:

@@ -7,7 +7,7 @@ type that the environment itself gives.
 import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 import gymnasium
 import numpy as np
@@ -155,7 +155,7 @@ class _Probe:
         by_goal = rewards.reshape(len(self._goals), -1)
         distances = np.linalg.norm(points[0] - self._goal, axis=1)
         miss = np.lexsort((-distances, by_goal[0]))[0]  # the furthest of the worst
-        success_from = None
+        success_from: Literal["reward", "terminated"] | None = None
         if self._has_region(by_goal):
             success_from = "reward"
         elif terminated[0] and not terminated[miss]:  # the first point is the goal itself
@@ -317,7 +317,9 @@ class _Probe:
 
     def _find_calling(self, name: str) -> Calling:
         """The first form in which a function gives one number for the real step."""
-        forms = get_args(CallForm) if self._achieved_form and self._desired_form else ["single"]
+        forms: tuple[CallForm, ...] = ("single",)
+        if self._achieved_form and self._desired_form:  # only arrays can be stacked
+            forms = get_args(CallForm)
         failures = []
         for form in forms:
             read_before = set(self.info.read)

@@ -26,7 +26,6 @@ class Controller(ABC):
 
     def __init__(self, binding: LevelBinding) -> None:
         self.binding = binding
-        self.seat = binding
         self.name = binding.name
         self.level = binding.level
         self.rule = binding.context.rule
@@ -101,12 +100,13 @@ class AgentController(Controller):
         task = self.task
         mask = task.mask(observation)
         if heatup and rng and self._heats_up_randomly:
-            return Decision(task.from_agent(uniform(task.actions, len(observation), mask, rng)))
+            action = uniform(task.actions, len(observation), mask, rng)
+            return Decision(task.scaling.from_agent(action))
         if self._frozen:
             rng = None
         inputs = task.encode(observation, directive)
         action, extras, next_state = self.actor.act(inputs, mask, state, rng)
-        action = task.from_agent(action)
+        action = task.scaling.from_agent(action)
         if task.coordinates:
             action = task.coordinates.to_action(observation, action)
         return Decision(action, extras, next_state)
@@ -115,7 +115,7 @@ class AgentController(Controller):
         self, observation: np.ndarray, directive: np.ndarray, action: np.ndarray
     ) -> np.ndarray:
         """See `Controller.handed_down`."""
-        return self.task.clipped(action)
+        return self.task.scaling.clipped(action)
 
     def sketch(
         self, observation: np.ndarray, directive: np.ndarray, state: np.ndarray
@@ -124,7 +124,8 @@ class AgentController(Controller):
         if not isinstance(self.actor, Sketching):
             return None
         sketch = self.actor.sketch(self.task.encode(observation, directive), state)
-        return Sketch(self.task.from_agent(sketch.edges), self.task.from_agent(sketch.path))
+        scaled = self.task.scaling.from_agent
+        return Sketch(scaled(sketch.edges), scaled(sketch.path))
 
 
 class ScriptedController(Controller):

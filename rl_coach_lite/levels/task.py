@@ -1,6 +1,5 @@
 """A level as its agent sees it: raw transitions on one side, inputs and rewards on the other."""
 
-import logging
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -16,13 +15,11 @@ from rl_coach_lite.core.transitions import Transitions
 from rl_coach_lite.directives.goal_rule import GoalRule
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.filters.statistics import Statistics
+from rl_coach_lite.levels.action_scaling import ActionScaling
 from rl_coach_lite.levels.config import Level
 from rl_coach_lite.levels.helpers import LevelHelpers
 from rl_coach_lite.levels.rewards import LevelRewards
 from rl_coach_lite.relabeling.base import LevelContext
-
-log = logging.getLogger(__name__)
-UNBOUNDED = 1e9  # many environments write "no bound" as a huge number
 
 # The names under which a task's own state is stored among its level's weights.
 INPUTS = "filter/inputs"  # the statistics of the unfiltered inputs
@@ -115,17 +112,9 @@ class LevelTask:
         mask = self._layout.mask(observation)
         return None if mask is None else mask[:, self._choice_columns]
 
-    def from_agent(self, action: np.ndarray) -> np.ndarray:
-        """Scales the agent's actions from [-1, 1] to the units of the space below."""
-        return action * self.scale + self.centre if self._rescales else action
-
     def to_agent(self, action: np.ndarray) -> np.ndarray:
-        """The inverse of `from_agent`."""
-        return (action - self.centre) / self.scale if self._rescales else action
-
-    def clipped(self, action: np.ndarray) -> np.ndarray:
-        """Cuts scaled actions to their range."""
-        return np.minimum(np.maximum(action, self.low), self.high) if self.clips else action
+        """See `Task.to_agent`."""
+        return self.scaling.to_agent(action)
 
     def stored(self, block: Transitions) -> Sequence[Transitions]:
         """See `Task.stored`."""
@@ -181,7 +170,7 @@ class LevelTask:
                 )
             self.seen[name] = Statistics(weights[name])
         if REACH in self._gathered:
-            self._fit_action_range()
+            self.scaling.fit(self.seen[REACH])
         if PEAKS in self._gathered:
             for image, peak in zip(self._adaptive_images, self.seen[PEAKS].high, strict=True):
                 image.adapt(peak)
@@ -219,25 +208,8 @@ class LevelTask:
 
     def warn_of_clipped_actions(self) -> None:
         """Warns if the agent's range lies wholly outside the environment's, in some entry."""
-        if self.context.below:
-            return
-        size = self.actions.continuous
-        start = (self.centre - self.scale)[:size]
-        stop = (self.centre + self.scale)[:size]
-        low, high = self._space_bounds
-        outside = np.flatnonzero(((stop <= low) | (start >= high)) & (low < high))
-        if outside.size:
-            entry = outside[0]
-            log.warning(
-                "Level %r explores entry %d of its actions from %g to %g, but its bounds are %g "
-                "and %g, so nearly every action is clipped. Choose a range with RescaleAction.",
-                self.name,
-                entry,
-                start[entry],
-                stop[entry],
-                low[entry],
-                high[entry],
-            )
+        if self.context.below is None:
+            self.scaling.warn_if_all_is_clipped(self.name)
 
     def _unfiltered_vector(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
         if self.coordinates:
@@ -257,10 +229,9 @@ class LevelTask:
     def _goals_shared_with_below(self) -> GoalRule | None:
         """The rule of the level below, if both levels seek goals in the same space."""
         below = self.context.below
-        both_seek_goals = isinstance(self.rule, GoalRule) and isinstance(below, GoalRule)
-        if both_seek_goals and self.rule.shares_goal_space(below):
-            return below
-        return None
+        if not (isinstance(self.rule, GoalRule) and isinstance(below, GoalRule)):
+            return None
+        return below if self.rule.shares_goal_space(below) else None
 
     def _set_up_inputs(self, binding: LevelBinding) -> None:
         """Finds the shapes of the inputs, by encoding a blank observation."""
@@ -282,62 +253,18 @@ class LevelTask:
     def _set_up_actions(self, actions: ActionLayout) -> None:
         self.actions = actions.shape
         self._choice_columns = actions.choice_columns
-        low = actions.low
-        high = actions.high
-        self._space_bounds = (low, high)
-        for filter_ in self.level.filters:
-            low, high = filter_.action_range(low, high)
-        self._bounds = (low, high)
-        self._is_open = np.abs(self._bounds) >= UNBOUNDED
-        # A real environment clips to its own space, which leaves nothing to clip here.
-        self.clips = bool(self.context.below) or low is not actions.low
-
+        self.scaling = ActionScaling(
+            actions,
+            self.level.filters,
+            is_bottom=self.context.below is None,
+            start_at_bound=self.agent.start_at_bound,
+            unit=self.coordinates.unit if self.coordinates else None,
+        )
         # Subgoals without bounds get the range of the goals that have been achieved.
-        self.seen[REACH] = Statistics.empty(len(low))
         hands_down_goals = isinstance(self.context.below, GoalRule)
-        if self._is_open.any() and hands_down_goals and not self.coordinates:
+        if self.scaling.has_open_side and hands_down_goals and not self.coordinates:
+            self.seen[REACH] = Statistics.empty(self.actions.continuous)
             self._gathered.append(REACH)
-        self._fit_action_range()
-
-    def _fit_action_range(self) -> None:
-        """Works out how actions are scaled and clipped."""
-        low, high = self._bounds
-        reach = self.seen[REACH]
-        if reach.count:
-            low, high = np.where(self._is_open, (reach.low, reach.high), self._bounds)
-        if self.agent.start_at_bound:
-            # All that has been reached may lie on the wrong side of an entry's only bound.
-            is_empty = (low >= high) & (self._is_open[0] != self._is_open[1])
-            low, high = np.where(is_empty, self._bounds, (low, high))
-        self.low = self._with_choices(np.maximum(low, -UNBOUNDED), -np.inf)
-        self.high = self._with_choices(np.minimum(high, UNBOUNDED), np.inf)
-
-        # What the agent's -1 and 1 stand for.
-        if self.coordinates:
-            start = -self.coordinates.unit
-            stop = self.coordinates.unit
-        else:
-            start, stop = self._finite_range(low, high)
-        self.centre = self._with_choices((start + stop) / 2, 0)
-        self.scale = self._with_choices(np.where(stop > start, (stop - start) / 2, 1), 1)
-        self._rescales = bool(self.centre.any() or (self.scale != 1).any())
-
-    def _finite_range(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The bounds where there are two, and otherwise a range of length 2."""
-        has_low = np.abs(low) < UNBOUNDED
-        has_high = np.abs(high) < UNBOUNDED
-        start = np.where(has_low & has_high, low, -1)
-        stop = np.where(has_low & has_high, high, 1)
-        if not self.agent.start_at_bound:
-            return start, stop
-        only_one = [has_low & ~has_high, has_high & ~has_low]
-        start = np.select(only_one, [low, high - 2], start)
-        stop = np.select(only_one, [low + 2, high], stop)
-        return start, stop
-
-    def _with_choices(self, continuous: np.ndarray, for_choices: float) -> np.ndarray:
-        """A value for every column of an action, given those of the continuous columns."""
-        return np.append(continuous, [for_choices] * len(self.actions.choices)).astype(np.float32)
 
     def _stored_rule_weights(self, weights: Weights) -> Weights:
         stored = {}
@@ -352,9 +279,8 @@ class LevelTask:
         """Refuses an agent or a transform that cannot work at this level."""
         is_bottom = self.context.below is None
         need = self.agent.misfit(self.actions)
-        if not need and self.agent.needs_bounds and self._is_open.any() and is_bottom:
-            low, high = (_as_setting(bound) for bound in self._finite_range(*self._bounds))
-            advice = f"filters=[RescaleAction(low={low}, high={high})]"
+        if not need and self.agent.needs_bounds and self.scaling.has_open_side and is_bottom:
+            advice = f"filters=[{self.scaling.suggested_filter()}]"
             need = f"bounded actions; a filter such as {advice} gives them a range"
         if need:
             owner = binding.spec.name if is_bottom else "the level below"
@@ -366,9 +292,3 @@ class LevelTask:
             need = transform.misfit(self.context)
             if need:
                 raise InputError(f"{type(transform).__name__} needs {need}.")
-
-
-def _as_setting(bounds: np.ndarray) -> str:
-    """Bounds as a user would type them: one number if all are the same."""
-    texts = [f"{bound:.9g}" for bound in bounds]
-    return texts[0] if len(set(texts)) == 1 else f"({', '.join(texts)})"

@@ -181,5 +181,5 @@ def test_unbounded_subgoals_range_over_what_was_seen():
     block = results[0].transitions[0]
     top.merge(top.measure(block))
     seen = np.concatenate([block.next_observation[:, :1], block.directive])
-    extremes = top.from_agent(np.array([[-1], [1]], np.float32))
+    extremes = top.scaling.from_agent(np.array([[-1], [1]], np.float32))
     assert extremes.ravel() == approx([seen.min(), seen.max()], abs=1e-5)

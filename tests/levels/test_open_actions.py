@@ -25,13 +25,15 @@ def task_for(actions, agent, **level):
 def explored(task):
     """What the agent's -1 and 1 stand for."""
     ones = np.ones((1, task.actions.width), np.float32)
-    return task.from_agent(-ones)[0].tolist(), task.from_agent(ones)[0].tolist()
+    return task.scaling.from_agent(-ones)[0].tolist(), task.scaling.from_agent(ones)[0].tolist()
 
 
 def test_the_range_starts_at_the_only_bound():
     task = task_for(spaces.Box(LOW, HIGH), coach.ClippedPPO())
     assert explored(task) == ([10, -7, -1, 2, 0], [12, -5, 1, 6, 2])
-    assert task.clipped(task.from_agent(np.full((1, 5), 9)))[0, 0] == 20  # it can go on from there
+    assert (
+        task.scaling.clipped(task.scaling.from_agent(np.full((1, 5), 9)))[0, 0] == 20
+    )  # it can go on from there
 
 
 def test_also_inside_a_dict_beside_choices():
@@ -75,4 +77,4 @@ def test_subgoals_go_from_their_bound_to_what_has_been_reached(reached, highest)
     if reached:
         top.merge({"filter/reach": Statistics.of(np.array(reached)[:, None])})
     assert explored(top) == ([10], [highest])
-    assert top.clipped(np.float32([[11], [0]])).tolist() == [[11], [10]]
+    assert top.scaling.clipped(np.float32([[11], [0]])).tolist() == [[11], [10]]
