@@ -99,6 +99,7 @@ from rl_coach_lite.networks.network import Network
 from rl_coach_lite.networks.numpy_network import NumpyNetwork
 from rl_coach_lite.networks.optimizer import Optimizer
 from rl_coach_lite.networks.weight_layout import WeightLayout
+from rl_coach_lite.relabeling.base import LevelContext, Transform
 
 __all__ = [
     "EVALUATION_SEEDS",
@@ -139,6 +140,7 @@ __all__ = [
     "KerasLearner",
     "KerasNetwork",
     "Learner",
+    "LevelContext",
     "Linear",
     "NaturalGradientAgent",
     "NaturalGradientLearner",
@@ -180,6 +182,7 @@ __all__ = [
     "StoreError",
     "Task",
     "Tensor",
+    "Transform",
     "Transitions",
     "Value",
     "WarnOnResume",
