@@ -76,6 +76,17 @@ def test_it_is_the_same_run_over_a_script_on_workers_and_stopped_in_mid_update(a
     assert coach.load(whole.run, preset).act([1, 0, 0])[0] in (-2, 2)
 
 
+@pytest.mark.parametrize("agent", [VINE, ES, PICCOLO], ids=lambda agent: type(agent).__name__)
+def test_driving_it_by_the_smallest_amounts_gives_the_run_of_train(agent):
+    preset = over(agent, SKILLS, round_steps=66, steps=300)
+    with coach.build(preset) as graph:
+        while not graph.should_stop():
+            graph.train_and_act(coach.Steps(1))
+            assert not graph.loop.mid_update
+            graph.evaluate(episodes=1)
+    assert outcome(graph.run) == outcome(coach.train(preset).run)
+
+
 def test_each_is_the_top_over_a_frozen_one():
     source = coach.train(over(ES, steps=50)).run
     skills = SKILLS.replace(agent={**PUSHES, "left": coach.Frozen(source=source)})

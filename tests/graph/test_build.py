@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 from manual import linear, run_sample, samples, unlearned
-from support import At, hashes, outcome
+from support import At, outcome
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import rl_coach_lite as coach
@@ -43,15 +43,6 @@ def test_any_cut_gives_the_run_of_train(settings, workers):
         drive_unevenly(graph)
         assert graph.evaluate() == whole.evaluation
     assert outcome(graph.run) == outcome(whole.run)
-
-
-def test_an_agent_that_requests_rollouts_can_be_cut_too():
-    agent = coach.EvolutionStrategies(hidden=(4,), pairs=2, table_size=10_000)
-    preset = coach.Preset(env="CartPole-v1", agent=agent, steps=400, eval_episodes=1)
-    with coach.build(preset) as graph:
-        drive_unevenly(graph)
-    assert hashes(graph.run) == hashes(coach.train(preset).run)
-    assert graph.level_managers["agent"].updates > 1
 
 
 @pytest.mark.parametrize("lag", [0, 2])

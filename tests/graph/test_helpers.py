@@ -11,7 +11,15 @@ from support import hashes, rows
 
 import rl_coach_lite as coach
 from rl_coach_lite.config.lookup import find_preset
-from rl_coach_lite.extending import Helper, HelperNetwork, Transitions, Value, check_conformance
+from rl_coach_lite.extending import (
+    Directive,
+    Helper,
+    HelperNetwork,
+    Rule,
+    Transitions,
+    Value,
+    check_conformance,
+)
 
 NOVELTY, FEATURES = samples("extending/helper.md")
 SMALL = {"hidden": (16,), "batch_size": 16, "updates": 4, "learning_rate": 1e-2}
@@ -72,6 +80,36 @@ def test_a_learned_goal_space_conforms_and_is_whole_in_a_resumed_frozen_level():
             reused.train_and_act(coach.Steps(64))
         in_trainer = reused.loop.levels[1].controller.rule
         assert np.array_equal(in_trainer.achieved(seen), rule.achieved(seen))
+
+
+class Tally(Directive):
+    def bind(self, spec):
+        return TallyRule()
+
+
+class TallyRule(Rule):
+    """A rule that learns without any helper."""
+
+    width = 1
+    space = Discrete(2)
+    weights = {"jobs": np.zeros(1)}  # noqa: RUF012
+
+    def learn(self, block):
+        return {"jobs": self.weights["jobs"] + 1}
+
+
+def test_a_frozen_level_keeps_what_its_rule_has_learned_through_a_resume():
+    def over(agent):
+        top = coach.Level(agent=coach.Scripted(function=lambda seen: 0))
+        body = coach.Level(agent=agent, directive=Tally(), steps_limit=2)
+        return linear(agent=None, levels={"top": top, "body": body}, steps=64)
+
+    agent = linear().agent
+    frozen = coach.Frozen(source=coach.train(over(agent)).run, level="body", agent=agent)
+    for _ in ("first start", "resume"):
+        with coach.build(over(frozen), experiment_name="frozen") as graph:
+            graph.train_and_act(coach.Steps(16))
+        assert graph.loop.levels[1].controller.rule.weights["jobs"] == 4
 
 
 class Counting(HelperNetwork):
