@@ -164,7 +164,8 @@ def build(
     run = ActiveRun(run_folder(experiment_path, experiment_name, found.name), called)
     try:
         with run.call():
-            start = StartPoint(run.folder, store, restore, weights_only)
+            with run.stop.interruptible(0):  # it may be waiting out the store's outage
+                start = StartPoint(run.folder, store, restore, weights_only)
             if start.continued_savers is not None:
                 check_user_savers(user_savers, start.continued_savers, start.resumes)
             pretrained = PretrainedLevels(config, start.continued_config)

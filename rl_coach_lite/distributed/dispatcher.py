@@ -13,13 +13,14 @@ from rl_coach_lite.config.lookup import Found
 from rl_coach_lite.config.provenance import provenance
 from rl_coach_lite.core import codec
 from rl_coach_lite.core.config import to_data
-from rl_coach_lite.core.errors import AbandonedError, FormatError, RemoteError, error_from_data
+from rl_coach_lite.core.errors import AbandonedError, FormatError, RemoteError
 from rl_coach_lite.core.interrupts import StopRequest
 from rl_coach_lite.core.jobs import EVALUATION, Job, Result, Weights
 from rl_coach_lite.distributed.assignment import SlotAssignment
 from rl_coach_lite.distributed.pool import LARGEST_MESSAGE, NOTICE_EVERY, Outgoing, WorkerPool
+from rl_coach_lite.distributed.replies import Reply, ReplyReader
 from rl_coach_lite.distributed.requests import Request, SlotState, Task, WorkerRecord
-from rl_coach_lite.distributed.status import WorkerReport, WorkerStatus
+from rl_coach_lite.distributed.status import WorkerStatus
 from rl_coach_lite.environments.spec import Spec
 
 log = logging.getLogger(__name__)
@@ -55,12 +56,14 @@ class RemoteRunner:
         self._stop = stop
         self._assignment = SlotAssignment(found.preset.slots, expected)
         self._id = secrets.token_hex(8)
+        self._reader = ReplyReader(self._id, found.preset.env.count)
         self._tickets = itertools.count(1)
         setup = {"config": to_data(found.preset), "provenance": provenance(found)}
         self._for_every_worker: dict[str, Any] = {"setup": setup}
         self._workers: dict[str, WorkerRecord] = {}
         self._tasks: dict[tuple[int, int], Task] = {}  # by slot and job number
         self._requests: dict[int, Request] = {}  # the unanswered ones, by ticket
+        self._replies: dict[Task, Reply] = {}  # until `run` returns them
         self._returned_states: dict[int, bytes] = {}  # after the results that `run` has returned
         self._newest_states: dict[int, SlotState] = {}  # after the results that have arrived
         self._newest_weights: list[Weights] = []
@@ -71,9 +74,10 @@ class RemoteRunner:
         task = Task("describe", EVALUATION)
         self._tasks[EVALUATION, -1] = task
         (reply,) = self._wait_for([task])
-        self._for_every_worker["spec"] = reply["spec"]
-        self._spec = Spec.from_data(reply["spec"])
-        return self._spec
+        assert reply.spec is not None
+        self._for_every_worker["spec"] = reply.spec
+        self._reader.spec = Spec.from_data(reply.spec)
+        return self._reader.spec
 
     def run(self, jobs: Sequence[Job], upcoming: Sequence[Job]) -> list[Result]:
         """Returns the results of `jobs`. The workers go on with the `upcoming` ones."""
@@ -82,9 +86,12 @@ class RemoteRunner:
                 task = Task("job", job.slot, job, self._version_of(job))
                 self._tasks[job.slot, job.number] = task
         replies = self._wait_for([self._tasks[job.slot, job.number] for job in jobs])
+        results = []
         for job, reply in zip(jobs, replies, strict=True):
-            self._returned_states[job.slot] = reply["state"]
-        return [reply["result"] for reply in replies]
+            assert reply.result is not None and reply.state is not None
+            self._returned_states[job.slot] = reply.state
+            results.append(reply.result)
+        return results
 
     def run_early(self, jobs: Sequence[Job]) -> None:
         """Does nothing: these jobs went out as the `upcoming` ones of `run`."""
@@ -122,7 +129,7 @@ class RemoteRunner:
             self._policy_version = job.number
         return self._policy_version
 
-    def _wait_for(self, tasks: list[Task]) -> list[dict[str, Any]]:
+    def _wait_for(self, tasks: list[Task]) -> list[Reply]:
         """Keeps the workers busy until all `tasks` are done, and returns their replies."""
         began = time.monotonic()
         last_contact = began
@@ -133,7 +140,7 @@ class RemoteRunner:
             self._stop.check()
             self._review_workers()
             self._pool.send(self._releases() + self._next_requests())
-            waiting = [task for task in tasks if task.reply is None]
+            waiting = [task for task in tasks if not task.done]
             if not waiting:
                 break
             now = time.monotonic()
@@ -146,7 +153,7 @@ class RemoteRunner:
                 log.info("Waiting %.0f seconds for %s.", now - began, self._awaited(waiting))
             self._receive_replies(POLL_SECONDS)
         self._tasks = {key: task for key, task in self._tasks.items() if task not in tasks}
-        return [task.reply for task in tasks if task.reply]
+        return [self._replies.pop(task) for task in tasks]
 
     def _why_nobody_works(self) -> str:
         if self._pool.outage:
@@ -209,7 +216,7 @@ class RemoteRunner:
 
     def _count_loss(self, worker: WorkerRecord) -> None:
         """Ends the run if the job that `worker` was at has cost too many workers."""
-        if not worker.requests or worker.requests[0].task.reply is not None:
+        if not worker.requests or worker.requests[0].task.done:
             return
         request = worker.requests[0]
         task = request.task
@@ -244,7 +251,7 @@ class RemoteRunner:
         messages = []
         previous_tasks: dict[int, Task] = {}  # by slot
         for task in sorted(self._tasks.values(), key=lambda task: task.slot != EVALUATION):
-            if task.reply is not None:
+            if task.done:
                 continue
             previous = previous_tasks.get(task.slot)
             previous_tasks[task.slot] = task
@@ -316,50 +323,18 @@ class RemoteRunner:
                 self._drop("oversized")
                 continue
             try:
-                reply = self._decode(message)
+                reply = self._reader.read(message, self._requests)
             except FormatError:
                 self._drop("malformed")
                 continue
             if reply is None:
                 self._drop("duplicated or late")
             else:
-                self._accept(self._requests.pop(reply["ticket"]), reply)
+                self._accept(reply)
 
-    def _decode(self, message: bytes) -> dict[str, Any] | None:
-        """The reply, with its parts checked and typed. None if no open request has its ticket."""
-        with codec.reading("message"):
-            reply: dict[str, Any] = codec.unpack("message", message)
-            if reply["trainer"] != self._id or reply["ticket"] not in self._requests:
-                return None
-            request = self._requests[reply["ticket"]]
-            reply["warnings"] = [str(text) for text in reply["warnings"]]
-            reply["report"] = WorkerReport.model_validate(reply["report"])
-            if "error" in reply:
-                reply["error"] = error_from_data(reply["error"], request.worker.label)
-            elif request.task.job and not (reply.get("unfit") or reply.get("skipped")):
-                reply["result"] = Result.from_data(reply["result"])
-                if not self._fits(request.task.job, reply["result"], reply["state"]):
-                    raise FormatError("The result does not fit its job.")
-            return reply
-
-    def _fits(self, job: Job, result: Result, state: object) -> bool:
-        if not isinstance(state, bytes) or len(result.transitions) != len(job.weights):
-            return False
-        layout = self._spec.observations
-        for transitions in filter(None, result.transitions):
-            if any(len(column) != transitions.size for column in transitions):
-                return False
-            for rows in (transitions.observation, transitions.next_observation):
-                if rows.shape[1:] != (layout.width,) or rows.dtype != layout.dtype:
-                    return False
-        if job.slot == EVALUATION:
-            return len(result.episodes) == job.amount
-        if job.question is not None:
-            return result.findings is not None
-        return result.steps == job.amount * self._preset.env.count
-
-    def _accept(self, request: Request, reply: dict[str, Any]) -> None:
+    def _accept(self, reply: Reply) -> None:
         """Closes the request, and its task too if the reply is the one that the task needs."""
+        request = self._requests.pop(reply.request.ticket)
         task = request.task
         worker = request.worker
         # A worker answers in order, so the replies to any earlier requests have been lost.
@@ -367,31 +342,33 @@ class RemoteRunner:
             del self._requests[earlier.ticket]
         worker.busy_since = time.monotonic()
         worker.replied_at = time.monotonic()
-        worker.report = reply["report"]
-        for text in reply["warnings"]:
+        worker.report = reply.report
+        for text in reply.warnings:
             log.warning("%s: %s", worker.label.capitalize(), text)
 
-        if reply.get("unfit"):
+        if reply.unfit:
             if worker.name in self._pool.workers:
                 self._pool.dismiss(worker.name)
             return
-        if reply.get("skipped"):
+        if reply.skipped:
             return
         # A job that was sent ahead counts only if the result before it did.
         follows_on = request.after in (None, self._newest_state(task.slot).ticket)
-        if task.reply is not None or not follows_on:
+        if task.done or not follows_on:
             self._drop("duplicated or late")
             return
-        if isinstance(reply.get("error"), RemoteError):
-            raise AbandonedError(str(reply["error"]))
-        if "error" in reply:
-            raise reply["error"]
+        if isinstance(reply.error, RemoteError):
+            raise AbandonedError(str(reply.error))
+        if reply.error:
+            raise reply.error
 
-        task.reply = reply
+        task.done = True
         if task.kind == "release":
             worker.built.discard(task.slot)
-        elif request.after is not None:
-            self._newest_states[task.slot] = SlotState(request.ticket, reply["state"])
+        else:
+            self._replies[task] = reply
+        if request.after is not None:
+            self._newest_states[task.slot] = SlotState(request.ticket, reply.state)
         self._forget_lost_requests(task)
 
     def _forget_lost_requests(self, task: Task) -> None:

@@ -25,7 +25,7 @@ class Task:
     slot: int
     job: Job | None = None
     policy_version: int | None = None
-    reply: dict[str, Any] | None = None
+    done: bool = False
     losses: int = 0
     """How many workers were lost while they were at it."""
     hangs: int = 0

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -67,6 +68,16 @@ def test_an_outage_is_never_bad_input(words, relay, s3_url, impatient, capfd):
     relay.answer = lambda request: SLOW_DOWN
     assert main(words.replace("URL", s3_url).split()) == 1
     assert "SlowDown: Please reduce your request rate" in capfd.readouterr().err
+
+
+def test_a_signal_ends_the_wait_for_the_store(relay, s3_url):
+    def stop_once(request):
+        relay.answer = lambda request: SLOW_DOWN
+        os.kill(os.getpid(), signal.SIGTERM)
+        return SLOW_DOWN
+
+    relay.answer = stop_once
+    assert main(["-p", "CartPole_DQN", "--store", s3_url]) == 128 + signal.SIGTERM
 
 
 def test_a_server_that_is_down_is_an_outage(s3_url, impatient, monkeypatch):
