@@ -11,13 +11,16 @@ from pytest import approx
 from support import FEW, TINY, outcome
 
 import rl_coach_lite as coach
+from rl_coach_lite.api.export import export_policy
 from rl_coach_lite.collection.requests import check_environment
 from rl_coach_lite.collection.slot import Slot
 from rl_coach_lite.core.config import from_data, to_data
 from rl_coach_lite.core.jobs import Job, Phase
 from rl_coach_lite.core.kept_info import InfoLayout, values_to_keep
 from rl_coach_lite.core.transitions import End
+from rl_coach_lite.environments.goal_access import BorrowingJudge
 from rl_coach_lite.environments.spec import Spec
+from rl_coach_lite.export.onnx_policy import OnnxPolicy
 from rl_coach_lite.extending import check_conformance
 from rl_coach_lite.levels.binding import bind_levels
 
@@ -343,6 +346,19 @@ def test_it_is_the_same_run_with_workers_or_one_instance_and_acts_without_the_en
     )
     check_conformance(preset, steps=128)
     once = preset.replace(env=preset.env.replace(single_instance=True))
-    assert outcome(coach.train(once).run)[0] == 128
+    result = coach.train(once)
+    assert outcome(result.run)[0] == 128
+    observation, _ = Effortful().reset(seed=0)
+    export_policy(result, "bundle", preset, ())
+    action = coach.load(result.run, preset).act(observation)
+    assert OnnxPolicy("bundle").act(observation) == approx(action, abs=1e-5)
+
+    reused = preset.replace(levels={"top": coach.Level(agent=coach.Frozen(source=result.run))})
+    assert coach.train(reused, steps=32).evaluation == result.evaluation
+
+
+def test_a_trainer_never_opens_a_single_instance_that_a_worker_holds():
+    env = coach.Env(source=Effortful, single_instance=True)
+    judge = BorrowingJudge(env, check_environment(env, levels_for(), 0))
     with pytest.raises(coach.InputError, match="Run without workers"):
-        coach.train(once, num_workers=1)
+        judge(None, None, None)
