@@ -38,6 +38,8 @@ class Code:
         sys.path += [entry for entry in self._path if entry not in sys.path]
         for path, source in self._sources:
             run_source(path, source)
+        # From here on __main__ stands for the user's script, which a Ray worker's own file is not.
+        vars(sys.modules["__main__"]).pop("__file__", None)
         self._registrations.install()
         return cloudpickle.loads(self._objects)
 
@@ -73,6 +75,8 @@ class Child:
 
 
 class _Stderr(logging.Handler):
+    """A log handler that prints to whatever `sys.stderr` is at the moment."""
+
     def emit(self, record: logging.LogRecord) -> None:
         # Looked up each time, since the progress bar replaces sys.stderr while it is shown.
         with suppress(OSError):  # a full disk or a closed pipe must not end the work

@@ -35,8 +35,8 @@ class Library(NamedTuple):
         """Whether all of its modules can be found."""
         return all(importlib.util.find_spec(module) for module in self.modules)
 
-    def register_ids(self) -> None:
-        """Imports the library, if it is installed."""
+    def set_up(self) -> None:
+        """Imports the library, which registers its ids, and makes it ready. It may be absent."""
         if not self.is_installed():
             return
         if self.uses_dm_control:
@@ -74,8 +74,8 @@ LIBRARIES = (
 
 
 def library_of(module: str) -> Library | None:
-    """The library that a module, or an entry point such as `package.module:Name`, belongs to."""
-    package = re.split("[.:]", module)[0]
+    """The library that a module belongs to, if any."""
+    package = module.partition(".")[0]
     for library in LIBRARIES:
         if package in library.modules:
             return library

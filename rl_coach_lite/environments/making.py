@@ -87,7 +87,7 @@ def _resolve(name: str) -> str | Creator:
     if not module_name.endswith(".py") and (library := library_of(module_name)):
         if not library.is_installed():
             raise missing_extra(name, library.extra)
-        library.register_ids()
+        library.set_up()
     try:
         module = load_module(module_name)
     except ModuleNotFoundError as error:
@@ -120,7 +120,7 @@ def _find_spec(name: str) -> Any:
     likely = [library for library in LIBRARIES if library.may_have(name)]
     # Some ids of the last two follow no pattern, such as Pong-v4.
     for library in (*likely, ATARI, ROBOTICS):
-        library.register_ids()
+        library.set_up()
         if spec := _registered_spec(name):
             return spec
     gym = import_quietly("gym")
@@ -145,10 +145,10 @@ def _build_from_id(
     args = {**spec.kwargs, **args}
     creator = spec.entry_point
     try:
+        # The id may be known already, from the user's own import or from a parent process.
+        if library := library_of(_module_of(creator)):
+            library.set_up()
         if isinstance(creator, str):
-            # A child process gets its parent's ids without having imported their libraries.
-            if library := library_of(creator):
-                library.register_ids()
             creator = load_env_creator(creator)
         if isinstance(spec, EnvSpec):
             args = _checked_arguments(creator, args)
@@ -166,9 +166,13 @@ def _build_from_id(
     return _build_from_creator(creator, args, max_episode_steps or spec.max_episode_steps)
 
 
-def _is_library_code(creator: str | Creator) -> bool:
+def _module_of(creator: str | Creator) -> str:
     creator = getattr(creator, "func", creator)  # of a functools.partial
-    module = getattr(creator, "__module__", str(creator))
+    return getattr(creator, "__module__", None) or str(creator).partition(":")[0]
+
+
+def _is_library_code(creator: str | Creator) -> bool:
+    module = _module_of(creator)
     return module.startswith("gymnasium") or library_of(module) is not None
 
 
