@@ -48,7 +48,6 @@ class Simulator:
         args = config.args_for(instance)
         seed_globals(derive(0, "build", instance + 1))  # for what a constructor draws
         self.config = config
-        self.spec: Spec
         self._built = config.build(args)
         self.env: Any = self._built
         self.innermost = layers(self._built)[-1]
