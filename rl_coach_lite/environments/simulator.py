@@ -48,6 +48,7 @@ class Simulator:
         args = config.args_for(instance)
         seed_globals(derive(0, "build", instance + 1))  # for what a constructor draws
         self.config = config
+        self.spec: Spec
         self._built = config.build(args)
         self.env: Any = self._built
         self.innermost = layers(self._built)[-1]
@@ -174,7 +175,7 @@ class Simulator:
         release_renderer(self.env)
 
     def _adopt(self, spec: Spec) -> None:
-        self.spec: Spec = spec
+        self.spec = spec
         self._statistics = WrapperStatistics(self._built, spec.wrapper_statistics)
         self._goal = GoalMemory(spec.info_goal.key) if spec.info_goal else None
         self._mask_method = None
