@@ -25,6 +25,7 @@ class Bias:
         for name, value in self._true.items():
             signs = rng.choice([-1, 1], np.shape(value))
             self.factors[name] = 1 + error * signs
+        self._biased: dict[str, np.ndarray] = {}
         self._forget_biased_values()
 
     def apply(self) -> None:
