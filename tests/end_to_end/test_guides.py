@@ -63,7 +63,8 @@ def test_the_samples_of_networks():
 
 
 def test_the_samples_of_robots():
-    cloning, driving = samples("robots.md")
+    cloning, driving, cropping = samples("robots.md")
+    assert run_sample(cropping, {})["make"]().reset(seed=0)[0]["costmap"].shape == (64, 64, 1)
     assert run_sample(cloning, {})["preset"].agent.demonstrations == "demos"
     coach.train(
         "Planning_ClippedPPO",
