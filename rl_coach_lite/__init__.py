@@ -1,4 +1,8 @@
-"""Hierarchical reinforcement learning. Importing this package does not import TensorFlow."""
+"""Hierarchical reinforcement learning on TensorFlow and Gymnasium.
+
+A `Preset` describes a run. `train` runs it, `build` lets you drive it step by step, and `load`
+gives its policy. Importing this package does not import TensorFlow.
+"""
 
 from rl_coach_lite.agents.cloning.agent import BehaviorCloning
 from rl_coach_lite.agents.common.config import ScriptedDemonstrations

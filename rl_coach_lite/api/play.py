@@ -20,7 +20,7 @@ from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.goal_contract import NO_NEEDS
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.levels.config import Level, Scripted
-from rl_coach_lite.reporting.player import DropEpisode, Player, Quit
+from rl_coach_lite.reporting.player import DropEpisode, Player, StopPlaying
 from rl_coach_lite.reporting.takes import Demonstrating
 from rl_coach_lite.reporting.viewer import Viewer
 from rl_coach_lite.reporting.window import Window
@@ -195,7 +195,7 @@ def _play_episodes(
             recorder.close()
             played.append(episode)
             log.info("Return %g in %d steps.", episode.total_reward, episode.length)
-    except Quit:
+    except StopPlaying:
         recorder.finish(None)
     finally:
         save()

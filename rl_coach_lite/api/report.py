@@ -21,6 +21,7 @@ ROLLOUT_FRAMES = 100
 
 
 def output_path(output: str | os.PathLike[str]) -> Path:
+    """The absolute path of a report. A name of no known format, or of a run's log, is refused."""
     path = Path(output).expanduser().absolute()
     if path.suffix.lower() not in FORMATS:
         raise InputError(f"A report's name ends in one of {', '.join(FORMATS)}, unlike {output}.")
@@ -36,27 +37,37 @@ def write_report(
     presets: Sequence[PresetSource] = (),
     env: str | None = None,
 ) -> None:
-    """`presets` and `env` name the user's code again, for the rollouts of runs that used it."""
-    own, suffix = {find_preset(source).name: source for source in presets}, path.suffix.lower()
-    ours = [group for group in groups if group.runs[0].settings]
-    for group in ours[:rollouts] if suffix == ".html" else ():
-        run = group.runs[0]
-        same_env = env is not None and env.rpartition(":")[2] == group.env
-        group.rollout = _rollout(run, own.get(run.preset), env if same_env else None)
+    """Writes the report on `groups` to `path`, in the format of its suffix.
+
+    A page shows an episode of each of the first `rollouts` groups. `presets` and `env` name the
+    user's code again, for the runs that used it.
+    """
+    suffix = path.suffix.lower()
+    presets_by_name = {find_preset(source).name: source for source in presets}
+    if suffix == ".html":
+        # Another library's runs have no settings, and no policy that could be loaded.
+        loadable = [group for group in groups if group.runs[0].settings]
+        for group in loadable[:rollouts]:
+            run = group.runs[0]
+            same_env = env is not None and env.rpartition(":")[2] == group.env
+            preset = presets_by_name.get(run.preset)
+            group.rollout = _film_episode(run, preset, env if same_env else None)
     data = render(groups, suffix)
     with first_contact():
         FolderStore(path.parent).put(path.name, data)
 
 
-def _rollout(run: Run, preset: PresetSource | None, env: str | None) -> Take | str:
-    taken: list[Take] = []
+def _film_episode(run: Run, preset: PresetSource | None, env: str | None) -> Take | str:
+    """One greedy episode of the run's policy, or the reason why there is none."""
+    takes: list[Take] = []
     try:
         trained = Trained(run.url, preset)
-        world = Viewer.prepare(trained.environment(env, None, None))
-        camera = Filming(taken.append, ROLLOUT_FRAMES)
-        trained.evaluate(world, trained.spec_in(world), [camera], 1, 0, True)
+        environment = Viewer.prepare(trained.environment(env, None, None))
+        spec = trained.spec_in(environment)
+        watchers = [Filming(takes.append, ROLLOUT_FRAMES)]
+        trained.evaluate(environment, spec, watchers, episodes=1, seed=0, deterministic=True)
     except Exception as error:  # a simulator that cannot draw here must not cost the curves
-        reason = str(error) if isinstance(error, CoachError) else f"{error!r}"
+        reason = str(error) if isinstance(error, CoachError) else repr(error)
         log.info("No rollout of %s. %s", run.name, reason)
         return reason
-    return taken[0]
+    return takes[0]

@@ -3,10 +3,12 @@
 import logging
 import os
 import traceback
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
+from typing import NamedTuple
 
 from rl_coach_lite.api.evaluate import evaluate
 from rl_coach_lite.api.train import train
@@ -23,72 +25,90 @@ SHARED_SEED = 1000  # of the episodes on which every run is scored
 STOP_PATIENCE = 20  # seconds that a stopped run has for its checkpoint
 
 
+class _RunningTrial(NamedTuple):
+    """A trial, and the process that trains it."""
+
+    trial: Trial
+    child: Child
+
+
 def run_trials(
-    trials: Sequence[Trial], shared: Shared, folder: Path, ledger: SweepState, jobs: int
+    trials: Sequence[Trial], shared: Shared, folder: Path, state: SweepState, runs_at_once: int
 ) -> tuple[dict[str, str], int | None]:
-    """Returns why each failed run did, by its name; and the signal that stopped the sweep."""
-    waiting = [trial for trial in reversed(trials) if not ledger.score(trial)]
-    running: dict[Connection, tuple[Trial, Child]] = {}
-    failures, stop = {}, StopRequest()
-    if jobs > 1 and any(trial.settings.get("env.single_instance") for trial in trials):
+    """Trains and scores the trials that have no score in `state` yet, and records theirs there.
+
+    Returns:
+        The error of each trial that failed, by name; and the signal that stopped the sweep, if any.
+    """
+    waiting = deque(trial for trial in trials if not state.score(trial))
+    running: dict[Connection, _RunningTrial] = {}
+    failures = {}
+    if runs_at_once > 1 and any(trial.settings.get("env.single_instance") for trial in trials):
         log.warning("The environment has a single instance, so the runs go one at a time.")
-        jobs = 1
+        runs_at_once = 1
     log.info("Sweep: %s\n%d of %d runs to do.", folder, len(waiting), len(trials))
+
+    stop = StopRequest()
     with stop.listening():
         try:
             while (waiting or running) and not stop.signal:
-                if waiting and len(running) < jobs:
-                    trial = waiting.pop()
-                    child = Child(_serve, Code(None, trial, shared, folder))
-                    running[child.connection] = trial, child
+                if waiting and len(running) < runs_at_once:
+                    trial = waiting.popleft()
+                    child = Child(_run_trial, Code(None, trial, shared, folder))
+                    running[child.connection] = _RunningTrial(trial, child)
                     continue
                 ready = wait(list(running), timeout=0.2)
                 for connection in [known for known in running if known in ready]:
                     trial, child = running.pop(connection)
-                    if isinstance(outcome := _outcome(child), Evaluation):
-                        ledger.record(trial, outcome)
-                        outcome = describe(outcome)
+                    result = _score_or_error(child)
+                    if isinstance(result, Evaluation):
+                        state.record(trial, result)
+                        text = describe(result)
                     else:
-                        failures[trial.name] = outcome
-                        outcome = f"FAILED. {outcome} See {_log_file(folder, trial)}"
+                        failures[trial.name] = result
+                        text = f"FAILED. {result} See {_log_file(folder, trial)}"
                     count = f"{len(trials) - len(waiting) - len(running)}/{len(trials)}"
-                    log.info("[%s] %s, seed %d: %s", count, trial.label, trial.seed, outcome)
+                    log.info("[%s] %s, seed %d: %s", count, trial.label, trial.seed, text)
         finally:
-            for _, child in running.values():
-                child.process.terminate()
-            for _, child in running.values():
-                child.stop(STOP_PATIENCE)
+            # All are signalled first, so that they write their checkpoints side by side.
+            for unfinished in running.values():
+                unfinished.child.process.terminate()
+            for unfinished in running.values():
+                unfinished.child.stop(STOP_PATIENCE)
     return failures, stop.signal
 
 
-def _outcome(child: Child) -> Evaluation | str:
-    outcome = None
+def _score_or_error(child: Child) -> Evaluation | str:
+    result = None
     with suppress(EOFError, ConnectionResetError):
-        outcome = child.connection.recv()
+        result = child.connection.recv()
     child.stop()
-    return outcome or f"Its process ended with status {child.process.returncode}."
+    return result or f"Its process ended with status {child.process.returncode}."
 
 
 def _log_file(folder: Path, trial: Trial) -> Path:
     return folder / f"{trial.name}.log"
 
 
-def _serve(connection: Connection, trial: Trial, shared: Shared, folder: Path) -> None:
+def _run_trial(connection: Connection, trial: Trial, shared: Shared, folder: Path) -> None:
+    """In a child process: trains one trial, and sends back its score or its error."""
     with _log_file(folder, trial).open("ab") as file:
-        for descriptor in (1, 2):
+        for descriptor in (1, 2):  # standard output and standard error
             os.dup2(file.fileno(), descriptor)
     log_to_stderr()
-    settings = shared._replace(overrides=[*shared.overrides, *trial.overrides])._asdict()
-    settings.update(experiment_path=folder, experiment_name=trial.name, seed=trial.seed)
-    episodes, source = settings.pop("episodes"), str(trial.settings["env.source"])
+
+    arguments = shared._replace(overrides=[*shared.overrides, *trial.overrides])._asdict()
+    arguments.update(experiment_path=folder, experiment_name=trial.name, seed=trial.seed)
+    episodes = arguments.pop("episodes")
+    source = str(trial.settings["env.source"])
     env = source if ":" in source else None  # the user's own must be named again
     try:
         with forgiving_stderr():
-            run = train(trial.preset, listeners=[ProgressDisplay()], **settings).run
+            run = train(trial.preset, listeners=[ProgressDisplay()], **arguments).run
         score = evaluate(run, episodes=episodes, seed=SHARED_SEED, preset=trial.preset, env=env)
         connection.send(score)
     except KeyboardInterrupt:
         pass
     except Exception as error:
         traceback.print_exc()
-        connection.send(str(error) if isinstance(error, CoachError) else f"{error!r}")
+        connection.send(str(error) if isinstance(error, CoachError) else repr(error))

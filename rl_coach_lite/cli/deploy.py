@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from rl_coach_lite.cli.outcome import Outcome
 from rl_coach_lite.config.lookup import Found, check_target, find_preset, resolve, with_environment
 from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.core.errors import InputError
@@ -16,15 +17,15 @@ from rl_coach_lite.levels.config import Level, Pretrained
 
 log = logging.getLogger(__name__)
 # Every other flag goes to the trainer.
-_OWN = {"words", "json", "image", "worker_image", "namespace", "secret", "output"}
+_DEPLOY_ONLY = {"words", "json", "image", "worker_image", "namespace", "secret", "output"}
 
 
-def write_manifests(args: Namespace) -> tuple[dict[str, Any], str]:
-    """The object for --json, and the text for standard output."""
-    _check_placement(args)
+def deploy(args: Namespace) -> Outcome:
+    """`coach deploy`: prints the Kubernetes manifests of a run, or writes them to `-o`."""
+    _check_flags(args)
     found = find_preset(args.preset)
     config = _resolve(found, args)
-    for_trainer = {name: value for name, value in vars(args).items() if name not in _OWN}
+    for_trainer = {name: value for name, value in vars(args).items() if name not in _DEPLOY_ONLY}
     for_trainer["env_arg"] = _typed_env_args(args.words)
     for_workers = {key: for_trainer[key] for key in ("preset", "experiment_name", "worker_timeout")}
     if config.env.source != found.preset.env.source:  # by -lvl or by -cp
@@ -51,10 +52,10 @@ def write_manifests(args: Namespace) -> tuple[dict[str, Any], str]:
     for needed in _local_inputs(found, config, args):
         log.warning("The manifests do not carry %s: the images must have it.", needed)
     data = {"name": name, "secret": cluster.secret, "output": args.output, "manifests": manifests}
-    return data, text
+    return Outcome(data, text)
 
 
-def _check_placement(args: Namespace) -> None:
+def _check_flags(args: Namespace) -> None:
     try:
         "".join(args.words).encode()
     except UnicodeEncodeError:
@@ -98,24 +99,28 @@ def _resolve(found: Found, args: Namespace) -> Preset:
 
 
 def _typed_env_args(words: list[str]) -> list[str]:
-    """As they were typed, since a parsed value does not always print back to its text."""
+    """Each --env-arg as typed, since a parsed value does not always print back to its text."""
     parser = ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--env-arg", "--env_arg", action="append", default=[])
     return parser.parse_known_args(words)[0].env_arg
 
 
 def _flags(values: dict[str, Any]) -> list[str]:
-    """Each as one word, --name=value, so that a value may begin with a dash."""
+    """`values` as flags. Each is one word, --name=value, so that a value may begin with a dash."""
     flags = []
     for name, given in values.items():
         flag = f"--{name.replace('_', '-')}"
-        for value in given if isinstance(given, list) else [given]:
-            if value is not None and value is not False:
-                flags.append(flag if value is True else f"{flag}={value}")
+        repeats = given if isinstance(given, list) else [given]
+        for value in repeats:
+            if value is True:
+                flags.append(flag)
+            elif value is not None and value is not False:
+                flags.append(f"{flag}={value}")
     return flags
 
 
 def _local_inputs(found: Found, config: Preset, args: Namespace) -> list[str]:
+    """The files and modules of this machine that the run needs."""
     needed = [args.preset] if found.file else []
     if config.env.source != found.preset.env.source and ":" in config.env.name:
         needed.append(config.env.name)

@@ -7,8 +7,8 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 
-from rl_coach_lite.cli.commands import COMMANDS
-from rl_coach_lite.cli.parser import parse
+from rl_coach_lite.cli.commands import COMMANDS, parse
+from rl_coach_lite.cli.outcome import signal_status
 from rl_coach_lite.core.errors import (
     CoachError,
     InputError,
@@ -25,7 +25,10 @@ NOT_IN_LIGHT_INSTALL = ("tensorflow", "keras", "tensorboard", "matplotlib", "jin
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """An exception from the user's own code is left to Python, which shows its traceback."""
+    """Runs the command line `argv`, by default the process's own, and returns the exit status.
+
+    An exception from the user's own code is left to Python, which shows its traceback.
+    """
     words = sys.argv[1:] if argv is None else argv
     log_to_stderr()
     with forgiving_stderr():
@@ -42,9 +45,11 @@ def _run(words: Sequence[str]) -> int:
             running_as_command(with_watchdog=runs_environments),
             exits_as_errors(),
         ):
-            outcome = COMMANDS[command](args)
-        if text := json.dumps(outcome.data) if args.json else outcome.text:
-            _show(text)
+            outcome = COMMANDS[command].run(args)
+        if args.json:
+            _show(json.dumps(outcome.data))
+        elif outcome.text:
+            _show(outcome.text)
     except CoachError as error:
         print(f"coach: error: {without_secrets(full_message(error))}", file=sys.stderr)
         return error.exit_status
@@ -58,7 +63,7 @@ def _run(words: Sequence[str]) -> int:
         message = QUIT_MESSAGE if isinstance(error, Quit) else full_message(error).strip()
         if message:
             print(message, file=sys.stderr)
-        return 128 + signal.SIGINT
+        return signal_status(signal.SIGINT)
     return outcome.status
 
 
@@ -74,7 +79,7 @@ def _show(text: str) -> None:
 
 @contextmanager
 def _stdout_to_stderr() -> Iterator[None]:
-    """By descriptor, so that it also holds for C libraries and child processes."""
+    """Redirects the descriptor, so that it also holds for C libraries and child processes."""
     sys.stdout.flush()
     original = os.dup(1)
     os.dup2(2, 1)

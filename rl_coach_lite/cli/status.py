@@ -5,8 +5,8 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
+from rl_coach_lite.cli.flags import REDIS_VARIABLE
 from rl_coach_lite.cli.outcome import Outcome, table
-from rl_coach_lite.cli.parser import REDIS_VARIABLE
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.distributed.status import RunStatus, WorkerStatus, read_from_folder
 from rl_coach_lite.runs.folder import read_record

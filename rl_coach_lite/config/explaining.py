@@ -16,40 +16,6 @@ from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.config.settings import CODE_TAGS, children_of, class_name_of, join_path, spell
 from rl_coach_lite.core.config import Config, to_data
 
-# For settings whose names say enough to a reader of the code, and so have no text there.
-GLOSSARY = {
-    "activation": "Of the hidden layers: relu or tanh.",
-    "batch_size": "Transitions in each gradient step.",
-    "batches": "How many of the newest real batches it uses.",
-    "clip": "How far from 1 an action's probability ratio still earns anything.",
-    "double": "The online network picks the next action, and the target network values it.",
-    "dueling": "The network has a state value and advantages.",
-    "entropy_weight": "The bonus for the policy's entropy.",
-    "episodes": "How many episodes are played.",
-    "epochs": "Passes over each rollout.",
-    "evaluation": "The value for the evaluation environment.",
-    "first": "The value for the first instance.",
-    "function": "Takes an observation, and gives an action.",
-    "gae_lambda": "Trades the advantages' bias (0) against their variance (1).",
-    "hidden": "Units in each hidden layer.",
-    "kind": "Whether the model is the true environment, an inaccurate one, or learned.",
-    "learn_temperature": "Tunes the temperature towards `target_entropy`.",
-    "learning_rate": "The size of Adam's steps.",
-    "max_gradient_norm": "A longer gradient is scaled down to this.",
-    "memory": "The replay memory.",
-    "noise": "The standard deviation of exploration noise.",
-    "optimiser": "The policy's: sgd, adam or natural.",
-    "preprocessing": "`Atari()`, for grey, shrunk and stacked frames.",
-    "samples": "Whole episodes are played until there are this many steps.",
-    "side": "Pixels on each side of a frame.",
-    "stack": "Frames in an observation.",
-    "step": "Added for each further instance.",
-    "target_noise": "The standard deviation of the noise on the target policy's action.",
-    "value_weight": "The critic's share of the loss.",
-    "values": "One for each instance.",
-    "weight_decay": "Pulls the weights towards 0.",
-}
-
 
 class Setting(NamedTuple):
     """One line of `coach show`."""
@@ -95,7 +61,7 @@ def _settings_below(node: Any, data: Any, path: str) -> Iterator[Setting]:
         child_path = join_path(path, key)
         meaning = ""
         if isinstance(node, Config):
-            meaning = _meaning(type(node), key)
+            meaning = meaning_of(type(node), key)
         elif path == "env.args":
             meaning = "An argument of the environment."
 
@@ -110,15 +76,16 @@ def _settings_below(node: Any, data: Any, path: str) -> Iterator[Setting]:
             yield Setting(child_path, spell(child), meaning, assignable=not is_code)
 
 
-def _meaning(config_class: type, name: str) -> str:
+def meaning_of(config_class: type, name: str) -> str:
+    """The docstring under a setting, in its class or the nearest base. Empty if it has none."""
     for base in config_class.__mro__:
-        if issubclass(base, Config) and name in _field_docstrings(base):
-            return _field_docstrings(base)[name]
-    return GLOSSARY.get(name, "")
+        if issubclass(base, Config) and name in field_docstrings(base):
+            return field_docstrings(base)[name]
+    return ""
 
 
 @cache
-def _field_docstrings(config_class: type) -> dict[str, str]:
+def field_docstrings(config_class: type) -> dict[str, str]:
     """The docstring under each field that the class itself defines.
 
     They are read on demand, since pydantic's own option would parse every class at each import.

@@ -12,10 +12,12 @@ from typing import Any
 
 from rl_coach_lite.core.errors import InputError, unknown
 
-loaded_sources: dict[str, tuple[Path, bytes]] = {}  # by module name
+# The path and the source of each file that has been run, by module name.
+loaded_sources: dict[str, tuple[Path, bytes]] = {}
 
 
 def load_file(name: str) -> ModuleType:
+    """Runs the user's Python file `name` as a module. One that does not parse is bad input."""
     path = Path(name).expanduser().resolve()
     if not path.is_file():
         raise InputError(f"There is no file {name!r}.")
@@ -38,15 +40,16 @@ def run_source(path: Path, source: bytes) -> ModuleType:
     if name not in loaded_sources:
         if str(path.parent) not in sys.path:
             sys.path.append(str(path.parent))
-        module = sys.modules[name] = ModuleType(name)
+        module = ModuleType(name)
         module.__file__ = str(path)
+        sys.modules[name] = module
         exec(compile(source, path, "exec"), vars(module))
         loaded_sources[name] = path, source
     return sys.modules[name]
 
 
 def load_module(name: str) -> ModuleType:
-    """`name` is a file that ends in .py, or a module."""
+    """Imports `name`, which is a file that ends in .py, or a module."""
     if name.endswith(".py"):
         return load_file(name)
     if not all(part.isidentifier() for part in name.split(".")):
@@ -62,6 +65,7 @@ def load_module(name: str) -> ModuleType:
 
 
 def attribute(module: ModuleType, name: str) -> Any:
+    """What the user's module defines as `name`. A misspelling gets a suggestion."""
     if not hasattr(module, name):
         public = [known for known in vars(module) if not known.startswith("_")]
         raise unknown(f"name in {module.__file__}:", name, public)

@@ -1,7 +1,7 @@
-"""Lets one long call that releases Python's lock run beside other work.
+"""Lets one long call that releases the GIL run beside other work.
 
 Only that call goes to a thread. Environments stay on the main one, where their signals and
-drawing contexts are, and no two stretches of Python compete for the lock.
+drawing contexts are, and no two stretches of Python compete for the GIL.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,24 +11,26 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-_waiting: ContextVar[Callable[[], None] | None] = ContextVar("waiting", default=None)
+_pending_work: ContextVar[Callable[[], None] | None] = ContextVar("pending_work", default=None)
 _thread = ThreadPoolExecutor(1, "learner")
 
 
 @contextmanager
 def meanwhile(work: Callable[[], None] | None) -> Iterator[None]:
     """Does `work` during the first `long_call` in the block, if there is one."""
-    token = _waiting.set(work)
+    token = _pending_work.set(work)
     try:
         yield
     finally:
-        _waiting.reset(token)
+        _pending_work.reset(token)
 
 
 def long_call(function: Callable[..., T], *arguments: Any) -> T:
-    if (work := _waiting.get()) is None:
+    """Calls `function`: on another thread if `meanwhile` has left work for this one to do."""
+    work = _pending_work.get()
+    if work is None:
         return function(*arguments)
-    _waiting.set(None)
+    _pending_work.set(None)
     future = _thread.submit(function, *arguments)
     try:
         work()

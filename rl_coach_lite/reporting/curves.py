@@ -3,6 +3,7 @@
 After Agarwal et al. (2021), "Deep reinforcement learning at the edge of the statistical precipice".
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
@@ -13,34 +14,41 @@ from rl_coach_lite.reporting.runs import Group, Run
 from rl_coach_lite.reporting.tables import LEVELS_FILE, MEASURES_FILE, NUMBER_COLUMNS
 
 AXES = ("steps", "seconds")
-RESAMPLES, CONFIDENCE = 2000, 0.95
+RESAMPLES = 2000
+CONFIDENCE = 0.95
 POINTS = 100  # of a curve, at most
 EPISODES_PER_POINT = 10  # at least
 
 
 class Measure(NamedTuple):
+    """A quantity to plot, and where the logs have it."""
+
     file: str
     column: str
     title: str
-    level: str | None = None
+    level: str | None = None  # None for a score of the whole run
 
 
 class Estimate(NamedTuple):
-    """At each point, over the runs that have a value there."""
+    """The interquartile mean and its interval at each point, over the runs that have a value."""
 
     middle: np.ndarray
     low: np.ndarray
     high: np.ndarray
-    runs: np.ndarray
+    runs: np.ndarray  # how many have one
 
 
 class Curve(NamedTuple):
-    group: int
+    """One group's line in a panel."""
+
+    group: int  # its index in the report
     x: np.ndarray
     estimate: Estimate
 
 
 class Panel(NamedTuple):
+    """One plot: a measure against steps or seconds, with a curve for each group."""
+
     env: str
     measure: Measure
     axis: str
@@ -56,15 +64,18 @@ SCORES = (
 
 
 def estimate(values: np.ndarray) -> Estimate:
-    """`values` has a row per run and a column per point, with NaN where a run has none."""
-    counts, ordered = np.isfinite(values).sum(0), np.sort(values, 0)
-    result, tail = np.full((3, values.shape[1]), np.nan), (1 - CONFIDENCE) / 2
+    """The estimate from a row per run and a column per point, with NaN where a run has no value."""
+    counts = np.isfinite(values).sum(0)
+    ordered = np.sort(values, 0)  # NaN sorts last
+    middle, low, high = np.full((3, values.shape[1]), np.nan)
+    tail = (1 - CONFIDENCE) / 2
     for count in set(counts.tolist()) - {0}:
         points = counts == count
         ranked = ordered[:count, points]
-        result[0, points] = ranked[_middle_half(count)].mean(0)
-        result[1:, points] = np.quantile(_resampling(count) @ ranked, (tail, 1 - tail), 0)
-    return Estimate(result[0], result[1], result[2], counts)
+        middle[points] = ranked[_middle_half(count)].mean(0)
+        resampled = _resampling_weights(count) @ ranked
+        low[points], high[points] = np.quantile(resampled, (tail, 1 - tail), 0)
+    return Estimate(middle, low, high, counts)
 
 
 def _middle_half(count: int) -> slice:
@@ -72,7 +83,7 @@ def _middle_half(count: int) -> slice:
 
 
 @cache
-def _resampling(count: int) -> np.ndarray:
+def _resampling_weights(count: int) -> np.ndarray:
     """The weight of each rank in each resample's mean, so that no resample needs sorting."""
     draws = np.sort(np.random.default_rng(0).integers(count, size=(RESAMPLES, count)))
     kept = draws[:, _middle_half(count)]
@@ -80,45 +91,75 @@ def _resampling(count: int) -> np.ndarray:
 
 
 def series(run: Run, measure: Measure, axis: str) -> tuple[np.ndarray, np.ndarray]:
-    """One run's points. Neighbouring rows are averaged where there are too many."""
-    if (table := run.tables.get(measure.file)) is None:
+    """The x and y of one run's points. Neighbouring rows are averaged where there are too many."""
+    table = run.tables.get(measure.file)
+    if table is None:
         return np.empty(0), np.empty(0)
-    x, y = table[axis], table[measure.column]
-    rows = ~np.isnan(x + y) & (measure.level is None or table["level"] == measure.level)
+
+    wanted = ~np.isnan(table[axis] + table[measure.column])
+    if measure.level is not None:
+        wanted &= table["level"] == measure.level
     if measure.file == MEASURES_FILE:
-        rows &= table["name"] == measure.title
-    order = np.argsort(x[rows], kind="stable")
-    x, y = x[rows][order], y[rows][order]
-    points = min(POINTS, -(-len(x) // EPISODES_PER_POINT)) if "length" in table else POINTS
+        wanted &= table["name"] == measure.title
+    order = np.argsort(table[axis][wanted], kind="stable")
+    x = table[axis][wanted][order]
+    y = table[measure.column][wanted][order]
+
+    points = POINTS
+    if "length" in table:  # its rows are episodes
+        points = min(POINTS, math.ceil(len(x) / EPISODES_PER_POINT))
     if len(x) <= points:
         return x, y
-    parts = np.searchsorted(np.linspace(x[0], x[-1], points + 1)[1:-1], x)
-    counts = np.bincount(parts)
-    x, y = (np.bincount(parts, v)[counts > 0] / counts[counts > 0] for v in (x, y))
-    return x, y
+    return _bin_means(x, y, points)
+
+
+def _bin_means(x: np.ndarray, y: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The mean x and y in each of `count` equal stretches of x, leaving out the empty ones."""
+    inner_edges = np.linspace(x[0], x[-1], count + 1)[1:-1]
+    bins = np.searchsorted(inner_edges, x)
+    sizes = np.bincount(bins)
+    filled = sizes > 0
+    mean_x = np.bincount(bins, x)[filled] / sizes[filled]
+    mean_y = np.bincount(bins, y)[filled] / sizes[filled]
+    return mean_x, mean_y
 
 
 def curve(runs: Sequence[Run], measure: Measure, axis: str) -> tuple[np.ndarray, Estimate] | None:
-    """Runs are interpolated to shared points, and never beyond their own."""
-    lines = [(x, y) for x, y in (series(run, measure, axis) for run in runs) if len(x)]
+    """The x and the estimate of a curve over `runs`, or None if none logged the measure.
+
+    Runs are interpolated to shared points, and never beyond their own first and last.
+    """
+    every_series = [series(run, measure, axis) for run in runs]
+    lines = [(x, y) for x, y in every_series if len(x)]
     if not lines:
         return None
     grid = np.unique(np.concatenate([x for x, _ in lines]))
     if len(grid) > POINTS:
         grid = grid[np.linspace(0, len(grid) - 1, POINTS).round().astype(int)]
-    return grid, estimate(np.stack([np.interp(grid, *line, np.nan, np.nan) for line in lines]))
+    values = [np.interp(grid, x, y, left=np.nan, right=np.nan) for x, y in lines]
+    return grid, estimate(np.stack(values))
 
 
 def panels(groups: Sequence[Group]) -> Iterator[Panel]:
-    """Returns in different environments do not compare. A group that names none joins each."""
-    for env in list(dict.fromkeys(group.env for group in groups if group.env)) or [""]:
+    """Every panel of a report, environment by environment, since their returns do not compare.
+
+    A group whose environment is unknown appears in each.
+    """
+    envs = list(dict.fromkeys(group.env for group in groups if group.env))
+    if not envs:
+        envs = [""]
+    for env in envs:
         members = {index: group for index, group in enumerate(groups) if group.env in (env, "")}
         runs = [run for group in members.values() for run in group.runs]
-        for measure in (*SCORES, *_level_measures(runs)):
-            for axis in AXES if measure.level is None else AXES[:1]:
-                found = {i: curve(group.runs, measure, axis) for i, group in members.items()}
-                if curves := [Curve(index, *line) for index, line in found.items() if line]:
-                    yield Panel(env, measure, axis, curves)
+        plots = [(measure, axis) for measure in SCORES for axis in AXES]
+        plots += [(measure, "steps") for measure in _level_measures(runs)]
+        for measure, axis in plots:
+            curves = []
+            for index, group in members.items():
+                if line := curve(group.runs, measure, axis):
+                    curves.append(Curve(index, *line))
+            if curves:
+                yield Panel(env, measure, axis, curves)
 
 
 def _level_measures(runs: Sequence[Run]) -> list[Measure]:
@@ -137,23 +178,27 @@ def _level_measures(runs: Sequence[Run]) -> list[Measure]:
 
 
 def final(group: Group) -> dict[str, Estimate]:
-    """Of each run's score in its sweep, or else of its last periodic evaluation."""
-
-    def last(run: Run, column: str) -> float | None:
-        if run.score:
-            return getattr(run.score, column)
-        values = run.tables["evaluations.csv"][column]
-        return values[-1] if len(values) else None
-
+    """A group's final success rate and mean return, each as an estimate with one point."""
     return {
-        column: estimate(np.array([[last(run, column)] for run in group.runs], float))
+        column: estimate(np.array([[_final_score(run, column)] for run in group.runs], float))
         for column in ("success_rate", "mean_return")
     }
 
 
+def _final_score(run: Run, column: str) -> float | None:
+    """The run's score in its sweep, or else that of its last periodic evaluation."""
+    if run.score:
+        return getattr(run.score, column)
+    values = run.tables["evaluations.csv"][column]
+    return values[-1] if len(values) else None
+
+
 def describe_final(score: Estimate) -> str:
+    """A final score as text, such as "0.9 [0.8, 0.95]". A single run has no interval."""
     middle, low, high, runs = (values[0] for values in score)
-    if not runs:
+    if runs == 0:
         return "-"
     digits = ",.0f" if abs(middle) >= 100 else ".3g"
-    return f"{middle:{digits}}" + (f" [{low:{digits}}, {high:{digits}}]" if runs > 1 else "")
+    if runs == 1:
+        return f"{middle:{digits}}"
+    return f"{middle:{digits}} [{low:{digits}}, {high:{digits}}]"

@@ -1,20 +1,19 @@
-"""Draws a report's panels."""
+"""Draws a report's panels with Matplotlib."""
 
 import io
-import itertools
 import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import matplotlib.style
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from rl_coach_lite.reporting.curves import Panel
+from rl_coach_lite.reporting.curves import Curve, Panel
 from rl_coach_lite.reporting.runs import Group
 from rl_coach_lite.reporting.tables import SHARES
 
@@ -24,7 +23,8 @@ COLOURS = (
     *("#33bbee", "#999933", "#332288", "#ee99aa", "#777777"),
 )
 MARKERS = "os^Dv"
-WIDTH, HEIGHT = 3.7, 2.6  # inches, of a panel
+PANEL_WIDTH = 3.7  # inches
+PANEL_HEIGHT = 2.6
 _STYLE = {
     "text.parse_math": False,  # a name may hold dollar signs
     "svg.fonttype": "none",
@@ -39,6 +39,7 @@ _STYLE = {
 
 
 def colour(group: int) -> str:
+    """The colour of the group with this index."""
     return COLOURS[group % len(COLOURS)]
 
 
@@ -53,18 +54,30 @@ def _styled() -> Iterator[None]:
         yield
 
 
-def _draw(axes: Axes, panel: Panel, title: str) -> None:
-    for group, x, (middle, low, high, runs) in panel.curves:
-        whole, name = runs == runs.max(), f"group-{group}-"
-        few = np.count_nonzero(whole) < 3 or group >= len(COLOURS)
-        marks = {"marker": _marker(group), "markersize": 4, "markevery": len(x) // 10 + 1}
-        line = {"color": colour(group), "gid": f"{name}line"} | (marks if few else {})
-        axes.plot(x[whole], middle[whole], linewidth=1.6, **line)  # type: ignore[arg-type]
-        if runs.max() > 1:
-            band = x[whole], low[whole], high[whole]
-            axes.fill_between(*band, color=colour(group), alpha=0.18, lw=0, gid=f"{name}band")
-        if not whole.all():
-            axes.plot(x, middle, ":", linewidth=1, color=colour(group), gid=f"{name}partial")
+def _draw_curve(axes: Axes, curve: Curve) -> None:
+    """A solid line and a band where all runs have data, and a dotted line where only some have."""
+    middle, low, high, runs = curve.estimate
+    complete = runs == runs.max()
+    x = curve.x[complete]
+    color = colour(curve.group)
+    id_prefix = f"group-{curve.group}-"  # the page's checkboxes hide a group by it
+
+    style: dict[str, Any] = {"color": color, "gid": f"{id_prefix}line", "linewidth": 1.6}
+    shares_its_colour = curve.group >= len(COLOURS)
+    if len(x) < 3 or shares_its_colour:
+        style.update(marker=_marker(curve.group), markersize=4, markevery=len(curve.x) // 10 + 1)
+    axes.plot(x, middle[complete], **style)
+    if runs.max() > 1:
+        axes.fill_between(
+            x, low[complete], high[complete], color=color, alpha=0.18, lw=0, gid=f"{id_prefix}band"
+        )
+    if not complete.all():
+        axes.plot(curve.x, middle, ":", linewidth=1, color=color, gid=f"{id_prefix}partial")
+
+
+def _draw_panel(axes: Axes, panel: Panel, title: str) -> None:
+    for curve in panel.curves:
+        _draw_curve(axes, curve)
     axes.set(title=title, xlabel=panel.axis, xlim=(0, None))
     axes.xaxis.set(major_locator=MaxNLocator(5), major_formatter=EngFormatter(sep=""))
     if panel.measure.column in SHARES:
@@ -74,33 +87,42 @@ def _draw(axes: Axes, panel: Panel, title: str) -> None:
 
 def panel_svg(panel: Panel) -> str:
     """One panel as SVG for a page. Matplotlib escapes its title, which a user may have named."""
+    text = io.StringIO()
     with _styled():
-        figure, text = Figure((WIDTH, HEIGHT)), io.StringIO()
-        _draw(figure.add_axes((0.17, 0.17, 0.78, 0.72)), panel, panel.measure.title)
-        blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        figure.savefig(text, format="svg", metadata=blank)
+        figure = Figure((PANEL_WIDTH, PANEL_HEIGHT))
+        _draw_panel(figure.add_axes((0.17, 0.17, 0.78, 0.72)), panel, panel.measure.title)
+        no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        figure.savefig(text, format="svg", metadata=no_metadata)
     return "<svg" + text.getvalue().partition("<svg")[2]
 
 
-def picture(groups: Sequence[Group], panels: Sequence[Panel], kind: str) -> bytes:
+def picture(groups: Sequence[Group], panels: Sequence[Panel], file_format: str) -> bytes:
     """Every panel in one figure: a row for each axis of the scores, and for each level."""
+    rows: dict[tuple[str, str | None, str], list[Panel]] = {}
+    for panel in panels:
+        rows.setdefault((panel.env, panel.measure.level, panel.axis), []).append(panel)
+    columns = max(map(len, rows.values()))
+    several_envs = len({panel.env for panel in panels}) > 1
+    width = PANEL_WIDTH * max(columns, 2)
+    height = PANEL_HEIGHT * len(rows) + 0.2 * len(groups) + 0.2  # with the legend
 
-    def row_of(panel: Panel) -> tuple[str, str | None, str]:
-        return panel.env, panel.measure.level, panel.axis
-
-    rows = [[p for p in panels if row_of(p) == row] for row in dict.fromkeys(map(row_of, panels))]
-    columns, several = max(map(len, rows)), len({panel.env for panel in panels}) > 1
+    data = io.BytesIO()
     with _styled():
-        size = WIDTH * max(columns, 2), HEIGHT * len(rows) + 0.2 * len(groups) + 0.2
-        figure, data = Figure(size, layout="constrained"), io.BytesIO()
+        figure = Figure((width, height), layout="constrained")
         grid = figure.add_gridspec(len(rows), columns)
-        for row, column in itertools.product(range(len(rows)), range(columns)):
-            for panel in rows[row][column : column + 1]:
-                names = panel.env * several, panel.measure.level, panel.measure.title
-                title = textwrap.fill(": ".join(filter(None, names)), 40)
-                _draw(figure.add_subplot(grid[row, column]), panel, title)
+        for row, row_panels in enumerate(rows.values()):
+            for column, panel in enumerate(row_panels):
+                title = _full_title(panel, with_env=several_envs)
+                _draw_panel(figure.add_subplot(grid[row, column]), panel, title)
         handles = [Line2D([], [], color=colour(i), marker=_marker(i)) for i in range(len(groups))]
         labels = [f"{group.label} (n = {len(group.runs)})" for group in groups]
         figure.legend(handles, labels, loc="outside upper left", frameon=False)
-        figure.savefig(data, format=kind, dpi=110)
+        figure.savefig(data, format=file_format, dpi=110)
     return data.getvalue()
+
+
+def _full_title(panel: Panel, with_env: bool) -> str:
+    names = [panel.measure.level, panel.measure.title]
+    if with_env:
+        names.insert(0, panel.env)
+    return textwrap.fill(": ".join(name for name in names if name), 40)

@@ -10,11 +10,12 @@ from gymnasium import spaces
 from rl_coach_lite.core.errors import InputError
 
 AXES = ("ad", "sw", "qe", "fr", "gt", "hy", "ju", "ki")  # the keys for less, and for more
-_ALONG = {"a": 0, "": 1, "d": 2}
+_LEFT_NONE_RIGHT = {"a": 0, "": 1, "d": 2}
+# The keys of environments that have no `keyboard()` method, by class name.
 _TABLES: dict[str, dict[str, int]] = {
     "CartPoleEnv": {"a": 0, "d": 1},
-    "MountainCarEnv": _ALONG,
-    "AcrobotEnv": _ALONG,
+    "MountainCarEnv": _LEFT_NONE_RIGHT,
+    "AcrobotEnv": _LEFT_NONE_RIGHT,
     "LunarLander": {"": 0, "a": 1, "w": 2, "d": 3},
     "FrozenLakeEnv": {"a": 0, "s": 1, "d": 2, "w": 3},
     "CliffWalkingEnv": {"w": 0, "d": 1, "s": 2, "a": 3},
@@ -23,6 +24,8 @@ _TABLES: dict[str, dict[str, int]] = {
 
 
 class Keyboard(Protocol):
+    """A mapping from pressed keys to actions, with a line of `help` for the player."""
+
     help: str
 
     def __call__(self, pressed: Set[str]) -> Any:
@@ -30,7 +33,7 @@ class Keyboard(Protocol):
 
 
 class TableKeys:
-    """The longest combination that is held wins."""
+    """A keyboard with an action for each key combination. The longest one that is held wins."""
 
     def __init__(self, table: Mapping[Any, Any]) -> None:
         self._table = {frozenset(keys): action for keys, action in table.items()}
@@ -43,27 +46,25 @@ class TableKeys:
 
 
 class AxisKeys:
-    """A pair of keys takes an entry to its bounds."""
+    """A keyboard for continuous actions: a pair of keys takes an entry to its two bounds."""
 
     def __init__(self, space: spaces.Box, axes: tuple[str, ...] = AXES) -> None:
         self._axes = axes[: space.low.size]
+        # An entry without a bound gets a range of 2.
         self._low = np.where(space.bounded_below, space.low, np.minimum(space.high, 1) - 2)
         self._high = np.where(space.bounded_above, space.high, np.maximum(self._low, -1) + 2)
-        self.help = (
-            f"The pairs {', '.join('/'.join(a) for a in self._axes)} lower and raise entries."
-        )
+        pairs = ", ".join("/".join(pair) for pair in self._axes)
+        self.help = f"The pairs {pairs} lower and raise entries."
 
     def __call__(self, pressed: Set[str]) -> np.ndarray:
-        signs = np.array(
-            [(more in pressed) - (less in pressed) for less, more in map(list, self._axes)]
-        )
-        return np.choose(
-            signs.reshape(self._low.shape) + 1,
-            [self._low, np.clip(0, self._low, self._high), self._high],
-        )
+        less = np.reshape([pair[0] in pressed for pair in self._axes], self._low.shape)
+        more = np.reshape([pair[1] in pressed for pair in self._axes], self._low.shape)
+        at_rest = np.clip(0, self._low, self._high)
+        return np.select([less & ~more, more & ~less], [self._low, self._high], at_rest)
 
 
 def keys_for_space(space: gymnasium.Space[Any], owner: str) -> Keyboard:
+    """The default keyboard for an action space. `owner` names it if there is none."""
     if isinstance(space, spaces.Discrete) and space.n <= 10:
         return TableKeys({"1234567890"[i]: int(space.start) + i for i in range(space.n)})
     if isinstance(space, spaces.Box) and space.low.size <= len(AXES):
@@ -75,7 +76,7 @@ def keys_for_space(space: gymnasium.Space[Any], owner: str) -> Keyboard:
 
 
 def keys_for(env: gymnasium.Env[Any, Any]) -> Keyboard:
-    """A fresh one, since it may remember."""
+    """A keyboard for `env`. It is a new one at each call, since a keyboard may have state."""
     name = type(env.unwrapped).__name__
     if env.has_wrapper_attr("keyboard"):
         return env.get_wrapper_attr("keyboard")()
@@ -89,5 +90,7 @@ def keys_for(env: gymnasium.Env[Any, Any]) -> Keyboard:
 
 
 def _characters(keys: Any) -> tuple[str, ...]:
-    each = (keys,) if isinstance(keys, int) else keys
-    return tuple(chr(key % 0x110000) if isinstance(key, int) else key for key in each)
+    """Gymnasium's name for a key combination, which may hold key codes, as characters."""
+    if isinstance(keys, int):
+        keys = (keys,)
+    return tuple(chr(key % 0x110000) if isinstance(key, int) else key for key in keys)

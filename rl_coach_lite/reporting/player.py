@@ -22,7 +22,7 @@ from rl_coach_lite.reporting.window import Window
 SUBGOAL_DISTANCE = 3  # in tolerances, from the agent to a subgoal that the keys give
 
 
-class Quit(Exception):
+class StopPlaying(Exception):
     """The player has pressed Escape or closed the window, or a signal has come."""
 
 
@@ -67,7 +67,7 @@ class Player:
         """Waits until the keys give an action."""
         while True:
             # A key that is still held from the last episode does not start this one.
-            if not self._has_started and self._window.any_struck():
+            if not self._has_started and self._window.any_key_went_down():
                 self._has_started = True
                 self._on_first_key()
             pressed = self._window.pressed()
@@ -104,9 +104,9 @@ class Player:
         time.sleep(max(self._next_frame_time - time.monotonic(), 0))
         self._next_frame_time = time.monotonic() + self._frame_seconds
         self._window.show(frame)
-        if self._stop.signal or self._window.was_struck("escape") or not self._window.open:
-            raise Quit
-        if self._window.was_struck("backspace"):
+        if self._stop.signal or self._window.went_down("escape") or not self._window.open:
+            raise StopPlaying
+        if self._window.went_down("backspace"):
             raise DropEpisode
 
     def _new_keys(self) -> Keyboard:

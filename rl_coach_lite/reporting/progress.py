@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from datetime import timedelta
+from typing import NamedTuple
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -14,30 +15,41 @@ from rl_coach_lite.core.jobs import Episode, Evaluation
 from rl_coach_lite.graph.events import Counters, Finished, Health, Listener, RunStart
 
 RECENT_EPISODES = 50
-LIVE_PERIOD, PLAIN_PERIOD, RATE_PERIOD = 0.25, 10, 30  # seconds
+LIVE_PERIOD = 0.25  # seconds between updates in a terminal
+PLAIN_PERIOD = 10  # and anywhere else
+RATE_PERIOD = 30  # seconds over which the speed is averaged
 
 
 def describe(evaluation: Evaluation) -> str:
-    success = "" if evaluation.success_rate is None else f", success {evaluation.success_rate:.2f}"
-    return f"return {evaluation.mean_return:.4g}{success}"
+    """A score as text, such as "return -12.5, success 0.90"."""
+    text = f"return {evaluation.mean_return:.4g}"
+    if evaluation.success_rate is not None:
+        text += f", success {evaluation.success_rate:.2f}"
+    return text
 
 
 def _describe_level(health: Health) -> str:
-    parts = [
-        template.format(value)
-        for template, value in (
-            ("reached {:.0%}", health.reached),
-            ("{:.3g} steps a try", health.duration),
-            ("failed tests {:.0%}", health.failed_tests),
-            ("value loss {:.3g}", health.losses.get("value_loss")),
-            ("{:,} updates", health.updates),
-        )
-        if value is not None
+    templates = [
+        ("reached {:.0%}", health.reached),
+        ("{:.3g} steps an episode", health.duration),
+        ("failed tests {:.0%}", health.failed_tests),
+        ("value loss {:.3g}", health.losses.get("value_loss")),
+        ("{:,} updates", health.updates),
     ]
+    parts = [template.format(value) for template, value in templates if value is not None]
     return f"  {health.level}: {', '.join(parts)}"
 
 
+class _Reading(NamedTuple):
+    """How far the run had come at one moment."""
+
+    time: float
+    steps: int
+
+
 class ProgressDisplay(Listener):
+    """The listener that shows a run's steps, speed, recent scores and levels."""
+
     def __init__(self) -> None:
         self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
         self._live = Live(
@@ -45,12 +57,12 @@ class ProgressDisplay(Listener):
         )
         self._period = LIVE_PERIOD if self._console.is_interactive else PLAIN_PERIOD
         self._recent: deque[Episode] = deque(maxlen=RECENT_EPISODES)
-        self._marks: deque[tuple[float, int]] = deque(maxlen=int(RATE_PERIOD / self._period))
+        self._readings: deque[_Reading] = deque(maxlen=int(RATE_PERIOD / self._period))
         self._levels: list[str] = []
 
     def on_start(self, run: RunStart) -> None:
         self._budget = run.budget
-        self._marks.append((time.monotonic(), run.steps))
+        self._readings.append(_Reading(time.monotonic(), run.steps))
         if self._console.is_interactive:
             self._live.start()
 
@@ -66,11 +78,12 @@ class ProgressDisplay(Listener):
         self._print(f"Evaluation at step {counters.steps:,}: {describe(evaluation)}")
 
     def on_round(self, counters: Counters) -> None:
-        now, (then, steps) = time.monotonic(), self._marks[0]
-        if now - self._marks[-1][0] < self._period or counters.steps == steps:
+        now = time.monotonic()
+        oldest = self._readings[0]
+        if now - self._readings[-1].time < self._period or counters.steps == oldest.steps:
             return
-        self._marks.append((now, counters.steps))
-        rate = (counters.steps - steps) / (now - then)
+        self._readings.append(_Reading(now, counters.steps))
+        rate = (counters.steps - oldest.steps) / (now - oldest.time)
         left = timedelta(seconds=round(max(self._budget - counters.steps, 0) / rate))
         text = f"{counters.steps:,}/{self._budget:,} steps, {rate:,.0f}/s, {left} left"
         if self._recent:

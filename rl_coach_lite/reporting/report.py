@@ -1,4 +1,4 @@
-"""A report in each of its formats."""
+"""Renders a report: as an HTML page, a picture, or a CSV table of its curves."""
 
 import base64
 import csv
@@ -20,37 +20,47 @@ from rl_coach_lite.reporting.takes import Take
 
 FORMATS = (".html", ".png", ".svg", ".pdf", ".csv")
 ROLLOUT_SIDE = 320  # pixels
-SLOWEST_ROLLOUT, FASTEST_ROLLOUT = 8, 25  # frames a second
+SLOWEST_ROLLOUT = 8  # frames a second
+FASTEST_ROLLOUT = 25
+LAST_FRAME_MILLISECONDS = 1000
 
 
 def render(groups: Sequence[Group], suffix: str) -> bytes:
+    """The contents of a report's file, whose `suffix` is one of `FORMATS`."""
     panels = list(curves.panels(groups))
     if suffix == ".html":
         return _page(groups, panels).encode(errors="replace")
     if not panels:
         raise InputError("These runs have logged no episode or evaluation yet.")
     if suffix == ".csv":
-        header = "group", "env", "level", "measure", "axis", "at", "iqm", "low", "high", "runs"
-        rows = (
-            [groups[group].label, env, measure.level, measure.title, axis, *point]
-            for env, measure, axis, lines in panels
-            for group, x, estimate in lines
-            for point in zip(x.tolist(), *(values.tolist() for values in estimate), strict=True)
-        )
-        return to_csv([header, *rows])
-    return figures.picture(groups, panels, suffix[1:])
+        return _curves_csv(groups, panels)
+    return figures.picture(groups, panels, suffix.removeprefix("."))
+
+
+def _curves_csv(groups: Sequence[Group], panels: Sequence[curves.Panel]) -> bytes:
+    rows: list[list[Any]] = [
+        ["group", "env", "level", "measure", "axis", "at", "iqm", "low", "high", "runs"]
+    ]
+    for panel in panels:
+        for curve in panel.curves:
+            label = groups[curve.group].label
+            names = [label, panel.env, panel.measure.level, panel.measure.title, panel.axis]
+            columns = [column.tolist() for column in (curve.x, *curve.estimate)]
+            rows.extend([*names, *point] for point in zip(*columns, strict=True))
+    return to_csv(rows)
 
 
 def to_csv(rows: Iterable[Sequence[Any]]) -> bytes:
+    """`rows` as a CSV file, with the cells written as in a run's logs."""
     text = io.StringIO()
     csv.writer(text).writerows(map(as_cell, row) for row in rows)
     return text.getvalue().encode(errors="replace")
 
 
 def _page(groups: Sequence[Group], panels: Sequence[curves.Panel]) -> str:
-    tasks: dict[str, dict[str | None, list[curves.Panel]]] = {}
+    by_env_and_level: dict[str, dict[str | None, list[curves.Panel]]] = {}
     for panel in panels:
-        tasks.setdefault(panel.env, {}).setdefault(panel.measure.level, []).append(panel)
+        by_env_and_level.setdefault(panel.env, {}).setdefault(panel.measure.level, []).append(panel)
     templates = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     templates.filters.update(
         svg=figures.panel_svg, colour=figures.colour, gif=_gif, score=curves.describe_final
@@ -62,25 +72,28 @@ def _page(groups: Sequence[Group], panels: Sequence[curves.Panel]) -> str:
         groups=groups,
         finals=[curves.final(group) for group in groups],
         swept=next((run.score for group in groups for run in group.runs if run.score), None),
-        tasks=tasks,
+        tasks=by_env_and_level,
         configured=configured,
         settings={
-            path: [_values(group, path) for group in configured]
+            path: [_setting_values(group, path) for group in configured]
             for path in differing(run for group in groups for run in group.runs)
         },
     )
 
 
-def _values(group: Group, path: str) -> str:
+def _setting_values(group: Group, path: str) -> str:
+    """The distinct values that a setting has in the group's runs."""
     return ", ".join(dict.fromkeys(str(run.settings.get(path, "-")) for run in group.runs))
 
 
 def _gif(take: Take) -> str:
-    frames, data = [Image.fromarray(frame) for frame in take.frames], io.BytesIO()
+    """An episode as a small looping GIF, in a data URL."""
+    frames = [Image.fromarray(frame) for frame in take.frames]
     for frame in frames:
         frame.thumbnail((ROLLOUT_SIDE, ROLLOUT_SIDE))
     first, *others = (frame.quantize(method=Image.Quantize.FASTOCTREE) for frame in frames)
-    shown = 1000 / float(np.clip(take.fps, SLOWEST_ROLLOUT, FASTEST_ROLLOUT))
-    durations = [shown] * len(others) + [1000]
+    milliseconds = 1000 / float(np.clip(take.fps, SLOWEST_ROLLOUT, FASTEST_ROLLOUT))
+    durations = [milliseconds] * len(others) + [LAST_FRAME_MILLISECONDS]
+    data = io.BytesIO()
     first.save(data, "GIF", save_all=True, append_images=others, duration=durations, loop=0)
     return f"data:image/gif;base64,{base64.b64encode(data.getvalue()).decode()}"

@@ -10,21 +10,24 @@ from rl_coach_lite.core.jobs import Evaluation
 from rl_coach_lite.reporting.tables import Columns
 from rl_coach_lite.reporting.takes import Take
 
-# They do not change the course of training.
+# Settings that do not change the course of training.
 INCIDENTAL = ("checkpoint_seconds", "checkpoint_steps", "keep_checkpoints")
 LONGEST_LABEL = 80
 
 
 @dataclass(frozen=True)
 class Run:
+    """One run, as a report sees it: its logs and its settings."""
+
     url: str
     tables: Mapping[str, Columns]  # by file name
-    preset: str = ""  # empty for another library's, which has no settings either
+    preset: str = ""  # empty for another library's run, which has no settings either
     settings: Mapping[str, Any] = field(default_factory=dict)
-    score: Evaluation | None = None  # a sweep's
+    score: Evaluation | None = None  # its final score, if it is part of a sweep
 
     @property
     def name(self) -> str:
+        """The last part of its folder or URL."""
         return self.url.rpartition("/")[2]
 
     def last(self, column: str) -> float:
@@ -35,24 +38,25 @@ class Run:
 
 @dataclass
 class Group:
+    """Runs that are averaged into one curve, usually the seeds of one experiment."""
+
     label: str
     runs: list[Run]
-    rollout: Take | str = ""  # or why there is none
+    rollout: Take | str = ""  # an episode to show, or why there is none
 
     @property
     def env(self) -> str:
-        """Empty if it is not known."""
+        """The name of the runs' environment. Empty if it is not known."""
         return str(self.runs[0].settings.get("env.source", "")).rpartition(":")[2]
 
 
 def by_settings(runs: Iterable[Run]) -> list[Group]:
-    """Runs that differ only in their seed make a group. One without settings stays alone."""
+    """Groups the runs that differ only in their seed. One without settings stays alone."""
     alike = defaultdict(list)
     for run in runs:
-        shared = {k: v for k, v in run.settings.items() if k not in ("seed", *INCIDENTAL)}
-        alike[json.dumps([run.preset, shared], sort_keys=True) if shared else run.url].append(run)
-    firsts = [members[0] for members in alike.values()]
-    groups = [Group(_label(members, firsts), members) for members in alike.values()]
+        alike[_group_key(run)].append(run)
+    first_runs = [members[0] for members in alike.values()]
+    groups = [Group(_label(members, first_runs), members) for members in alike.values()]
     counts = Counter(group.label for group in groups)
     for group in groups:
         if counts[group.label] > 1:
@@ -60,22 +64,35 @@ def by_settings(runs: Iterable[Run]) -> list[Group]:
     return groups
 
 
-def _label(members: Sequence[Run], firsts: Sequence[Run]) -> str:
+def _group_key(run: Run) -> str:
+    ignored = ("seed", *INCIDENTAL)
+    settings = {path: value for path, value in run.settings.items() if path not in ignored}
+    if not settings:
+        return run.url
+    return json.dumps([run.preset, settings], sort_keys=True)
+
+
+def _label(members: Sequence[Run], first_runs: Sequence[Run]) -> str:
+    """A group's name: its preset, and the settings in which it differs from the other groups."""
     first = members[0]
     if len(members) == 1:
         return first.name
-    paths = differing(run for run in firsts if run.preset == first.preset)
-    changes = [f"{path}={first.settings[path]}" for path in paths if path in first.settings]
-    label = " ".join([first.preset, *(c for c in changes if not c.startswith("seed="))])
+    paths = differing(run for run in first_runs if run.preset == first.preset)
+    changes = [
+        f"{path}={first.settings[path]}"
+        for path in paths
+        if path in first.settings and path != "seed"
+    ]
+    label = " ".join([first.preset, *changes])
     return label if len(label) <= LONGEST_LABEL else f"{first.name} and others"
 
 
 def differing(runs: Iterable[Run]) -> list[str]:
     """The paths of the settings that are not the same in all the runs that have settings."""
     known = [run.settings for run in runs if run.settings]
-    paths = dict.fromkeys(path for settings in known for path in settings)
-    return [
-        path
-        for path in paths
-        if path not in INCIDENTAL and len({repr(s.get(path, ...)) for s in known}) > 1
-    ]
+    paths = []
+    for path in dict.fromkeys(path for settings in known for path in settings):
+        values = {repr(settings[path]) if path in settings else None for settings in known}
+        if len(values) > 1 and path not in INCIDENTAL:
+            paths.append(path)
+    return paths

@@ -6,8 +6,9 @@ import math
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,7 +24,15 @@ log = logging.getLogger(__name__)
 
 
 class Take(NamedTuple):
-    """One episode, with a frame for each step."""
+    """One recorded episode, with a frame for each step. `take` returns one.
+
+    Attributes:
+        total_reward: The episode's return.
+        length: Its primitive steps.
+        success: Whether it succeeded, or None if the environment does not say.
+        frames: RGB pictures, with the levels' goals drawn in.
+        fps: Frames a second at which it plays in real time.
+    """
 
     total_reward: float
     length: int
@@ -32,85 +41,125 @@ class Take(NamedTuple):
     fps: float
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """As a GIF or an MP4, by the file's name."""
+        """Writes the episode as a video.
+
+        Args:
+            path: A file name that ends in .gif or .mp4.
+        """
         write_video(Path(path).expanduser(), self.frames, self.fps)
 
 
 class EpisodeWatcher(ABC):
-    """A watcher is called before an episode is known to be over, so call `close` after the job."""
+    """A watcher of a job's steps that is also told when each episode has ended.
+
+    A watcher is called before an episode is known to be over, so call `close` after the job.
+    """
 
     def __init__(self) -> None:
-        self._episodes: list[Episode] = []
-        self._seen = 0
+        self._episodes: list[Episode] = []  # the batch's own list, which is new in each job
+        self._finished = 0
 
     def __call__(self, job: Job, batch: Batch, stack: Stack) -> None:
         self.close()
         if batch.episodes is not self._episodes:
-            self._episodes, self._seen = batch.episodes, 0
+            self._episodes = batch.episodes
+            self._finished = 0
         self.see(batch, stack)
 
     def close(self) -> None:
-        if len(self._episodes) > self._seen:
-            self._seen += 1
+        """Calls `finish` if the last step ended an episode."""
+        if len(self._episodes) > self._finished:
+            self._finished += 1
             self.finish(self._episodes[-1])
 
     @abstractmethod
-    def see(self, batch: Batch, stack: Stack) -> None: ...
+    def see(self, batch: Batch, stack: Stack) -> None:
+        """Takes note of the step that was just made."""
 
     @abstractmethod
-    def finish(self, episode: Episode) -> None: ...
+    def finish(self, episode: Episode) -> None:
+        """Passes on the episode whose steps were seen."""
 
 
 class Filming(EpisodeWatcher):
-    """An episode that would have more than `most` frames is filmed as a time lapse."""
+    """Gives each episode to `sink` as a `Take`: a time lapse, if it has over `most_frames`."""
 
-    def __init__(self, sink: Callable[[Take], None], most: float = math.inf) -> None:
+    def __init__(self, sink: Callable[[Take], None], most_frames: float = math.inf) -> None:
         super().__init__()
-        self._sink, self._most = sink, most
-        self._frames: list[np.ndarray] = []
-        self._steps, self._stride = 0, 1
+        self._sink = sink
+        self._most_frames = most_frames
+        self._begin_episode()
 
     def see(self, batch: Batch, stack: Stack) -> None:
         if self._steps % self._stride == 0:
             self._frames.append(frame_of(batch, stack))
-        if len(self._frames) > self._most:
-            self._frames, self._stride = self._frames[::2], 2 * self._stride
-        self._steps, self._fps = self._steps + 1, batch.fps / self._stride
+        if len(self._frames) > self._most_frames:
+            del self._frames[1::2]
+            self._stride *= 2
+        self._steps += 1
+        self._fps = batch.fps / self._stride
 
     def finish(self, episode: Episode) -> None:
-        frames, self._frames, self._steps, self._stride = self._frames, [], 0, 1
-        self._sink(Take(episode.total_reward, episode.length, episode.success, frames, self._fps))
+        take = Take(episode.total_reward, episode.length, episode.success, self._frames, self._fps)
+        self._begin_episode()
+        self._sink(take)
+
+    def _begin_episode(self) -> None:
+        self._frames: list[np.ndarray] = []
+        self._steps = 0
+        self._stride = 1  # steps for each frame
+
+
+@dataclass
+class _RecordedDecision:
+    """One action of a demonstration, with the reward of all the steps that it lasted."""
+
+    observation: np.ndarray
+    action: np.ndarray
+    reward: float = 0.0
 
 
 class Demonstrating(EpisodeWatcher):
-    """`decided` gives the action that began with this step, if one did."""
+    """Gives each episode to `sink` as a `Demonstration`.
+
+    `new_action` returns the action that began with this step, or None if the last one goes on.
+    """
 
     def __init__(
         self,
         sink: Callable[[Demonstration], None],
-        decided: Callable[[Batch], np.ndarray | None] = lambda batch: batch.actions[0],
+        new_action: Callable[[Batch], np.ndarray | None] = lambda batch: batch.actions[0],
     ) -> None:
         super().__init__()
-        self._sink, self._decided = sink, decided
-        self._rows: list[list[Any]] = []
+        self._sink = sink
+        self._new_action = new_action
+        self._decisions: list[_RecordedDecision] = []
 
     def see(self, batch: Batch, stack: Stack) -> None:
-        if (action := self._decided(batch)) is not None:
-            self._rows.append([batch.observation[0], action.copy(), 0.0])
-        self._after, (reward, self._end, _, _) = batch.next_observation[0], batch.last[0]
-        self._rows[-1][2] += reward
+        action = self._new_action(batch)
+        if action is not None:
+            self._decisions.append(_RecordedDecision(batch.observation[0], action.copy()))
+        reward, self._end, _, _ = batch.last[0]
+        self._decisions[-1].reward += reward
+        self._last_observation = batch.next_observation[0]
 
     def finish(self, episode: Episode | None) -> None:
-        """With None, it keeps what there is of an unfinished episode."""
-        rows, self._rows = self._rows, []
-        if rows:
-            seen, actions, rewards = map(np.array, zip(*rows, strict=True))
-            outcome = bool(self._end & End.TERMINATED), bool(episode and episode.success)
-            self._sink(Demonstration(np.vstack([seen, self._after]), actions, rewards, *outcome))
+        """Passes on the episode. With None, it passes on what there is of an unfinished one."""
+        decisions = self._decisions
+        self._decisions = []
+        if not decisions:
+            return
+        observations = np.array([decision.observation for decision in decisions])
+        observations = np.vstack([observations, self._last_observation])
+        actions = np.array([decision.action for decision in decisions])
+        rewards = np.array([decision.reward for decision in decisions])
+        terminated = bool(self._end & End.TERMINATED)
+        success = bool(episode and episode.success)
+        self._sink(Demonstration(observations, actions, rewards, terminated, success))
 
 
 class TakeFolder:
-    """A GIF for each take, and a row for it in takes.csv. Earlier takes stay."""
+    """A folder with a GIF for each take, and a row for it in takes.csv. Earlier takes stay."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self._folder = Path(folder).expanduser()
@@ -121,13 +170,14 @@ class TakeFolder:
         self._number = 0
 
     def add(self, take: Take) -> None:
+        """Saves `take` under the next free number."""
         while (path := self._folder / f"take-{self._number:03}.gif").exists():
             self._number += 1
         take.save(path)
+        success = None if take.success is None else int(take.success)
         with (self._folder / "takes.csv").open("a", newline="", encoding="utf-8") as file:
-            header = [] if file.tell() else [("file", "return", "length", "success")]
-            success = None if take.success is None else int(take.success)
-            csv.writer(file).writerows(
-                [*header, (path.name, take.total_reward, take.length, success)]
-            )
+            writer = csv.writer(file)
+            if file.tell() == 0:
+                writer.writerow(["file", "return", "length", "success"])
+            writer.writerow([path.name, take.total_reward, take.length, success])
         log.info("%s: return %g in %d steps", path, take.total_reward, take.length)

@@ -24,53 +24,64 @@ NO_DISPLAY = "There is no display for -r. Record with -dg or -dm instead."
 
 
 class Viewer:
-    """A `Watcher`. It records the first episode of each evaluation, and shows it at full length.
+    """The watcher behind `-r`, `-dg` and `-dm`, which is called after each step of a job.
 
-    At other times the window only samples what happens, so that training keeps its speed.
+    It records the first episode of each evaluation, and shows it at full length. At other times
+    the window only samples what happens, so that training keeps its speed.
     """
 
     def __init__(self, folder: Path, window: bool, gifs: bool, mp4: bool) -> None:
         self._folder = folder / "videos"
-        self._formats = ["gif"] * gifs + ["mp4"] * mp4
+        self._formats = []
+        if gifs:
+            self._formats.append("gif")
         if mp4:
             _need_ffmpeg()
+            self._formats.append("mp4")
         self._window = Window(NO_DISPLAY) if window else None
+        self._shown_at = 0.0
+        # The episode that is being recorded.
         self._frames: list[np.ndarray] = []
         self._job: Job | None = None
-        self._shown = self._fps = 0.0
+        self._fps = 0.0
 
     @staticmethod
     def prepare(env: Env) -> Env:
+        """`env`, set to render into arrays."""
         return env.replace(args={**env.args, "render_mode": "rgb_array"})
 
     def __call__(self, job: Job, batch: Batch, stack: Stack) -> None:
-        featured = job.slot == EVALUATION and not batch.episodes
-        if self._frames and not (featured and job is self._job):
+        in_first_episode = job.slot == EVALUATION and not batch.episodes
+        if self._frames and not (in_first_episode and job is self._job):
             self._save()
-        wait = self._shown + 1 / FPS - time.monotonic()
-        record = featured and self._formats and len(self._frames) < MOST_FRAMES
-        show = self._window and job.slot <= 0 and (featured or wait <= 0)
+
+        seconds_to_next_frame = self._shown_at + 1 / FPS - time.monotonic()
+        record = in_first_episode and self._formats and len(self._frames) < MOST_FRAMES
+        show = self._window and job.slot <= 0 and (in_first_episode or seconds_to_next_frame <= 0)
         if not (record or show):
             return
         frame = frame_of(batch, stack)
         if record:
-            self._job, self._fps = job, batch.fps
+            self._job = job
+            self._fps = batch.fps
             self._frames.append(frame)
         if self._window and show:
-            time.sleep(max(wait, 0))
+            time.sleep(max(seconds_to_next_frame, 0))
             self._window.show(frame)
-            self._shown = time.monotonic()
+            self._shown_at = time.monotonic()
 
     def close(self) -> None:
+        """Saves the episode that is being recorded, and closes the window."""
         if self._frames:
             self._save()
         if self._window:
             self._window.close()
 
     def _save(self) -> None:
-        frames, self._frames = self._frames, []
-        for kind in self._formats:
-            path = self._folder / f"step-{self._job.steps if self._job else 0}.{kind}"
+        frames = self._frames
+        self._frames = []
+        for extension in self._formats:
+            path = self._folder / f"step-{self._job.steps if self._job else 0}.{extension}"
             try:
                 write_video(path, frames, self._fps)
             except OSError as error:  # a full disk must not cost the run its training
@@ -80,12 +91,14 @@ class Viewer:
 
 
 def write_video(path: Path, frames: Any, fps: float) -> None:
+    """Writes RGB frames as a GIF or an MP4, by the suffix of `path`."""
     import imageio.v2 as imageio
 
-    if (kind := path.suffix.lower()) not in (".gif", ".mp4"):
+    suffix = path.suffix.lower()
+    if suffix not in (".gif", ".mp4"):
         raise InputError(f"{path} must end in .gif or .mp4.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    if kind == ".gif":
+    if suffix == ".gif":
         imageio.mimwrite(path, frames, duration=1000 / min(fps, FASTEST_GIF), loop=0)
     else:
         _need_ffmpeg()
@@ -100,19 +113,19 @@ def _need_ffmpeg() -> None:
 
 
 def frame_of(batch: Batch, stack: Stack) -> np.ndarray:
-    """Of the first environment."""
+    """A picture of the batch's first environment, with each level's goal drawn in."""
     return batch.simulators[0].render(_markers(batch, stack))
 
 
 def _markers(batch: Batch, stack: Stack) -> list[Marker]:
-    seen = batch.next_observation[:1]
+    observation = batch.next_observation[:1]
     return [
         Marker(
             level.name,
             level.directive[0],
-            level.rule.achieved(seen)[0],
+            level.rule.achieved(observation)[0],
             level.rule.tolerance,
-            level.controller.sketch(seen, level.directive[:1], level.actor_state[:1]),
+            level.controller.sketch(observation, level.directive[:1], level.actor_state[:1]),
         )
         for level in stack.levels
         if isinstance(level.rule, GoalRule)

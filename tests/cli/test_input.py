@@ -8,8 +8,8 @@ import pytest
 from manual import ROOT
 
 from rl_coach_lite.api.inspect import inspect
+from rl_coach_lite.cli.commands import COMMANDS, parse
 from rl_coach_lite.cli.main import main
-from rl_coach_lite.cli.parser import COMMANDS, parse
 from rl_coach_lite.cli.retired import RETIRED
 from rl_coach_lite.config.lookup import find_preset, resolve
 from rl_coach_lite.runs import limits

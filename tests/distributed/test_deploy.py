@@ -11,8 +11,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from rl_coach_lite.cli.commands import parse
+from rl_coach_lite.cli.flags import REDIS_VARIABLE
 from rl_coach_lite.cli.main import main
-from rl_coach_lite.cli.parser import REDIS_VARIABLE, parse
 from rl_coach_lite.distributed.kubernetes import REDIS_SCRIPT, USER, object_name
 
 DOCKER = Path(__file__).parents[2] / "docker"

@@ -110,7 +110,7 @@ def test_show_prints_what_cp_takes(capfd):
     changes = "levels.*.agent.hidden=(7,); env.args.note='a; # b'; levels.driver.filters.0.clip=3"
     assert main(["show", "fourrooms_hac", "-cp", changes]) == 0
     printed, preset = capfd.readouterr().out, find_preset("FourRooms_HAC").preset
-    assert "levels.driver.agent.discount=0.95; # Per decision." in " ".join(printed.split())
+    assert "levels.driver.agent.discount=0.95; # The discount on" in " ".join(printed.split())
     args = preset.env.replace(args={"note": ""})
     assert resolve(preset, args, printed) == resolve(preset, args, changes) != preset
     coded = hierarchy().levels["driver"].directive.replace(achieved=len)

@@ -1,0 +1,94 @@
+"""The commands that use a checkpoint: `evaluate`, `play`, `inspect` and `export`."""
+
+import logging
+from argparse import Namespace
+
+from rl_coach_lite.api import evaluate as evaluate_api
+from rl_coach_lite.api import inspect as inspect_api
+from rl_coach_lite.api import play as play_api
+from rl_coach_lite.cli.outcome import Outcome, signal_status, table
+from rl_coach_lite.core.jobs import Evaluation
+from rl_coach_lite.graph.schedule import MARK_EPISODES
+
+log = logging.getLogger(__name__)
+
+
+def evaluate(args: Namespace) -> Outcome:
+    """`coach evaluate`: scores a checkpoint."""
+    evaluation = evaluate_api.evaluate(
+        args.source,
+        episodes=MARK_EPISODES if args.episodes is None else args.episodes,
+        seed=_seed(args),
+        deterministic=not args.stochastic,
+        preset=args.preset,
+        env=args.env,
+        env_args=dict(args.env_arg),
+        max_episode_steps=args.max_episode_steps,
+        render=args.render,
+        dump_gifs=args.dump_gifs,
+        dump_mp4=args.dump_mp4,
+        takes=args.takes,
+        record=args.record,
+    )
+    return _outcome_of(evaluation)
+
+
+def play(args: Namespace) -> Outcome:
+    """`coach play`: lets a person drive an environment, or the lower levels of a checkpoint."""
+    episodes, signal = play_api.play(
+        args.source,
+        preset=args.preset,
+        env=args.env,
+        env_args=dict(args.env_arg),
+        max_episode_steps=args.max_episode_steps,
+        seed=_seed(args),
+        record=args.record,
+        episodes=args.episodes,
+        fps=args.fps,
+    )
+    status = signal_status(signal)
+    if not episodes:
+        no_score = dict.fromkeys(Evaluation._fields) | {"episodes": 0}
+        return Outcome(no_score, "No episode was finished.", status)
+    return _outcome_of(Evaluation.of(episodes), status)
+
+
+def inspect(args: Namespace) -> Outcome:
+    """`coach inspect`: describes a run's checkpoints. It fails if one is damaged."""
+    run = inspect_api.inspect(args.source)
+    lines = [
+        f"{run['preset']} at step {run['steps']} ({run['bytes'] / 1e6:.2f} MB)",
+        f"Checkpoints: {', '.join(map(str, run['checkpoints']))}",
+    ]
+    if run["best"] is not None:
+        lines.append(f"Best evaluation: step {run['best']}")
+
+    rows = [["level", "updates", "MB", "weights sha256"]]
+    for level in run["levels"]:
+        megabytes = f"{level['bytes'] / 1e6:.2f}"
+        rows.append([level["name"], level["updates"], megabytes, level["weights_sha256"]])
+    lines.append(table(rows))
+
+    for damage in run["damaged"]:
+        log.warning("The checkpoint at step %(steps)d is damaged: %(problem)s", damage)
+    if not run["damaged"]:
+        lines.append("Every hash verifies.")
+    return Outcome(run, "\n".join(lines), status=1 if run["damaged"] else 0)
+
+
+def export(args: Namespace) -> Outcome:
+    """`coach export`: writes a checkpoint's policy as ONNX files."""
+    from rl_coach_lite.api.export import export_policy
+
+    folder, files = export_policy(args.source, args.output, args.preset, args.only)
+    return Outcome({"folder": folder, "files": files}, f"Wrote {', '.join(files)} in {folder}")
+
+
+def _seed(args: Namespace) -> int:
+    return 0 if args.seed is None else args.seed
+
+
+def _outcome_of(score: Evaluation, status: int = 0) -> Outcome:
+    from rl_coach_lite.reporting.progress import describe
+
+    return Outcome(score._asdict(), f"{score.episodes} episodes: {describe(score)}", status)
