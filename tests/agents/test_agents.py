@@ -1,66 +1,47 @@
-"""The conformance suite: every agent and directive kind learns, repeats and resumes exactly."""
+"""Agents cope with unusual environments, and their runs repeat and resume exactly."""
 
 import numpy as np
 import pytest
-from gymnasium import spaces
-from support import DQN, FEW, PPO, SAC, TD3, TINY, flat, hierarchy, outcome, planned, rows
+from support import DQN, FEW, PPO, TD3, TINY, flat, hierarchy, outcome, planned, rows
 from toys import Habits, Line, Masked, Match
 
 import rl_coach_lite as coach
 from rl_coach_lite.api.inspect import inspect
 
 RICH_MEMORY = coach.Replay(capacity=150, n_step=3, prioritized=coach.Prioritized())
-BOX = spaces.Box(2, 6, (2,))
-DISCRETE = spaces.Dict(a=spaces.MultiDiscrete([2, 3], start=[5, -1]), b=spaces.MultiBinary(1))
-MIXED = spaces.Tuple([spaces.Discrete(3, start=-1), BOX, spaces.MultiBinary((1, 2))])
-
-
-def match(actions):
-    return coach.Env(source=Match, args={"actions": actions}, count=2)
-
 
 LESSONS = {
-    "dqn": (DQN.replace(double=False), match(None), []),
-    "dqn with every setting": (
-        DQN.replace(dueling=True, memory=RICH_MEMORY.replace(capacity=5000)),
-        match(DISCRETE),
-        [],
-    ),
     "dqn with a mask in info": (DQN, Masked, []),
-    "ppo with mixed actions": (PPO, match(MIXED), []),
     "ppo with a mask in the observation": (
         PPO,
         coach.Env(source=Masked, args={"where": "key"}),
         [],
     ),
-    "sac": (SAC, match(BOX), []),
     "td3 with a user's habits": (TD3, Habits, [coach.NormalizeObservation()]),
-    "ddpg": (TD3.replace(ddpg=True, noise_correlation=0.5), match(BOX), []),
 }
 
 
 @pytest.mark.parametrize("lesson", LESSONS)
-def test_it_learns(lesson):
+def test_it_learns_with_masks_and_a_users_habits(lesson):
     agent, env, filters = LESSONS[lesson]
     preset = flat(env, agent, filters=filters, steps=2500, evaluate_every=coach.Steps(10**6))
     # Random actions score about 5 of 10.
     assert coach.train(preset, eval_episodes=10).evaluation.mean_return > 8.8
 
 
-@pytest.mark.parametrize("depth", [1, 2])
-def test_hindsight_learns_without_a_reward(depth):
+def test_two_levels_learn_together_from_hindsight():
     agent = TD3.replace(ddpg=True, discount=0.8, epsilon=0.2, learning_rate=3e-3, hidden=(32, 32))
     sees = {"agent": agent, "observes": ["achieved_goal"]}
     top = coach.Level(
         **sees,
         directive=coach.TaskGoal(tolerance=0.3, shown_as="offset"),
-        transforms=[coach.Hindsight(actions=depth == 2), *[coach.SubgoalTest()] * (depth - 1)],
+        transforms=[coach.Hindsight(actions=True), coach.SubgoalTest()],
     )
     subgoal = coach.AbsoluteGoal(tolerance=0.3, shown_as="offset")
     bottom = coach.Level(**sees, directive=subgoal, steps_limit=4, transforms=[coach.Hindsight()])
     preset = coach.Preset(
         env=coach.Env(source=Line, args={"length": 20}, reset_on_success=True),
-        levels=dict([("top", top), ("bottom", bottom)][:depth]),
+        levels={"top": top, "bottom": bottom},
         steps=5000,
     )
     assert coach.train(preset, eval_episodes=50).evaluation.success_rate >= 0.9

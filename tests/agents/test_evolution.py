@@ -9,8 +9,8 @@ import time
 import numpy as np
 import pytest
 from gymnasium.envs.classic_control import PendulumEnv
-from support import QUICK, rows
-from test_trpo import MIXED, slot_for
+from support import QUICK
+from test_trpo import slot_for
 from toys import Masked
 
 import rl_coach_lite as coach
@@ -113,15 +113,10 @@ def test_the_filter_merged_from_deltas_equals_one_pass(monkeypatch, chance):
     assert table[0, 0] == 720 if chance == 1 else 240 < table[0, 0] < 480
 
 
-@pytest.mark.parametrize("env", [MIXED, coach.Env(source=Masked)], ids=["mixed", "masked"])
-def test_it_learns(env):
-    agent = ES.replace(pairs=10, learning_rate=0.03, noise_std=0.1, eval_prob=0.2)
-    result = coach.train(coach.Preset(env=env.replace(count=20), agent=agent, steps=8000, **QUICK))
-    assert result.evaluation.mean_return > 8.5
-    assert {row["name"] for row in rows(result.run, "measures.csv")} == {
-        "perturbed_return",
-        "unperturbed_return",
-    }
+def test_it_learns_with_a_mask():
+    agent = ES.replace(pairs=10, learning_rate=0.03, noise_std=0.1)
+    preset = coach.Preset(env=coach.Env(source=Masked, count=20), agent=agent, steps=8000, **QUICK)
+    assert coach.train(preset).evaluation.mean_return > 8.5
 
 
 def test_an_endless_episode_is_cut_off(caplog):

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from support import QUICK, TINY, outcome, rows
+from support import QUICK, TINY, outcome
 from test_trpo import MIXED, slot_for
 
 import rl_coach_lite as coach
 from rl_coach_lite.agents.piccolo.predictor_corrector import PredictorCorrector
 from rl_coach_lite.core.jobs import Job, Phase
-from rl_coach_lite.extending import OracleInputs
+from rl_coach_lite.extending import OracleInputs, Transitions, single_path
 
 BATCH = {**TINY, "update_every": coach.Decisions(200), "epochs": 1, "discount": 0.5}
 
@@ -51,35 +51,45 @@ def test_what_each_oracle_makes_of_the_evidence():
         assert oracle.predict(evidence) == pytest.approx(prediction)
 
 
-def test_the_learners_weights_are_the_real_gradients_and_the_last_prediction():
-    agent = coach.PicCoLO(
-        **BATCH, oracle=coach.AggregatedOracle(batches=2), optimiser="sgd", step_size=0.5
-    )
+@pytest.mark.parametrize("algorithm", [coach.PicCoLO, coach.Dyna], ids=["piccolo", "dyna"])
+def test_the_weights_sum_the_gradients_and_the_kept_predictions(algorithm):
+    oracle = coach.AggregatedOracle(batches=2)
+    agent = algorithm(**BATCH, oracle=oracle, optimiser="sgd", step_size=0.5)
     slot, task = slot_for(MIXED, agent)
     learner = agent.learner(task, np.random.default_rng(0))
-    total = learner.parameters
+    start = learner.parameters
+    gradients = []
+    predictions = []
     for number in range(4):
         job = Job(0, number, Phase.TRAIN, 200, number, 0, [learner.weights])
         learner.observe(slot.run(job).transitions[0])
-        measures, state = learner.update(0, 1), learner.state()
-        total += 0.5 * state["real"]
-        assert learner.parameters == pytest.approx(
-            total + 0.5 * state["stepper"]["prediction"], abs=1e-6
-        )
+        measures = learner.update(0, 1)
+        state = learner.state()
+        gradients.append(state["real"])
+        predictions.append(state["stepper"]["prediction"])
+        kept = predictions if algorithm is coach.Dyna else predictions[-1:]
+        assert learner.parameters == pytest.approx(start + 0.5 * sum(gradients + kept), abs=1e-6)
         assert len(state["batches"]) == min(number + 1, 2)
         assert ("prediction_error" in measures) == bool(number)
 
 
-def test_it_learns_with_natural_steps_in_a_true_model_and_logs_simulated_steps_apart():
+def test_a_simulation_oracle_predicts_the_gradient_of_the_models_episodes():
     oracle = coach.SimulationOracle(
-        model=coach.WorldModel(kind="true"), rollouts=coach.Rollouts(samples=295)
+        model=coach.WorldModel(kind="true"), rollouts=coach.Rollouts(samples=95)
     )
-    agent = coach.PicCoLO(**BATCH, oracle=oracle, optimiser="natural", step_size=0.15)
-    result = coach.train(coach.Preset(env=MIXED, agent=agent, steps=3000, **QUICK), eval_episodes=5)
-    assert result.evaluation.mean_return > 8.5
-    assert (result.steps, result.episodes, result.simulated_steps) == (3000, 300, 15 * 300)
-    logged = {row["name"]: float(row["value"]) for row in rows(result.run, "measures.csv")}
-    assert logged["simulated_steps"] == 4500 and logged["prediction_error"] > 0
+    agent = coach.Dyna(**BATCH, oracle=oracle, optimiser="sgd", step_size=0.5)
+    slot, task = slot_for(MIXED, agent)
+    learner = agent.learner(task, np.random.default_rng(0))
+    learner.observe(slot.run(Job(0, 0, Phase.TRAIN, 200, 0, 0, [learner.weights])).transitions[0])
+    learner.update(0, 1)
+
+    (request,) = learner.request_rollouts(1)
+    result = slot.run(Job(0, 1, Phase.TRAIN, 0, 1, 0, [learner.weights], request))
+    assert (result.steps, result.simulated_steps) == (0, 100)  # whole episodes
+    simulated = learner.make_batch(Transitions(*result.findings["runs"]))
+    expected = learner.parameters + 0.5 * learner.gradient(*single_path(simulated))
+    learner.receive_results([result], 0)
+    assert learner.parameters == pytest.approx(expected, abs=1e-6)
 
 
 def test_dyna_resumes_exactly():

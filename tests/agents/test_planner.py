@@ -4,16 +4,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ImageColor
-from support import planned
+from support import bind_tasks, planned
 
 import rl_coach_lite as coach
 from rl_coach_lite.agents.planner.actor import PlannerActor
 from rl_coach_lite.agents.planner.graph import LandmarkGraph, ShortestPaths
 from rl_coach_lite.core.protocols import Sketch
+from rl_coach_lite.core.transitions import End, Transitions
 from rl_coach_lite.environments.drawing import COLOURS, EDGE, Marker, draw
+from rl_coach_lite.environments.spec import Spec
 
 CORNER = np.array([[0, 0], [2, 0], [4, 0], [4, 2], [4, 4]], np.float32)
 
@@ -42,6 +45,28 @@ def test_a_route_uses_only_hops_that_happened_and_avoids_those_that_fail():
     assert (ShortestPaths(graph.weights).path(*ends) == ends).all()
     graph.add_trials(ends[:1], ends[1:], np.array([True]))
     assert (ShortestPaths(graph.weights).path(*ends) == CORNER).all()
+
+
+def test_it_learns_a_detour_from_the_steps_and_the_misses_below():
+    goal = coach.TaskGoal(achieved=(0, 1), desired=(4, 4), tolerance=1)
+    subgoal = coach.AbsoluteGoal(achieved=(0, 1), tolerance=1)
+    levels = {
+        "planner": coach.Level(agent=coach.Planner(), directive=goal),
+        "driver": coach.Level(agent=coach.TD3(), directive=subgoal, steps_limit=5),
+    }
+    task, _ = bind_tasks(levels, Spec("", spaces.Box(-9, 9, (2,)), spaces.Box(-1, 1, (2,))))
+    learner = coach.Planner().learner(task, np.random.default_rng(0))
+    blank = Transitions(*[None] * len(Transitions._fields))
+    start, end = CORNER[[0, 4]]
+
+    def route():
+        return ShortestPaths(learner.weights).path(start, end).tolist()
+
+    loop = np.vstack([CORNER, start])
+    learner.observe_below(blank._replace(observation=loop[:-1], next_observation=loop[1:]))
+    assert route() == [[0, 0], [4, 4]]
+    learner.observe(blank._replace(extras=np.append(start, end)[None], below=np.uint8([End.LIMIT])))
+    assert route() == CORNER.tolist()
 
 
 def test_the_actor_hands_down_waypoints_then_the_goal_and_steps_aside_after_a_miss():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 from snapshot_envs import GlobalNoise, Scripted, Walk
-from support import QUICK, TINY, rows
+from support import QUICK, TINY
 from toys import Masked, Match
 
 import rl_coach_lite as coach
@@ -112,17 +112,60 @@ def test_conjugate_gradients_solve_and_the_vine_objective_has_worked_values():
     assert vine_objective(values, p[None])(p)[0] == pytest.approx(6)  # sampled ones weigh the same
 
 
-@pytest.mark.parametrize(
-    ("env", "agent"),
-    [
-        (MIXED, coach.TRPO(**BATCH, max_kl=0.05)),
-        (MIXED, coach.VineTRPO(**BATCH, max_kl=0.1, states=50, horizon=1)),
-        (Masked, coach.VineTRPO(**BATCH, max_kl=0.1, states=50, horizon=1)),
-    ],
-    ids=["single path", "sampled actions", "all allowed actions"],
-)
-def test_it_learns(env, agent):
-    result = coach.train(coach.Preset(env=env, agent=agent, steps=6000, **QUICK), eval_episodes=5)
-    assert result.evaluation.mean_return > 8.5
-    kl = [float(row["value"]) for row in rows(result.run, "measures.csv")]
-    assert 0 < max(kl) <= agent.max_kl
+def first_samples(agent):
+    """A new learner, and a batch of its policy's decisions."""
+    slot, task = slot_for(MIXED, agent)
+    learner = agent.learner(task, np.random.default_rng(0))
+    block = slot.run(Job(0, 0, Phase.TRAIN, 400, 0, 0, [learner.weights])).transitions[0]
+    return learner, learner.make_batch(block)
+
+
+def test_the_step_is_along_the_natural_gradient():
+    learner, batch = first_samples(coach.TRPO(**BATCH, cg_iterations=50))
+    samples, objective = single_path(batch)
+    gradient = learner.gradient(samples, objective)
+    start = learner.parameters
+    learner.improve_policy(samples, objective)
+    step = learner.parameters - start
+    learner.move_to(start)
+    product = learner.fisher(samples)(step)
+    assert product / np.linalg.norm(product) == pytest.approx(
+        gradient / np.linalg.norm(gradient), abs=1e-3
+    )
+
+
+def test_the_line_search_shortens_a_step_too_long_and_drops_one_that_loses():
+    learner, batch = first_samples(coach.TRPO(**BATCH, max_kl=0.5))
+    # These advantages narrow the Gaussian, whose KL then grows faster than its quadratic model.
+    narrowing = -np.square(batch.action[:, :2]).sum(1)
+    samples, objective = single_path(batch._replace(advantage=narrowing))
+    old = learner.distribution(samples)
+
+    def misleading(log_prob):
+        value, derivatives = objective(log_prob)
+        return value, -derivatives
+
+    start = learner.parameters
+    learner.improve_policy(samples, misleading)
+    assert (learner.parameters == start).all()
+    learner.improve_policy(samples, objective)
+    assert 0.1 < old.kl(learner.distribution(samples)) <= 0.5
+
+
+@pytest.mark.parametrize(("common_noise", "seeds"), [(True, 1), (False, 4)])
+def test_the_branches_of_a_state_share_their_noise(common_noise, seeds):
+    agent = coach.VineTRPO(**BATCH, states=20, common_noise=common_noise)
+    slot, task = slot_for(MIXED, agent)
+    learner = agent.learner(task, np.random.default_rng(0))
+    result = slot.run(Job(0, 0, Phase.TRAIN, 30, 0, 0, [learner.weights]))
+    learner.observe(result.transitions[0])
+    learner.receive_results([result], 0)
+    learner.update(0, 1)
+    (request,) = learner.request_rollouts(1)
+    assert [len(set(fork["seeds"])) for fork in request["forks"]] == [seeds] * 3
+
+
+def test_the_vine_learns_by_trying_all_allowed_actions():
+    agent = coach.VineTRPO(**BATCH, max_kl=0.1, states=50, horizon=1)
+    preset = coach.Preset(env=Masked, agent=agent, steps=6000, **QUICK)
+    assert coach.train(preset, eval_episodes=5).evaluation.mean_return > 8.5

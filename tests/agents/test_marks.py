@@ -1,0 +1,11 @@
+"""Three shipped presets reach their marks, unchanged and on the default seed."""
+
+import pytest
+
+
+@pytest.mark.parametrize("preset", ["CartPole_DQN", "CartPole_ClippedPPO", "PointMaze_Planner"])
+def test_a_shipped_preset_reaches_its_mark(preset, launch):
+    command = launch("validate", preset, "--json").ends_with(0, seconds=600)
+    (result,) = command.json["results"]
+    assert result["passed"]
+    assert result["evaluation"]["episodes"] == 100
