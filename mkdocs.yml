@@ -6,6 +6,22 @@ theme:
   name: readthedocs
   highlightjs: false # it would come from the network
 hooks: [docs/hooks.py]
+extra_css: [style.css]
+markdown_extensions: [pymdownx.superfences]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            docstring_options: { warn_missing_types: false, warn_unknown_params: false, returns_multiple_items: false, returns_named_value: false }
+            docstring_section_style: list
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            separate_signature: true
+            line_length: 80
 exclude_docs: "*.py*"
 validation:
   anchors: warn
@@ -37,6 +53,7 @@ nav:
       - extending/saver.md
       - extending/data-store.md
   - Reference:
+      - glossary.md
       - command.md
       - presets.md
       - goals.md

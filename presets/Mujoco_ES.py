@@ -15,7 +15,7 @@ preset = Preset(
     agent=EvolutionStrategies(
         hidden=(), pairs=4, noise_std=0.03, learning_rate=0.02, filter_update_prob=0.5
     ),
-    # With its pay for staying alive, the best that is near is to stand still.
+    # With the reward for staying alive, standing still is a local optimum.
     filters=(NormalizeObservation(), ShiftReward(by=-1)),
     slots=2,
     steps=700_000,

@@ -35,7 +35,11 @@ class SaverCollection(dict[str, Saver]):
 
 
 class Value:
-    """The saver of plain data that is replaced whole, and never changed in place."""
+    """The saver of plain data that is replaced whole, and never changed in place.
+
+    Args:
+        value: The data to begin with, which stays in the attribute `value`. By default none.
+    """
 
     def __init__(self, value: State | None = None) -> None:
         self.value = {} if value is None else value
@@ -45,5 +49,5 @@ class Value:
         return self.value
 
     def restore(self, state: State) -> None:
-        """Replaces the data."""
+        """Replaces the data with `state`."""
         self.value = state

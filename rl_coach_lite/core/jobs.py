@@ -47,30 +47,49 @@ class Job(NamedTuple):
 
 
 class Episode(NamedTuple):
-    """The summary of a finished episode."""
+    """The summary of a finished episode.
 
-    step: int  # primitive steps into the job at which it ended
+    Attributes:
+        step: Primitive steps into its job at which it ended.
+        total_reward: Its return.
+        length: Its primitive steps.
+        success: Whether it succeeded, or None where the environment does not say.
+        info: The last value of each logged `info` key.
+    """
+
+    step: int
     total_reward: float
     length: int
-    success: bool | None  # None where the task does not say
-    info: list[float | str | None]  # the last value of each logged `info` key
+    success: bool | None
+    info: list[float | str | None]
 
 
 class Result(NamedTuple):
-    """What a job has collected."""
+    """What a job has collected.
+
+    Attributes:
+        steps: Primitive steps in the real environment.
+        transitions: Those of each level, top first; None for a level that finished no decision.
+        episodes: The episodes that ended.
+        findings: What a rollout request returned, for the learner that made it.
+        simulated_steps: Steps in models of the environment.
+        seconds: How long the job took.
+        environment_seconds: The part of that which the environments took.
+        wrapper_statistics: The running statistics of its first environment, if that keeps any.
+    """
 
     steps: int
-    transitions: list[Transitions | None]  # per level; None if it finished no decision
+    transitions: list[Transitions | None]
     episodes: list[Episode]
-    findings: dict[str, Any] | None = None  # for a learner that requests rollouts
+    findings: dict[str, Any] | None = None
     simulated_steps: int = 0
-    seconds: float = 0.0  # that the job took
-    environment_seconds: float = 0.0  # the part of them that the environments took
-    wrapper_statistics: Weights | None = None  # of its first environment, if it keeps any
+    seconds: float = 0.0
+    environment_seconds: float = 0.0
+    wrapper_statistics: Weights | None = None
 
     @staticmethod
     def from_data(data: list[Any]) -> "Result":
-        """Rebuilds a result from the nested lists that it is sent and stored as."""
+        """Rebuilds a result from `data`, the nested lists that it is sent and stored as."""
         raw = Result(*data)
         return raw._replace(
             transitions=[
@@ -99,7 +118,7 @@ class Evaluation(NamedTuple):
 
     @staticmethod
     def of(episodes: list[Episode]) -> "Evaluation":
-        """The evaluation that these episodes make."""
+        """The evaluation that `episodes` make, which are finished `Episode`s."""
         mean_return = float(np.mean([episode.total_reward for episode in episodes]))
         success_rate = None
         if any(episode.success is not None for episode in episodes):

@@ -58,7 +58,7 @@ class Goal(Directive):
     it."""
 
 
-class Outcome(NamedTuple):
+class GoalOutcome(NamedTuple):
     """What became of the goal in each of some transitions."""
 
     reached: np.ndarray
@@ -179,8 +179,8 @@ class PointRule(GoalRule):
         gained = self.distance(block.observation, block.directive) - left
         return np.where(failed, np.float32(-horizon(discount)), gained), failed
 
-    def _outcome(self, block: Transitions) -> Outcome:
-        return Outcome(self.reached(block.next_observation, block.directive), crashed(block))
+    def _outcome(self, block: Transitions) -> GoalOutcome:
+        return GoalOutcome(self.reached(block.next_observation, block.directive), crashed(block))
 
     def _measure_width(self, spec: Spec) -> int:
         """The number of dimensions of a goal, found by trying `achieved` on blank observations."""

@@ -11,7 +11,7 @@ from rl_coach_lite.core.spaces import choices
 from rl_coach_lite.core.transitions import End, Transitions
 from rl_coach_lite.directives.base import Rule
 from rl_coach_lite.directives.goal_rule import crashed, horizon, penalised
-from rl_coach_lite.directives.goals import CHANGES_REWARDS, Goal, Outcome, PointRule, RewardKind
+from rl_coach_lite.directives.goals import CHANGES_REWARDS, Goal, GoalOutcome, PointRule, RewardKind
 from rl_coach_lite.environments.goal_contract import ACHIEVED, DESIRED, Verdicts
 from rl_coach_lite.environments.spec import Spec
 
@@ -185,10 +185,10 @@ class JudgedGoalRule(TaskGoalRule):
         for_ever = np.minimum(reward, 0) * horizon(discount)
         return np.where(failed, for_ever, reward).astype(np.float32), terminal
 
-    def _outcome(self, block: Transitions) -> Outcome:
+    def _outcome(self, block: Transitions) -> GoalOutcome:
         verdicts = self._judge(block.next_observation, block.directive)
         missed = verdicts.terminated & ~verdicts.reached
-        return Outcome(
+        return GoalOutcome(
             verdicts.reached, missed | (crashed(block) & self._terminated(block, verdicts))
         )
 

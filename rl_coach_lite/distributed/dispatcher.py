@@ -19,7 +19,7 @@ from rl_coach_lite.core.jobs import EVALUATION, Job, Result, Weights
 from rl_coach_lite.distributed.assignment import SlotAssignment
 from rl_coach_lite.distributed.pool import LARGEST_MESSAGE, NOTICE_EVERY, Outgoing, WorkerPool
 from rl_coach_lite.distributed.replies import Reply, ReplyReader
-from rl_coach_lite.distributed.requests import Request, SlotState, Task, WorkerRecord
+from rl_coach_lite.distributed.requests import Request, SlotState, WorkerRecord, WorkItem
 from rl_coach_lite.distributed.status import WorkerStatus
 from rl_coach_lite.environments.spec import Spec
 
@@ -61,9 +61,9 @@ class RemoteRunner:
         setup = {"config": to_data(found.preset), "provenance": provenance(found)}
         self._for_every_worker: dict[str, Any] = {"setup": setup}
         self._workers: dict[str, WorkerRecord] = {}
-        self._tasks: dict[tuple[int, int], Task] = {}  # by slot and job number
+        self._tasks: dict[tuple[int, int], WorkItem] = {}  # by slot and job number
         self._requests: dict[int, Request] = {}  # the unanswered ones, by ticket
-        self._replies: dict[Task, Reply] = {}  # until `run` returns them
+        self._replies: dict[WorkItem, Reply] = {}  # until `run` returns them
         self._returned_states: dict[int, bytes] = {}  # after the results that `run` has returned
         self._newest_states: dict[int, SlotState] = {}  # after the results that have arrived
         self._newest_weights: list[Weights] = []
@@ -71,7 +71,7 @@ class RemoteRunner:
 
     def describe(self) -> Spec:
         """Has a worker build the environment, and returns what it is like."""
-        task = Task("describe", EVALUATION)
+        task = WorkItem("describe", EVALUATION)
         self._tasks[EVALUATION, -1] = task
         (reply,) = self._wait_for([task])
         assert reply.spec is not None
@@ -83,7 +83,7 @@ class RemoteRunner:
         """Returns the results of `jobs`. The workers go on with the `upcoming` ones."""
         for job in (*jobs, *upcoming):
             if (job.slot, job.number) not in self._tasks:
-                task = Task("job", job.slot, job, self._version_of(job))
+                task = WorkItem("job", job.slot, job, self._version_of(job))
                 self._tasks[job.slot, job.number] = task
         replies = self._wait_for([self._tasks[job.slot, job.number] for job in jobs])
         results = []
@@ -129,7 +129,7 @@ class RemoteRunner:
             self._policy_version = job.number
         return self._policy_version
 
-    def _wait_for(self, tasks: list[Task]) -> list[Reply]:
+    def _wait_for(self, tasks: list[WorkItem]) -> list[Reply]:
         """Keeps the workers busy until all `tasks` are done, and returns their replies."""
         began = time.monotonic()
         last_contact = began
@@ -160,7 +160,7 @@ class RemoteRunner:
             return f"Gave up after {self._timeout:g} seconds without {self._pool.outage}."
         return f"No worker for {self._timeout:g} seconds: giving up."
 
-    def _awaited(self, waiting: list[Task]) -> str:
+    def _awaited(self, waiting: list[WorkItem]) -> str:
         if not self._workers:
             return f"any worker (the run has {self._preset.slots} slots)"
         labels = []
@@ -240,16 +240,16 @@ class RemoteRunner:
         for name, worker in self._workers.items():
             moved = [slot for slot in worker.built if self._assignment.owners.get(slot) != name]
             if moved and not worker.requests:
-                messages.append(self._request(worker, Task("release", moved[0]), None))
+                messages.append(self._request(worker, WorkItem("release", moved[0]), None))
         return messages
 
     def _next_requests(self) -> list[Outgoing]:
         """The requests for all tasks that can go out now. A slot's tasks go in order."""
-        running: dict[Task, Request] = {}
+        running: dict[WorkItem, Request] = {}
         for worker in self._workers.values():
             running |= {request.task: request for request in worker.requests}
         messages = []
-        previous_tasks: dict[int, Task] = {}  # by slot
+        previous_tasks: dict[int, WorkItem] = {}  # by slot
         for task in sorted(self._tasks.values(), key=lambda task: task.slot != EVALUATION):
             if task.done:
                 continue
@@ -282,7 +282,7 @@ class RemoteRunner:
                 return None
         return self._workers[name]
 
-    def _request(self, worker: WorkerRecord, task: Task, start: SlotState | None) -> Outgoing:
+    def _request(self, worker: WorkerRecord, task: WorkItem, start: SlotState | None) -> Outgoing:
         """Records that `worker` is asked to do `task`, and returns the message that asks it."""
         request = Request(next(self._tickets), task, worker, after=None)
         content = {
@@ -371,7 +371,7 @@ class RemoteRunner:
             self._newest_states[task.slot] = SlotState(request.ticket, reply.state)
         self._forget_lost_requests(task)
 
-    def _forget_lost_requests(self, task: Task) -> None:
+    def _forget_lost_requests(self, task: WorkItem) -> None:
         """Once a task is done, lets go of the absent workers that were asked to do it."""
         for request in list(self._requests.values()):
             worker = request.worker

@@ -18,7 +18,7 @@ class SlotState(NamedTuple):
 
 
 @dataclass(eq=False)
-class Task:
+class WorkItem:
     """Something that the trainer needs done once. It may take several requests."""
 
     kind: Literal["describe", "job", "release"]
@@ -67,7 +67,7 @@ class Request:
     """One message that asks one worker to do a task. Its ticket comes back with the reply."""
 
     ticket: int
-    task: Task
+    task: WorkItem
     worker: WorkerRecord
     after: int | None
     """For a training job, the ticket of the `SlotState` that it starts from."""

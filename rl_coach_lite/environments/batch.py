@@ -40,7 +40,12 @@ def describe(config: Env, instance: int = 0, needs: GoalNeeds = ALL_NEEDS) -> Sp
 
 
 class EpisodeStart(NamedTuple):
-    """Where an episode begins: at a reset, or at a result of `Batch.fork`. `seed` is its noise."""
+    """Where an episode begins.
+
+    Attributes:
+        seed: The seed of its reset, or of the environment's noise after the fork.
+        fork: A result of `Batch.fork` to go on from, or None for a reset.
+    """
 
     seed: int
     fork: State | None = None

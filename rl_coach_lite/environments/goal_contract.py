@@ -35,13 +35,13 @@ ALL_NEEDS = GoalNeeds(success=True, tolerance=True, rewards=True)
 NO_NEEDS = GoalNeeds()
 
 
-class Record(BaseModel):
+class FrozenModel(BaseModel):
     """A frozen value that converts to and from plain data."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
-class ArrayForm(Record):
+class ArrayForm(FrozenModel):
     """The array that an environment gives for a goal, which may differ from what its space says."""
 
     shape: tuple[int, ...]
@@ -50,7 +50,7 @@ class ArrayForm(Record):
     """The name of its type of number."""
 
 
-class Calling(Record):
+class Calling(FrozenModel):
     """How one of the two functions is called."""
 
     form: CallForm
@@ -59,7 +59,7 @@ class Calling(Record):
     """The form in which it takes many steps at once, if it has given the right results so."""
 
 
-class GoalContract(Record):
+class GoalContract(FrozenModel):
     """How to call an environment's goal functions, and how to read their results."""
 
     achieved_form: ArrayForm | None
@@ -82,7 +82,7 @@ class GoalContract(Record):
     """See `missed_achieved`."""
 
 
-class GoalRegion(Record):
+class GoalRegion(FrozenModel):
     """The shape of the region around a goal in which it is reached."""
 
     is_ball: bool

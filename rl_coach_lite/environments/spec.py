@@ -12,16 +12,16 @@ from rl_coach_lite.core.kept_info import KeptValue
 from rl_coach_lite.core.observations import ObservationLayout
 from rl_coach_lite.core.spaces import space_from_data, space_to_data
 from rl_coach_lite.environments.goal_contract import (
+    FrozenModel,
     GoalContract,
     GoalFindings,
     GoalRegion,
     Judge,
-    Record,
 )
 from rl_coach_lite.environments.info_goal import InfoGoal, InfoGoalLayout
 
 _SPACES = ("observation_space", "action_space")
-_RECORDS: dict[str, type[Record]] = {"goal_contract": GoalContract, "goal_region": GoalRegion}
+_RECORDS: dict[str, type[FrozenModel]] = {"goal_contract": GoalContract, "goal_region": GoalRegion}
 
 
 @dataclass(frozen=True)

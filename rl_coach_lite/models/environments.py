@@ -149,7 +149,7 @@ class LearnedEnv(ModelEnv):
             self.terminated([self._state])
 
     def load(self, weights: Weights) -> None:
-        """Predicts with these weights from here on."""
+        """Predicts with `weights` from here on."""
         self._regressor.load(weights)
 
     def fit(self, *trajectories: Any) -> float:
