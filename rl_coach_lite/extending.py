@@ -55,10 +55,12 @@ from rl_coach_lite.core.actions import ActionShape
 from rl_coach_lite.core.arrays import look_up
 from rl_coach_lite.core.chunks import Chunk
 from rl_coach_lite.core.config import AbsentMeans, Config, FixedOnResume, Share, WarnOnResume
+from rl_coach_lite.core.dataset import DataRound, Dataset
 from rl_coach_lite.core.errors import CoachError, InputError, SnapshotError, StoreError
 from rl_coach_lite.core.jobs import Result, Weights
 from rl_coach_lite.core.protocols import (
     Actor,
+    DataLearner,
     Decision,
     Inputs,
     Learner,
@@ -116,7 +118,10 @@ __all__ = [
     "Config",
     "Coordinates",
     "Critics",
+    "DataLearner",
+    "DataRound",
     "DataStore",
+    "Dataset",
     "Decision",
     "Decisions",
     "Demonstrations",

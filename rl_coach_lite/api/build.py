@@ -3,7 +3,7 @@
 import logging
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -25,8 +25,10 @@ from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.config.provenance import provenance
 from rl_coach_lite.config.settings import flatten
 from rl_coach_lite.core.config import to_data
+from rl_coach_lite.core.dataset import Dataset
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.protocols import Saver
+from rl_coach_lite.core.schedules import exploration_steps
 from rl_coach_lite.distributed.launch import Placement
 from rl_coach_lite.environments.goal_access import BorrowingJudge
 from rl_coach_lite.environments.spec import Spec
@@ -40,6 +42,7 @@ from rl_coach_lite.reporting.logs import Logs
 from rl_coach_lite.reporting.viewer import Viewer
 from rl_coach_lite.runs.active_run import ActiveRun, Started
 from rl_coach_lite.runs.checkpointing import Checkpointer
+from rl_coach_lite.runs.data import SAVER, check_sources_of_experience, open_data, share_data
 from rl_coach_lite.runs.demonstrations import demonstrate
 from rl_coach_lite.runs.feasibility import UntrainedLevels, check_feasible
 from rl_coach_lite.runs.folder import run_folder, write_record
@@ -52,12 +55,15 @@ from rl_coach_lite.runs.start_point import StartPoint
 from rl_coach_lite.runs.user_savers import check_user_savers, wrap_user_savers
 
 log = logging.getLogger(__name__)
+DataSource = str | os.PathLike[str]
 
 
 def build(
     preset: PresetSource,
     *,
     steps: int | None = None,
+    data: DataSource | Iterable[DataSource] | None = None,
+    updates: int | None = None,
     seed: int | None = None,
     env: EnvSource | None = None,
     env_args: Mapping[str, Any] | None = None,
@@ -89,6 +95,9 @@ def build(
     Args:
         preset: A `Preset`, a built-in preset's name, or the path of a file that defines one.
         steps: The budget in primitive steps, counted from the run's first start.
+        data: Logged episodes to learn from before any step: a file, a folder, a Minari id or an
+            s3:// address, or several of them.
+        updates: The budget in updates from `data`, counted from the run's first start.
         seed: Decides every random draw. By default 0, or that of the run that is continued.
         env: An environment in place of the preset's: an id, a class, a factory or "module:name".
         env_args: Arguments for making the environment.
@@ -148,6 +157,8 @@ def build(
         with_environment(found.preset.env, env, env_args, max_episode_steps),
         overrides,
         steps=steps,
+        data=data,
+        updates=updates,
         seed=seed,
         eval_episodes=eval_episodes,
         checkpoint_seconds=checkpoint_save_secs,
@@ -172,6 +183,12 @@ def build(
             config = start.adopt(pretrained.preset, num_workers)
             found = found._replace(preset=config)
             check_processes(config, placement)
+            if not config.data:
+                start.check_data(None)
+            needs_environment = render or dump_gifs or dump_mp4 or apply_stop_condition
+            check_sources_of_experience(
+                config, num_workers > 0 or launcher is None or needs_environment
+            )
 
             viewer = None
             if render or dump_gifs or dump_mp4:
@@ -180,6 +197,15 @@ def build(
             runner, evaluator, spec, status = open_runners(
                 found, placement, viewer, run.stop, run.cleanup
             )
+            logged = None
+            if config.data:
+                with run.stop.interruptible(0):
+                    logged = open_data(config, spec)
+                start.check_data(logged.record())
+                config = logged.preset
+                spec = logged.spec
+                found = found._replace(preset=config)
+            assert spec
             judge = BorrowingJudge(config.env, spec)
             run.cleanup.callback(judge.close)
             controllers = bind_levels(config.stack, replace(spec, judge=judge))
@@ -191,11 +217,16 @@ def build(
                 controllers, config, runner, evaluator, config.env.count, apply_stop_condition
             )
             pretrained.hand_over(loop.levels, start.source_config)
-            logs = Logs(config.env.log_info)
+            logs = Logs(config.env.log_info, has_data=logged is not None)
             other_savers = SaverCollection(
                 user_savers, logs=logs, environment=Value(spec.to_data())
             )
-            checkpointer = _restore(run, loop, other_savers, found, start, machine)
+            dataset = None
+            if logged:
+                dataset = logged.dataset
+                share_data(loop.levels, dataset)
+                other_savers[SAVER] = Value(logged.record())
+            checkpointer = _restore(run, loop, other_savers, found, start, machine, dataset)
             if tensorboard:
                 from rl_coach_lite.reporting.board import TensorBoard
 
@@ -235,6 +266,7 @@ def _restore(
     found: Found,
     start: StartPoint,
     machine: dict[str, str],
+    dataset: Dataset | None,
 ) -> Checkpointer:
     """Gives the savers the state that the run starts from, and makes this process its writer."""
     config = found.preset
@@ -247,6 +279,9 @@ def _restore(
     if start.continued_config is None:
         loop.sync()  # a directive may need its helpers' weights to read the demonstrations
         demonstrate(loop.levels, config)
+    if dataset and start.source_config is None:
+        for level in loop.levels:
+            level.measure_data(dataset)
 
     # The record must name a store that has the run's state, whenever this process is killed.
     changes_store = start.resumes and start.stores.previous is not None
@@ -254,14 +289,13 @@ def _restore(
         writer = CheckpointWriter(store, config.keep_checkpoints)
         if not changes_store:
             write_record(run.folder, record)
-    stored_steps = None
+    is_stored = False
     if start.resumes and (loaded := start.restore(loop, savers, machine)):
         writer.continue_from(loaded)
-        is_stored = loaded.checkpoint.store is store and loaded.manifest.run == record.run
-        if is_stored and not (loaded.damaged or loop.mid_update):
-            stored_steps = loaded.manifest.steps
+        is_own = loaded.checkpoint.store is store and loaded.manifest.run == record.run
+        is_stored = is_own and not (loaded.damaged or loop.mid_update)
     loop.sync()
-    checkpointer = Checkpointer(loop, savers, record, machine, writer, run.stop, stored_steps)
+    checkpointer = Checkpointer(loop, savers, record, machine, writer, run.stop, is_stored)
     run.cleanup.callback(checkpointer.close)
     if changes_store:
         checkpointer.finish()
@@ -277,6 +311,8 @@ def _start_listeners(run: ActiveRun, loop: TrainingLoop, found: Found) -> None:
         budget=found.preset.steps,
         seconds=loop.counters.seconds,
         settings=flatten(to_data(found.preset)),
+        updates=loop.counters.updates,
+        update_budget=found.preset.update_budget,
     )
     for listener in loop.listeners:
         run.cleanup.callback(listener.close)
@@ -285,7 +321,8 @@ def _start_listeners(run: ActiveRun, loop: TrainingLoop, found: Found) -> None:
 
 def _level_managers(loop: TrainingLoop, config: Preset, spec: Spec) -> dict[str, LevelManager]:
     def present_policy() -> Policy:
-        return Policy(config.stack, spec, loop.weights, loop.counters.steps, config.env.mask_method)
+        steps = exploration_steps(loop.counters.steps, loop.counters.updates)
+        return Policy(config.stack, spec, loop.weights, steps, config.env.mask_method)
 
     return {
         name: LevelManager(trainer, level.agent, present_policy, lambda: make_env(config.env))

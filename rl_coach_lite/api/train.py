@@ -2,10 +2,10 @@
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from rl_coach_lite.api.build import build
+from rl_coach_lite.api.build import DataSource, build
 from rl_coach_lite.config.lookup import EnvSource, Overrides, PresetSource
 from rl_coach_lite.core.protocols import Saver
 from rl_coach_lite.graph.events import Listener
@@ -21,6 +21,8 @@ def train(
     preset: PresetSource,
     *,
     steps: int | None = None,
+    data: DataSource | Iterable[DataSource] | None = None,
+    updates: int | None = None,
     seed: int | None = None,
     env: EnvSource | None = None,
     env_args: Mapping[str, Any] | None = None,
@@ -54,6 +56,9 @@ def train(
     Args:
         preset: A `Preset`, a built-in preset's name, or the path of a file that defines one.
         steps: The budget in primitive steps, counted from the run's first start.
+        data: Logged episodes to learn from before any step: a file, a folder, a Minari id or an
+            s3:// address, or several of them.
+        updates: The budget in updates from `data`, counted from the run's first start.
         seed: Decides every random draw. By default 0, or that of the run that is continued.
         env: An environment in place of the preset's: an id, a class, a factory or "module:name".
         env_args: Arguments for making the environment.
@@ -103,9 +108,11 @@ def train(
         graph.improve()
         run.finish_checkpoints()
         schedule = graph.loop.schedule
-        if graph.counters.target_met and graph.counters.steps < schedule.steps:
+        if graph.counters.target_met and not graph.loop.budget_is_spent:
             log.info("The target (%s) is confirmed.", schedule.mark)
-        evaluation = graph.evaluate() if schedule.eval_episodes else None
+        evaluation = (
+            graph.evaluate() if schedule.eval_episodes and graph.loop.can_evaluate else None
+        )
     result = run.result(evaluation)
     assert result is not None
     return result

@@ -36,19 +36,27 @@ class CheckpointName(NamedTuple):
 
     writer: int
     steps: int
+    updates: int = 0  # from logged data, which move a run on while its steps stay the same
+
+    @property
+    def progress(self) -> int:
+        """A number that grows as the run goes on."""
+        return self.steps + self.updates
 
     @property
     def key(self) -> str:
         """Where the checkpoint's manifest is in the store."""
-        return f"{MANIFESTS}/{self.writer:06}-{self.steps:012}.json"
+        updates = f"-{self.updates:012}" if self.updates else ""
+        return f"{MANIFESTS}/{self.writer:06}-{self.steps:012}{updates}.json"
 
     @staticmethod
     def parse(file_name: str) -> "CheckpointName | None":
         """The name in a manifest's file name, or None for any other file."""
-        match = re.fullmatch(r"([0-9]{6})-([0-9]{12})\.json", file_name)
+        match = re.fullmatch(r"([0-9]{6})-([0-9]{12})(?:-([0-9]{12}))?\.json", file_name)
         if match is None:
             return None
-        return CheckpointName(writer=int(match[1]), steps=int(match[2]))
+        updates = int(match[3]) if match[3] else 0
+        return CheckpointName(writer=int(match[1]), steps=int(match[2]), updates=updates)
 
 
 class Part(BaseModel, frozen=True):
@@ -87,6 +95,7 @@ class Summary(BaseModel):
     run: str
     preset: str
     steps: NonNegativeInt
+    updates: NonNegativeInt = 0  # from logged data
     best_steps: NonNegativeInt | None
     levels: list[LevelSummary]
     config: dict[str, Any]

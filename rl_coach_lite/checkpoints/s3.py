@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Callable
 from contextlib import closing
+from pathlib import Path
 from typing import Any, TypeVar
 
 import boto3
@@ -119,6 +120,15 @@ class S3Store:
         """The names of the folders directly in the store, sorted."""
         return [name.removesuffix("/") for name in self._list("", "CommonPrefixes", "Prefix")]
 
+    def all_keys(self) -> list[str]:
+        """The keys of the objects in the store and in all its folders, sorted."""
+        return self._list("", "Contents", "Key", delimiter="")
+
+    def download(self, key: str, path: Path) -> None:
+        """Copies an object to a file, without holding it in memory."""
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._request(lambda: self._client.download_file(**self._place(key), Filename=str(path)))
+
     def delete(self, key: str) -> None:
         """Removes an object, if it exists."""
         self._request(lambda: self._client.delete_object(**self._place(key)))
@@ -146,12 +156,12 @@ class S3Store:
     def _place(self, key: str) -> dict[str, str]:
         return {"Bucket": self._bucket, "Key": self._prefix + key}
 
-    def _list(self, folder: str, section: str, field: str) -> list[str]:
+    def _list(self, folder: str, section: str, field: str, delimiter: str = "/") -> list[str]:
         prefix = f"{self._prefix}{folder}/" if folder else self._prefix
 
         def list_keys() -> list[str]:
             paginator = self._client.get_paginator("list_objects_v2")
-            pages = paginator.paginate(Bucket=self._bucket, Prefix=prefix, Delimiter="/")
+            pages = paginator.paginate(Bucket=self._bucket, Prefix=prefix, Delimiter=delimiter)
             return [item[field] for page in pages for item in page.get(section, [])]
 
         return sorted(key.removeprefix(prefix) for key in self._request(list_keys) if key != prefix)

@@ -61,7 +61,7 @@ class CheckpointWriter:
             SupersededError: A newer process has taken over the run.
         """
         self._check_newest()
-        name = CheckpointName(self.number, summary.steps)
+        name = CheckpointName(self.number, summary.steps, summary.updates)
         for _ in range(WRITE_TRIES):
             manifest = Manifest(**dict(summary), savers=self._send_savers(savers))
             self.store.put(name.key, manifest.to_bytes())
@@ -165,18 +165,18 @@ class CheckpointWriter:
         """Deletes all but the newest whole checkpoints, and the parts that only those used."""
         assert self._latest
         kept = {self._latest: self._part_keys[self._latest]}
-        oldest_steps = self._latest.steps
+        oldest = self._latest.progress
         for found in checkpoints(self.store):
             if found.name.writer > self.number:
                 return
             # An older writer's checkpoint at the same step or later is not this run's past.
-            is_earlier = found.name.steps < oldest_steps
+            is_earlier = found.name.progress < oldest
             if len(kept) >= self._keep or not is_earlier or found.name in self._damaged:
                 continue
             part_keys = self._read_part_keys(found)
             if part_keys <= present_parts:
                 kept[found.name] = part_keys
-                oldest_steps = found.name.steps
+                oldest = found.name.progress
         self._part_keys = kept
         # Manifests go first, so that none is ever left without its parts.
         for key in self._keys(MANIFESTS, self.number) - {name.key for name in kept}:

@@ -34,7 +34,7 @@ class Preset(RunSchedule):
     """
 
     env: Env
-    """The environment: an `Env`, or just its source."""
+    """The environment: an `Env`, or just its source. With `steps=0` it may be left out."""
     levels: Annotated[dict[str, Level], Field(max_length=16), KEEPS_ITS_KIND] = {}  # noqa: RUF012
     """The levels of a hierarchy by name, top first."""
     agent: Annotated[AnyAgent | None, KEEPS_ITS_KIND] = None
@@ -46,6 +46,8 @@ class Preset(RunSchedule):
 
     def __init__(self, *, env: Any = None, **settings: Any) -> None:
         is_instance = hasattr(env, "step") and not isinstance(env, type)
+        if env is None and settings.get("steps") == 0:
+            env = Env()
         if env is None or is_instance:
             raise InputError("Preset needs env: an id, a class or a factory, not an instance.")
         settings["env"] = env if isinstance(env, Env) else Env(source=env)

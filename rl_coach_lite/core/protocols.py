@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 
 from rl_coach_lite.core.actions import ActionLayout, ActionShape
+from rl_coach_lite.core.dataset import DataRound, Dataset
 from rl_coach_lite.core.jobs import Job, Result, Weights
 from rl_coach_lite.core.observations import ObservationLayout
 from rl_coach_lite.core.transitions import Handback, Transitions
@@ -93,6 +94,30 @@ class Task(Protocol):
 
         Args:
             action: A batch of actions from `Transitions.action`.
+        """
+
+    def logged(self, data: Dataset, rows: np.ndarray, rng: np.random.Generator) -> Transitions:
+        """Returns the decisions that this level would have recorded, starting in logged rows.
+
+        Each lasts `logged_steps`, or until its episode ends. Above a level that obeys goals, the
+        action is the goal that was reached by then. A directive from above is a goal that was
+        reached within the level's `steps_limit`. Raises `InputError` for other directives.
+
+        Args:
+            data: The run's logs.
+            rows: Rows with an action.
+            rng: For the choice of goals.
+        """
+
+    @property
+    def logged_steps(self) -> int:
+        """The primitive steps of a decision that `logged` gives."""
+
+    def require_rewards(self, data: Dataset) -> None:
+        """Raises `InputError` if `pay` needs the environment's rewards, and the logs lack them.
+
+        Args:
+            data: The run's logs.
         """
 
     def stored(self, block: Transitions) -> Sequence[Transitions]:
@@ -262,6 +287,25 @@ class Imitator(Protocol):
 
         Args:
             block: One whole episode.
+        """
+
+
+@runtime_checkable
+class DataLearner(Protocol):
+    """The learner of an agent or of a helper network that can learn from logged episodes."""
+
+    def use_data(self, data: Dataset) -> None:
+        """Takes the run's logs, at every start and before any `restore`. Keep them out of `state`.
+
+        Args:
+            data: The primitive steps, whatever the learner's level.
+        """
+
+    def learn_from_data(self, data_round: DataRound) -> dict[str, float]:
+        """Learns from the logs alone, and returns the losses and other measures to log.
+
+        Args:
+            data_round: How many updates are due, and how far the run has come.
         """
 
 

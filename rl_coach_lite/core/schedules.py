@@ -4,6 +4,8 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from rl_coach_lite.core.config import Config
 
+PAST_EVERY_SCHEDULE = 10**15  # steps
+
 
 class Amount(Config):
     """A count whose class says what is counted.
@@ -100,3 +102,11 @@ def value_at(setting: float | Schedule, steps: int) -> float:
         steps: The run's primitive steps so far.
     """
     return setting.at(steps) if isinstance(setting, Schedule) else setting
+
+
+def exploration_steps(steps: int, updates: int) -> int:
+    """The steps at which actors read their schedules.
+
+    A policy that has had `updates` from logged data is no beginner, so its schedules have ended.
+    """
+    return steps + PAST_EVERY_SCHEDULE if updates else steps

@@ -2,10 +2,11 @@
 
 import copy
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import gymnasium
 import numpy as np
+from gymnasium.spaces import Box
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from rl_coach_lite.core.config import (
@@ -31,6 +32,7 @@ _NOT_FOR_VECTORS = (
     "own_process",
     "restarts",
     "single_instance",
+    "action_bounds",
 )
 _SHAPES_OBSERVATIONS = FixedOnResume("it shapes the stored observations")
 _SHAPES_SLOTS = FixedOnResume("the stored episodes were played with it", weights_still_fit=True)
@@ -90,8 +92,9 @@ class Env(Config):
     source: Annotated[
         str | Callable[..., Any],
         FixedOnResume("a run's logs are those of one environment", new_run_may_change=True),
-    ]
-    """A Gymnasium or gym id, `module:Name`, `file.py:Name`, or a class or factory."""
+    ] = ""
+    """A Gymnasium or gym id, `module:Name`, `file.py:Name`, or a class or factory. A run that
+    learns from logged data alone needs none."""
     args: dict[str, Any] = {}  # noqa: RUF012  (pydantic copies defaults)
     """Its keyword arguments."""
     preprocessing: Annotated[
@@ -124,9 +127,18 @@ class Env(Config):
     goal_key: Annotated[str | None, AbsentMeans(None), _SHAPES_OBSERVATIONS] = "goal"
     """The `info` key in which a reset may give the episode's goal. Levels then see the goal as the
     observation's `desired_goal`. None looks for no goal there."""
-    goal_entries: Annotated[tuple[NonNegativeInt, PositiveInt] | None, _SHAPES_OBSERVATIONS] = None
+    goal_entries: Annotated[
+        tuple[NonNegativeInt, PositiveInt] | Literal["all"] | None, _SHAPES_OBSERVATIONS
+    ] = None
     """The start and stop of the observation's entries that such a goal is about. By default they
-    are the position in OGBench's mazes, and elsewhere the first as many as the goal has."""
+    are the position in OGBench's mazes, and elsewhere the first as many as the goal has. With
+    "all", a goal that is an observation counts whole, in those mazes too."""
+    action_bounds: Annotated[
+        tuple[tuple[float, ...], tuple[float, ...]] | None,
+        FixedOnResume("it gives the stored networks' actions their meaning"),
+    ] = None
+    """The lowest and the highest value of each entry of a Box action, in place of the space's. A
+    run without an environment sets it to the range of the logged actions."""
     check_bounds: bool = True
     """Refuse an environment whose first observations lie outside their space's bounds."""
     snapshots: bool = True
@@ -155,6 +167,11 @@ class Env(Config):
         self.require_alike("vector")
 
     @property
+    def is_given(self) -> bool:
+        """Whether there is an environment at all."""
+        return self.source != ""
+
+    @property
     def name(self) -> str:
         """The id, or the name of the class or factory."""
         return self.source if isinstance(self.source, str) else code_name(self.source)
@@ -173,6 +190,23 @@ class Env(Config):
     def per_slot_arguments(self) -> list[str]:
         """The names of the arguments that differ between instances."""
         return [key for key, value in self.args.items() if isinstance(value, PerSlot)]
+
+    def bounded(self, space: gymnasium.Space[Any]) -> gymnasium.Space[Any]:
+        """An action space with any `action_bounds` in place of its own.
+
+        Args:
+            space: The environment's.
+        """
+        if self.action_bounds is None:
+            return space
+        low, high = self.action_bounds
+        if not (isinstance(space, Box) and space.low.size == len(low) == len(high)):
+            raise InputError(
+                f"The run's actions are a Box of {len(low)} entries (env.action_bounds), but "
+                f"those of {self.name or 'the data'} are {space}."
+            )
+        bounds = np.array([low, high], space.dtype).reshape(2, *space.shape)
+        return Box(bounds[0], bounds[1], dtype=bounds.dtype.type)
 
     def require_alike(self, who: str) -> None:
         """Refuses an environment that cannot be built several times with the same arguments.
@@ -209,8 +243,10 @@ class Env(Config):
             args: Its keyword arguments, from `args_for`.
 
         Raises:
-            InputError: It exists only once, and is open already.
+            InputError: There is none, or it exists only once and is open already.
         """
+        if not self.is_given:
+            raise InputError("This run has no environment. Name one with -lvl ENV, or env=.")
         self.require_free()
         make = self.preprocessing.build if self.preprocessing else build
         env = make(self.source, args, self.max_episode_steps)

@@ -1,5 +1,6 @@
 """The bottom of a stack of levels whose observations come from the caller, not from a simulator."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -57,6 +58,13 @@ class FedEnvironment:
         if self.goals:
             for row in np.flatnonzero(end):
                 self.goals[row].forget()
+
+    def set_goals(self, rows: np.ndarray, goals: Sequence[Any]) -> None:
+        """Gives the episodes of these rows one goal for all, or a goal each."""
+        if len(goals) not in (1, len(rows)):
+            raise InputError(f"There are {len(goals)} goals for {len(rows)} episode(s).")
+        for row, goal in zip(rows, itertools.cycle(goals)):
+            self.goals[row].remember(goal)
 
     def send(self, rows: np.ndarray, actions: np.ndarray, testing: np.ndarray) -> None:
         """Keeps the actions for the caller. Every row gets one at every step."""

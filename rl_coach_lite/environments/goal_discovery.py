@@ -33,15 +33,20 @@ def find_info_goal(
         return None
     if any(part in ("desired_goal", key) for path, _ in leaves(space) for part in path):
         return None
-    goal = info[key]
-    is_observation = _is_observation(goal, space)
+    return goal_like(config, task, space, info[key])
+
+
+def goal_like(config: Env, task: Any, space: Space[Any], goal: Any) -> InfoGoal | None:
+    """How goals like `goal` relate to the observation. None stands for any observation."""
+    assert config.goal_key
+    is_observation = goal is None or _is_observation(goal, space)
     goal_space = space if is_observation else _space_of_array(goal)
     if goal_space is None:
         return None
     entries = _achieved_entries(config, task, space, goal_space, is_observation)
     if entries and is_observation:
         goal_space = box_of_entries(space, entries)
-    return InfoGoal(key, goal_space, entries, is_observation)
+    return InfoGoal(config.goal_key, goal_space, entries, is_observation)
 
 
 def info_goal_radius(
@@ -100,7 +105,9 @@ def _achieved_entries(
     """As the settings say, or as OGBench has it, or else the first as many as the goal has."""
     size = _flat_size(space)
     goal_size = _flat_size(goal_space)
-    if config.goal_entries:
+    if config.goal_entries == "all" and is_observation and size:
+        return 0, size
+    if isinstance(config.goal_entries, tuple):
         start, stop = config.goal_entries
         if not (start < stop <= size and (is_observation or stop - start == goal_size)):
             raise InputError(

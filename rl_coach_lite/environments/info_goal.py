@@ -63,7 +63,8 @@ class InfoGoalLayout(ObservationLayout):
         if goal is None:
             raise InputError(
                 f"The goal is missing. It must be in info[{self._goal.key!r}] at each reset, and a "
-                "policy must be given that info: act(observation, info=info)."
+                "policy must be given that info, as act(observation, info=info), or else the goal, "
+                "as reset(goal=goal)."
             )
         super().encode(self.with_goal(observation, goal), info, row)
 
@@ -105,11 +106,15 @@ class GoalMemory:
         """Drops the goal, since its episode is over."""
         self.goal = None
 
+    def remember(self, goal: Any) -> None:
+        """Keeps a copy of the episode's goal."""
+        self.goal = _as_arrays(goal)
+
     def complete(self, info: Mapping[str, Any] | None) -> dict[str, Any]:
         """`info` with the latest goal in it."""
         info = info or {}
         if info.get(self._key) is not None:
-            self.goal = _as_arrays(info[self._key])
+            self.remember(info[self._key])
         return {**info, self._key: self.goal}
 
 

@@ -246,7 +246,7 @@ class Simulator:
         observation, info = self._trial_reset()
 
         space = readable_space(env.observation_space, config.name)
-        spec = Spec(config.name, space, env.action_space)
+        spec = Spec(config.name, space, config.bounded(env.action_space))
         spec = replace(
             spec,
             mask_key=config.mask_key if self._has_mask(spec, observation, info) else "",

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from rl_coach_lite.core.dataset import DataRound, Dataset
 from rl_coach_lite.core.jobs import Weights
-from rl_coach_lite.core.protocols import Imitator, State
+from rl_coach_lite.core.protocols import DataLearner, Imitator, State
 from rl_coach_lite.core.transitions import Transitions
 from rl_coach_lite.graph.events import Health
 from rl_coach_lite.graph.learning import UpdateClock
@@ -75,6 +76,29 @@ class AgentTrainer(LevelTrainer):
             losses = self.learner.update(steps, periods)
             self.measures.add_losses(losses, self.learner.weights, steps)
         super().train(steps)
+
+    def use_data(self, data: Dataset) -> list[str]:
+        """See `LevelTrainer.use_data`."""
+        names = super().use_data(data)
+        if not isinstance(self.learner, DataLearner):
+            return names
+        self.learner.use_data(data)
+        return [self.name, *names]
+
+    def measure_data(self, data: Dataset) -> None:
+        """See `LevelTrainer.measure_data`. A level from another run keeps the statistics it has."""
+        if self.task.has_statistics and isinstance(self.learner, DataLearner) and not self.pinned:
+            rng = np.random.default_rng(0)
+            for rows in data.spread():
+                self.task.merge(self.task.measure(self.task.logged(data, rows, rng)))
+            self._learner_weights = None
+
+    def learn_from_data(self, data_round: DataRound) -> None:
+        """See `LevelTrainer.learn_from_data`."""
+        if isinstance(self.learner, DataLearner):
+            losses = self.learner.learn_from_data(data_round)
+            self.measures.add_losses(losses, self.learner.weights, data_round.done, "update")
+        super().learn_from_data(data_round)
 
     def publish_agent(self) -> Weights:
         """The learner's weights, and the level's statistics."""

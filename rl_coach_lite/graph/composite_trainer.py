@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from rl_coach_lite.agents.common.rollout_requests import requests_rollouts
+from rl_coach_lite.core.dataset import DataRound, Dataset
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import Saver, State
@@ -96,6 +97,24 @@ class CompositeTrainer(LevelTrainer):
         for member in self.members.values():
             member.train(steps)
         super().train(steps)
+
+    def use_data(self, data: Dataset) -> list[str]:
+        """See `LevelTrainer.use_data`."""
+        names = super().use_data(data)
+        for member in self.members.values():
+            names += member.use_data(data)
+        return names
+
+    def measure_data(self, data: Dataset) -> None:
+        """See `LevelTrainer.measure_data`."""
+        for member in self.members.values():
+            member.measure_data(data)
+
+    def learn_from_data(self, data_round: DataRound) -> None:
+        """See `LevelTrainer.learn_from_data`."""
+        for member in self.members.values():
+            member.learn_from_data(data_round)
+        super().learn_from_data(data_round)
 
     def publish_agent(self) -> Weights:
         """The members' weights, each under its name and a dot."""

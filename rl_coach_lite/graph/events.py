@@ -31,6 +31,20 @@ class Counters:
     """Whether the heat-up acts at random. A run that starts from weights acts with them."""
     simulated_steps: int = 0
     """Steps in models of the environment. They are not among `steps`."""
+    updates: int = 0
+    """Updates from logged data, before any steps."""
+    evaluated_updates: int = 0
+    """`updates` at the last periodic report."""
+
+    @property
+    def progress(self) -> int:
+        """Steps and updates together: a number that grows with each round."""
+        return self.steps + self.updates
+
+    @property
+    def place(self) -> str:
+        """Where the run is, in words such as "step 500" or "update 2000"."""
+        return f"update {self.updates}" if self.updates and not self.steps else f"step {self.steps}"
 
 
 class RunStart(NamedTuple):
@@ -43,6 +57,8 @@ class RunStart(NamedTuple):
         budget: The steps at which it ends.
         seconds: Its time of training so far.
         settings: All its settings, by the paths that `-cp` takes.
+        updates: Its updates from logged data so far.
+        update_budget: The updates after which it takes its steps. It is 0 without data.
     """
 
     folder: Path
@@ -51,6 +67,8 @@ class RunStart(NamedTuple):
     budget: int
     seconds: float
     settings: dict[str, Any]
+    updates: int = 0
+    update_budget: int = 0
 
 
 class Finished(NamedTuple):

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from rl_coach_lite.core.dataset import DataRound, Dataset
 from rl_coach_lite.core.jobs import Weights
-from rl_coach_lite.core.protocols import State
+from rl_coach_lite.core.protocols import DataLearner, State
 from rl_coach_lite.core.transitions import Transitions
 from rl_coach_lite.filters.statistics import Statistics
 from rl_coach_lite.graph.learning import Measures, UpdateClock
@@ -26,6 +27,13 @@ class FrozenHelper:
 
     def train(self, steps: int) -> None:
         """Does the learning that is due, `steps` into the run."""
+
+    def use_data(self, data: Dataset) -> bool:
+        """Takes the run's logs. Returns whether the helper learns from them."""
+        return False
+
+    def learn_from_data(self, data_round: DataRound) -> None:
+        """Does one round of learning from the logs alone."""
 
     def publish(self) -> None:
         """Brings `weights` up to date. It is a new dict only after a change."""
@@ -55,6 +63,7 @@ class HelperTrainer(FrozenHelper):
         self._clock = UpdateClock(helper.config.update_every)
         self._measures = measures
         self._seen = helper.seen
+        self._is_taken = False  # from another run
         self._published: Weights | None = None
         self.publish()
 
@@ -62,6 +71,7 @@ class HelperTrainer(FrozenHelper):
         """See `FrozenHelper.take`. A helper that the other run lacked starts afresh."""
         if networks is not None:
             self.restore_networks(networks)
+            self._is_taken = True
 
     def observe(self, block: Transitions | None, steps: int, learn: bool) -> None:
         """See `FrozenHelper.observe`."""
@@ -81,6 +91,25 @@ class HelperTrainer(FrozenHelper):
         if periods:
             losses = self._named(self._learner.update(steps, periods))
             self._measures.add_losses(losses, self._learner.weights, steps)
+
+    def use_data(self, data: Dataset) -> bool:
+        """See `FrozenHelper.use_data`. A checkpoint's statistics replace those of the logs."""
+        if not isinstance(self._learner, DataLearner):
+            return False
+        if self.helper.uses_statistics and not self._is_taken:
+            for rows in data.spread():
+                self._seen = self._seen.merged(
+                    self.helper.input_statistics(data.observations(rows))
+                )
+            self._published = None
+        self._learner.use_data(data)
+        return True
+
+    def learn_from_data(self, data_round: DataRound) -> None:
+        """See `FrozenHelper.learn_from_data`."""
+        if isinstance(self._learner, DataLearner):
+            losses = self._named(self._learner.learn_from_data(data_round))
+            self._measures.add_losses(losses, self._learner.weights, data_round.done, "update")
 
     def publish(self) -> None:
         """See `FrozenHelper.publish`."""

@@ -44,16 +44,22 @@ class Measures:
             total, count = self.sums.get(name, (0.0, 0))
             self.sums[name] = [total + float(value), count + 1]
 
-    def add_losses(self, losses: Mapping[str, float], weights: Weights, steps: int) -> None:
-        """Notes what an update returned. Raises `NotFiniteError` if it has diverged."""
+    def add_losses(
+        self, losses: Mapping[str, float], weights: Weights, count: int, unit: str = "step"
+    ) -> None:
+        """Notes what an update returned, `count` steps or other units into the run.
+
+        Raises:
+            NotFiniteError: It has diverged.
+        """
         if not losses:
             return
         for name, loss in losses.items():
             if not math.isfinite(loss):
-                raise self._diverged(f"its {name} is {loss}", steps)
+                raise self._diverged(f"its {name} is {loss}", f"{unit} {count}")
         # The last step of an update can ruin the weights before any loss shows it.
         if not all(_is_finite(array) for array in weights.values()):
-            raise self._diverged("its weights hold NaN", steps)
+            raise self._diverged("its weights hold NaN", f"{unit} {count}")
         self.add(losses)
 
     def take_means(self) -> dict[str, float]:
@@ -62,9 +68,9 @@ class Measures:
         self.sums = {}
         return means
 
-    def _diverged(self, symptom: str, steps: int) -> NotFiniteError:
+    def _diverged(self, symptom: str, when: str) -> NotFiniteError:
         return NotFiniteError(
-            f"Level {self._level!r} diverged at step {steps}: {symptom}. The last checkpoint is "
+            f"Level {self._level!r} diverged at {when}: {symptom}. The last checkpoint is "
             "untouched. Try a lower learning_rate, or scale the rewards and observations."
         )
 

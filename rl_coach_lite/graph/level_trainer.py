@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from rl_coach_lite.core.dataset import DataRound, Dataset
 from rl_coach_lite.core.jobs import Result, Weights
 from rl_coach_lite.core.protocols import Saver, State
 from rl_coach_lite.core.seeding import derive
@@ -112,6 +113,18 @@ class LevelTrainer(ABC):
         """Does the learning that is due, `steps` into the run."""
         for helper in self.helpers.values():
             helper.train(steps)
+
+    def use_data(self, data: Dataset) -> list[str]:
+        """Gives the logs to the level's learners. Returns the names of those that take them."""
+        return [helper.helper.name for helper in self.helpers.values() if helper.use_data(data)]
+
+    def measure_data(self, data: Dataset) -> None:  # noqa: B027
+        """Takes the level's statistics from the logs, before a new run's first round."""
+
+    def learn_from_data(self, data_round: DataRound) -> None:
+        """Does one round of learning from the logs alone."""
+        for helper in self.helpers.values():
+            helper.learn_from_data(data_round)
 
     @abstractmethod
     def publish_agent(self) -> Weights:

@@ -1,4 +1,7 @@
-"""The training loop. Each round plans jobs, runs them, observes their transitions and learns."""
+"""The training loop. Each round plans jobs, runs them, observes their transitions and learns.
+
+A run with logged data begins with rounds that only learn.
+"""
 
 import itertools
 import math
@@ -9,11 +12,12 @@ from typing import NamedTuple
 
 from rl_coach_lite.agents.common.config import Agent
 from rl_coach_lite.checkpoints.savers import SaverCollection
+from rl_coach_lite.core.dataset import DataRound
 from rl_coach_lite.core.interrupts import StopRequest
 from rl_coach_lite.core.jobs import EVALUATION, Evaluation, Job, Phase, Result, Weights
 from rl_coach_lite.core.overlap import meanwhile
 from rl_coach_lite.core.protocols import Runner, State
-from rl_coach_lite.core.schedules import Episodes, Steps
+from rl_coach_lite.core.schedules import Episodes, Steps, exploration_steps
 from rl_coach_lite.core.seeding import derive
 from rl_coach_lite.graph.best import BestWeights
 from rl_coach_lite.graph.composite_trainer import trainer_for
@@ -25,6 +29,8 @@ from rl_coach_lite.levels.controllers import Controller
 DEFAULT_HEATUP = 1000  # steps, if an agent is off-policy
 LEARNING_PATIENCE = 6.0  # seconds that a stop waits for the learning of a round
 IDLE_ROUND = 1000  # steps of a round in which no level learns
+DATA_ROUND = 100  # updates of a round that learns from logged data
+DATA_REPORT_PERIOD = 10_000  # updates, if `evaluate_every` is in episodes
 
 
 class Round(NamedTuple):
@@ -36,6 +42,8 @@ class Round(NamedTuple):
 
 def heatup_of(schedule: RunSchedule, agents: Sequence[Agent]) -> Steps | Episodes:
     """How long a run with these learning agents collects before it learns."""
+    if schedule.update_budget:
+        return Steps(0)
     if schedule.heatup is not None:
         return schedule.heatup
     off_policy = any(agent.off_policy for agent in agents)
@@ -69,15 +77,16 @@ def evaluate(
 class TrainingLoop:
     """Trains the levels on what a runner collects. It is also the saver of the run's counters.
 
-    Call `sync` once the levels have the weights that they start from.
+    Call `sync` once the levels have the weights that they start from. A run without an environment
+    has no runners.
     """
 
     def __init__(
         self,
         controllers: Sequence[Controller],
         schedule: RunSchedule,
-        runner: Runner,
-        evaluator: Runner,
+        runner: Runner | None,
+        evaluator: Runner | None,
         environments: int,
         apply_stop_condition: bool = False,
     ) -> None:
@@ -127,12 +136,27 @@ class TrainingLoop:
             return not self._rounds[0].learn
         return not self._heatup_is_planned()
 
+    @property
+    def learning_from_data(self) -> bool:
+        """Whether the next round only learns, from the logged data."""
+        return self.counters.updates < self.schedule.update_budget and not self.mid_update
+
+    @property
+    def budget_is_spent(self) -> bool:
+        """Whether the run has had all its updates from data, and all its steps."""
+        return self.counters.steps >= self.schedule.steps and not self.learning_from_data
+
+    @property
+    def can_evaluate(self) -> bool:
+        """Whether the run has an environment."""
+        return self._evaluator is not None
+
     def should_stop(self) -> bool:
         """Whether the budget is spent, the target is met, or a listener has ended the run."""
         if self.mid_update:
             return False
         solved = self._target is not None and self.counters.target_met
-        return solved or self._stopped_by_listener or self.counters.steps >= self.schedule.steps
+        return solved or self._stopped_by_listener or self.budget_is_spent
 
     def run_while(self, condition: Callable[[], bool]) -> None:
         """Does whole rounds while `condition` holds, and at most until `should_stop`.
@@ -147,7 +171,10 @@ class TrainingLoop:
         self._raise_listener_error()
         while not self.should_stop() and (self.mid_update or condition()):
             self.before_round()
-            self._run_round()
+            if self.learning_from_data:
+                self._run_data_round()
+            else:
+                self._run_round()
             self._raise_listener_error()
             if self.mid_update:
                 continue
@@ -157,7 +184,21 @@ class TrainingLoop:
                 listener.on_round(self.counters)
             self._stopped_by_listener = any(listener.should_stop() for listener in self.listeners)
 
+    def _run_data_round(self) -> None:
+        done = self.counters.updates
+        budget = self.schedule.update_budget
+        data_round = DataRound(done, min(DATA_ROUND - done % DATA_ROUND, budget - done), budget)
+        self.mid_round = True
+        with self.stop.interruptible(LEARNING_PATIENCE, may_begin=True):
+            for level in self.levels:
+                self.profile.timed("learning", level.learn_from_data, data_round)
+            self.profile.timed("learning", self.sync)
+        self.counters.updates += data_round.updates
+        self.mid_round = False
+        self._read_clock()
+
     def _run_round(self) -> None:
+        assert self.runner
         while len(self._rounds) <= self.schedule.lag:
             self._rounds.append(self._plan_round())
         current, *later = self._rounds
@@ -192,6 +233,7 @@ class TrainingLoop:
             raise error
 
     def _collect_early(self) -> None:
+        assert self.runner
         self.profile.timed("collecting", self.runner.run_early, self._rounds[0].jobs)
 
     def _learn(self, results: list[Result]) -> None:
@@ -236,6 +278,7 @@ class TrainingLoop:
 
     def evaluate(self, episodes: int, seed: int) -> Evaluation:
         """Plays fresh episodes with the present greedy policy. Training is not affected."""
+        assert self._evaluator
         return self.profile.timed(
             "evaluation",
             evaluate,
@@ -254,8 +297,9 @@ class TrainingLoop:
         for index, level in enumerate(self.levels):
             for name, saver in level.collect_savers().items():
                 savers[f"level/{index}/{name}"] = saver
-        for slot in range(self.schedule.slots):
-            savers[f"slot/{slot}"] = _SlotSaver(self.runner, slot)
+        if self.runner:
+            for slot in range(self.schedule.slots):
+                savers[f"slot/{slot}"] = _SlotSaver(self.runner, slot)
         return savers
 
     def state(self) -> State:
@@ -292,7 +336,7 @@ class TrainingLoop:
                 phase=phase,
                 amount=self._steps_per_environment,
                 seed=derive(self.seed, "job", slot, counters.planned_rounds),
-                steps=counters.planned_steps,
+                steps=exploration_steps(counters.planned_steps, counters.updates),
                 weights=weights,
             )
             for slot in range(slots)
@@ -315,6 +359,10 @@ class TrainingLoop:
     def _report_is_due(self) -> bool:
         counters = self.counters
         period = self.schedule.evaluate_every
+        if counters.updates != counters.evaluated_updates:
+            length = period.count if isinstance(period, Steps) else DATA_REPORT_PERIOD
+            has_passed = counters.updates // length != counters.evaluated_updates // length
+            return has_passed or not self.learning_from_data
         if isinstance(period, Episodes):
             return counters.episodes // period.count != counters.evaluated_episodes // period.count
         return counters.steps // period.count != counters.evaluated_steps // period.count
@@ -327,6 +375,7 @@ class TrainingLoop:
         evaluation = self._evaluate_periodically()
         counters.evaluated_steps = counters.steps
         counters.evaluated_episodes = counters.episodes
+        counters.evaluated_updates = counters.updates
         self._read_clock()
         health = [row for level in self.levels for row in level.report()]
         for listener in self.listeners:
@@ -335,15 +384,16 @@ class TrainingLoop:
                 self._tell(listener.on_evaluation, counters, evaluation)
 
     def _evaluate_periodically(self) -> Evaluation | None:
-        steps = self.counters.steps
+        progress = self.counters.progress
         episodes = min(self.schedule.periodic_episodes, self.schedule.eval_episodes)
-        if episodes == 0:
+        if episodes == 0 or not self.can_evaluate:
             return None
-        evaluation = self.evaluate(episodes, derive(self.seed, "periodic", steps))
+        evaluation = self.evaluate(episodes, derive(self.seed, "periodic", progress))
         if self._target and self._target.met_by(evaluation):
-            confirmation = self.evaluate(self._target.episodes, derive(self.seed, "confirm", steps))
+            seed = derive(self.seed, "confirm", progress)
+            confirmation = self.evaluate(self._target.episodes, seed)
             self.counters.target_met = self._target.met_by(confirmation)
-        self.best.offer(evaluation, steps, self.levels)
+        self.best.offer(evaluation, self.counters.steps, self.levels)
         return evaluation
 
 

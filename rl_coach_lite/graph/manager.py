@@ -84,6 +84,23 @@ class GraphManager:
         """Whether training is over: by its budget, its stop condition or a listener's word."""
         return self.loop.should_stop()
 
+    def learn_from_data(self, updates: int | None = None) -> None:
+        """Learns from the run's logged data alone, at most until its budget of `updates` is spent.
+
+        Args:
+            updates: How many more, rounded up to whole rounds of 100. By default all that are left.
+        """
+        loop = self.loop
+        if not loop.schedule.data:
+            raise InputError("This run has no data to learn from. Give build some, as data=.")
+        if updates is None:
+            updates = loop.schedule.updates
+        if not _is_count(updates, least=0):
+            raise InputError(f"learn_from_data takes a number of updates, not {updates!r}.")
+        end = loop.counters.updates + int(updates)
+        with self.control.call(trains=True):
+            loop.run_while(lambda: loop.learning_from_data and loop.counters.updates < end)
+
     def heatup(self) -> None:
         """Takes what is left of the preset's `heatup`, the steps before any learning."""
         with self.control.call(trains=True):
@@ -92,7 +109,8 @@ class GraphManager:
     def train_and_act(self, amount: Steps | Episodes | int) -> None:
         """Acts and learns for a while. It returns early once `should_stop` is true.
 
-        Any heat-up that is left comes first, and counts towards the amount.
+        Any heat-up that is left comes first, and counts towards the amount. So do any updates
+        from logged data, which do not count.
 
         Args:
             amount: How many more steps or finished episodes. It is rounded up to whole rounds.
@@ -131,6 +149,8 @@ class GraphManager:
             The number of `episodes`, their `mean_return`, and their `success_rate` if the
             environment tells of success.
         """
+        if not self.loop.can_evaluate:
+            raise InputError("This run has no environment to evaluate in. Give build one, as env=.")
         if episodes is None:
             episodes = self.loop.schedule.eval_episodes
         if seed is None:

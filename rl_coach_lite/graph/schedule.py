@@ -1,8 +1,10 @@
 """A run's schedule: how long it trains, and when it heats up, evaluates and saves."""
 
-from typing import Annotated
+import os
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
 from rl_coach_lite.core.config import Config, Share
 from rl_coach_lite.core.jobs import Evaluation
@@ -56,14 +58,19 @@ class Mark(Config):
 class RunSchedule(Config):
     """The settings of a `Preset` that say how long a run is, and when it does what."""
 
-    steps: PositiveInt
-    """The budget in primitive steps, rounded up to whole rounds."""
+    steps: NonNegativeInt
+    """The budget in primitive steps, rounded up to whole rounds. With 0, only `data` is learned."""
+    data: tuple[str, ...] = ()
+    """Logged episodes to learn from: files, folders, Minari ids or s3:// addresses."""
+    updates: NonNegativeInt = 10_000
+    """The budget in updates from `data`, which come before any step."""
     seed: NonNegativeInt | None = None
     """Decides every random draw. By default 0, or that of the run that is continued."""
     mark: Mark | None = None
     """The pass mark, for `validate` and `-asc`."""
     heatup: Steps | Episodes | None = None
-    """Random actions before learning. By default 1,000 steps if an agent is off-policy."""
+    """Random actions before learning. By default 1,000 steps if an agent is off-policy. A run
+    that has learned from `data` has none."""
     round_steps: PositiveInt | None = None
     """Steps of each slot in a round. By default the lowest learning agent's `update_every`."""
     slots: Annotated[int, Field(ge=1, le=1024)] = 1
@@ -71,7 +78,8 @@ class RunSchedule(Config):
     lag: Annotated[int, Field(ge=0, le=16)] = 0
     """Round r acts with the weights of round r - lag, so that it runs beside the learning."""
     evaluate_every: Steps | Episodes = Steps(10_000)
-    """The period of evaluations, and of reports on the levels' health."""
+    """The period of evaluations, and of reports on the levels' health. Steps also count the
+    updates from `data`."""
     periodic_episodes: NonNegativeInt = 10
     """Episodes of each periodic evaluation."""
     eval_episodes: NonNegativeInt = 20
@@ -79,11 +87,26 @@ class RunSchedule(Config):
     checkpoint_seconds: PositiveFloat = 60
     """The period of checkpoints, in seconds."""
     checkpoint_steps: PositiveInt | None = None
-    """A second period of checkpoints, in steps."""
+    """A second period of checkpoints, in steps and in updates from `data`."""
     keep_checkpoints: PositiveInt = 5
     """How many of the newest checkpoints are kept."""
     threads: Annotated[int, Field(ge=1, le=256)] = 1
     """TensorFlow's threads. One is fastest for small networks."""
+
+    @field_validator("data", mode="before")
+    @classmethod
+    def _as_names(cls, data: Any) -> Any:
+        """Takes one source in place of several, and paths in place of text."""
+        if isinstance(data, str | os.PathLike):
+            data = [data]
+        if not isinstance(data, Iterable) or isinstance(data, Mapping):
+            return data
+        return tuple(os.fspath(each) if isinstance(each, os.PathLike) else each for each in data)
+
+    @property
+    def update_budget(self) -> int:
+        """The updates that the run takes before its steps."""
+        return self.updates if self.data else 0
 
     def model_post_init(self, context: object) -> None:
         """Refuses a period of nothing."""

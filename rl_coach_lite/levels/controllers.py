@@ -73,6 +73,7 @@ class AgentController(Controller):
         self.task = LevelTask(binding, agent)
         self.actor = agent.actor(self.task)
         self.extras = self.actor.extras
+        self.task.extras = self.extras
         self.state = self.actor.state
         self._frozen = binding.frozen
         self._heats_up_randomly = not (binding.pretrained or self.task.coordinates)

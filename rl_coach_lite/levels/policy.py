@@ -15,7 +15,7 @@ from rl_coach_lite.environments.fed import FedEnvironment
 from rl_coach_lite.environments.masks import MASK_METHOD
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.environments.statistics import WrapperStatistics, statistics_in
-from rl_coach_lite.levels.binding import bind_levels
+from rl_coach_lite.levels.binding import bind_levels, naming
 from rl_coach_lite.levels.config import Level
 from rl_coach_lite.levels.controllers import Controller
 from rl_coach_lite.levels.level_env import LevelEnv
@@ -64,22 +64,36 @@ class Policy:
         self._rng = np.random.default_rng()
         self._has_acted = False  # since the last reset
         self._is_batched = False
+        self._first_goals: list[Any] = []  # they wait for `act` to show the size of the batch
         self._start(size=1)
 
-    def reset(self, seed: int | None = None, *, rows: Any = None) -> None:
+    def reset(self, seed: int | None = None, *, rows: Any = None, goal: Any = None) -> None:
         """Starts an episode: the next observation is taken for its first.
 
         Args:
             seed: Makes the draws of `act(deterministic=False)` repeatable.
             rows: In a batch, the environments that start anew: their indices, or a boolean for
                 each environment. By default, all of them.
+            goal: The goal of the episodes that start, in place of `info["goal"]`. For a policy
+                from logs without goals, that is any observation. It may also be a batch, with a
+                goal for each environment that starts anew.
+
+        Raises:
+            InputError: The goal does not fit, or this policy takes none.
         """
+        goals = [] if goal is None else self._split_goals(goal)
         if seed is not None:
             self._rng = np.random.default_rng(seed)
         if rows is None:
-            self._start(self._environment.size)
-        elif self._has_acted:
+            self._start(len(goals) if len(goals) > 1 else self._environment.size)
+            self._first_goals = goals
+            return
+        if self._has_acted:
             self._environment.end_episodes(self._indices(rows))
+        elif goals:
+            self._hand_out_first_goals()
+        if goals:
+            self._environment.set_goals(self._indices(rows), goals)
 
     def act(
         self,
@@ -118,6 +132,7 @@ class Policy:
         if len(observations) != self._environment.size:
             self._resize(len(observations))
 
+        self._hand_out_first_goals()
         self._environment.feed(observations, infos)
         if self._has_acted:
             self._stack.receive()
@@ -170,6 +185,30 @@ class Policy:
         self.restore_wrappers(env)
         first = names.index(level) if isinstance(level, str) else level
         return LevelEnv(env, self._spec, self._controllers[first:], self._mask_method)
+
+    def _split_goals(self, goal: Any) -> list[Any]:
+        """A list with one goal, or with those of a batch. Refuses any that does not fit."""
+        info_goal = self._spec.info_goal
+        if info_goal is None:
+            raise InputError(
+                "This policy takes no goal at a reset: it seeks none, or reads it from the "
+                "observation's 'desired_goal'."
+            )
+        space = self.observation_space if info_goal.is_observation else info_goal.space
+        layout = ObservationLayout(space)
+        goals = split_observations(goal, layout) if is_batch(goal, layout) else [goal]
+        row = np.empty(layout.width, layout.dtype)
+        for each in goals:
+            with naming("The goal does not fit"):
+                layout.encode(each, {}, row)
+            if not layout.is_finite(row):
+                raise InputError(f"The goal has {layout.first_not_finite(row)}.")
+        return goals
+
+    def _hand_out_first_goals(self) -> None:
+        if self._first_goals:
+            self._environment.set_goals(np.arange(self._environment.size), self._first_goals)
+            self._first_goals = []
 
     def _start(self, size: int) -> None:
         self._environment = FedEnvironment(self._spec, size)

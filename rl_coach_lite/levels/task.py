@@ -7,6 +7,7 @@ import numpy as np
 
 from rl_coach_lite.agents.common.config import Agent
 from rl_coach_lite.core.actions import ActionLayout
+from rl_coach_lite.core.dataset import Dataset
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import Inputs
@@ -18,6 +19,7 @@ from rl_coach_lite.filters.statistics import Statistics
 from rl_coach_lite.levels.action_scaling import ActionScaling
 from rl_coach_lite.levels.config import Level
 from rl_coach_lite.levels.helpers import LevelHelpers
+from rl_coach_lite.levels.logged import LOGGED, decision_steps, logged_transitions
 from rl_coach_lite.levels.rewards import LevelRewards
 from rl_coach_lite.relabeling.base import LevelContext
 
@@ -71,6 +73,7 @@ class LevelTask:
         self.frames: Sequence[slice] = self._layout.frames()
         self.looks_ahead = any(transform.looks_ahead for transform in self.level.transforms)
         self.span_length = self._span_length()
+        self.extras = 0  # the columns that its actor passes to its learner, once that exists
         self._rewards = LevelRewards(self.level, self.rule, agent, binding.helpers)
 
         self._shared_goals = self._goals_shared_with_below()
@@ -116,6 +119,27 @@ class LevelTask:
         """See `Task.to_agent`."""
         return self.scaling.to_agent(action)
 
+    def logged(self, data: Dataset, rows: np.ndarray, rng: np.random.Generator) -> Transitions:
+        """See `Task.logged`."""
+        directive = self.level.directive
+        obeys_level_above = directive is not None and directive.from_above
+        block = logged_transitions(data, rows, self.context, obeys_level_above, self.extras, rng)
+        return block._replace(action=block.action[:, self._action_columns])
+
+    @property
+    def logged_steps(self) -> int:
+        """See `Task.logged_steps`."""
+        return decision_steps(self.context)
+
+    def require_rewards(self, data: Dataset) -> None:
+        """See `Task.require_rewards`."""
+        has_own_reward = isinstance(self.rule, GoalRule) and not self.rule.shares_environment_reward
+        if not (data.has_rewards or has_own_reward):
+            raise InputError(
+                f"The data {data.without_rewards} lacks the key 'rewards', which "
+                f"{type(self.agent).__name__} needs at a level that seeks no goal."
+            )
+
     def stored(self, block: Transitions) -> Sequence[Transitions]:
         """See `Task.stored`."""
         extra = [transform.extra(block, self.context) for transform in self.level.transforms]
@@ -132,6 +156,8 @@ class LevelTask:
     ) -> Transitions:
         """See `Task.sampled`."""
         for transform in self.level.transforms:
+            if transform.reads_span and batch.stream[0] == LOGGED:
+                continue  # a logged action is already the goal that was reached
             batch = transform.sampled(batch, ahead, later, self.context, rng)
         return batch
 
@@ -149,6 +175,11 @@ class LevelTask:
         for transform in self.level.transforms:
             measures.update(transform.measures(block, self.context))
         return measures
+
+    @property
+    def has_statistics(self) -> bool:
+        """Whether `measure` has anything to gather."""
+        return bool(self._gathered or self.rule.weights)
 
     def statistics(self) -> Weights:
         """The task's own state, which joins the agent's weights."""
@@ -252,6 +283,7 @@ class LevelTask:
 
     def _set_up_actions(self, actions: ActionLayout) -> None:
         self.actions = actions.shape
+        self._action_columns = actions.columns
         self._choice_columns = actions.choice_columns
         self.scaling = ActionScaling(
             actions,

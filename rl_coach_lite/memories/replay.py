@@ -1,11 +1,13 @@
 """The replay memory. It holds raw transitions, and works out goals and rewards when it samples."""
 
-from typing import Annotated, NamedTuple
+from collections.abc import Callable
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic import Field, PositiveInt
 
 from rl_coach_lite.core.config import Config, FixedOnResume, Share
+from rl_coach_lite.core.dataset import Dataset
 from rl_coach_lite.core.protocols import Inputs, State, Task
 from rl_coach_lite.core.schedules import Schedule, value_at
 from rl_coach_lite.core.transitions import End, Transitions
@@ -15,6 +17,8 @@ from rl_coach_lite.memories.returns import n_step_returns
 from rl_coach_lite.memories.ring import Ring
 
 LONGEST_HOLD = 1000  # decisions of an unfinished episode that may wait outside the memory
+FULL_SHARE_AT = 10_000  # new transitions, from which on they get all of their share of a batch
+LOGGED_POSITION = -1
 
 
 class Prioritized(Config):
@@ -44,6 +48,9 @@ class Replay(Config):
         FixedOnResume("it shapes the stored memory", whole=False, weights_still_fit=True),
     ] = None
     """`Prioritized()` draws transitions by their TD error."""
+    data_share: Share = 0.5
+    """In a run with logged data, the share of each batch that still comes from it once the agent
+    acts. It starts at 1, and falls to this as the memory gains 10,000 transitions."""
 
 
 class ReplayBatch(NamedTuple):
@@ -91,11 +98,27 @@ class ReplayMemory:
         self._unfinished: Transitions | None = None  # episodes that wait for their end
         self._priorities: Priorities | None = None
         self._highest_priority = 1.0
+        self._data: Dataset | None = None
 
     @property
     def size(self) -> int:
         """The number of transitions that can be drawn."""
-        return self._ring.size
+        return self._ring.size + (self._data.steps if self._data else 0)
+
+    @property
+    def has_data(self) -> bool:
+        """Whether it draws from logged episodes too."""
+        return self._data is not None
+
+    def use_data(self, data: Dataset) -> None:
+        """Draws from logged episodes too. They are neither copied nor saved.
+
+        Args:
+            data: The run's logs.
+        """
+        self._task.require_rewards(data)
+        self._task.logged(data, data.row_of_step(np.zeros(1, int)), np.random.default_rng(0))
+        self._data = data
 
     def add(self, block: Transitions) -> None:
         """Stores transitions, and any that the level's transforms add to them.
@@ -133,20 +156,62 @@ class ReplayMemory:
         Returns:
             The batch, and the positions of its transitions for `reprioritize`.
         """
-        task = self._task
+        if self._data is None:
+            return self._sample_own(count, steps, rng)
+        own_share = (1 - self._config.data_share) * min(self._ring.size / FULL_SHARE_AT, 1)
+        own_count = min(int(count * own_share), count - 1)
+        logged = self._sample_logged(self._data, count - own_count, rng)
+        positions = np.full(count - own_count, LOGGED_POSITION)
+        if own_count == 0:
+            return logged, positions
+        own, own_positions = self._sample_own(own_count, steps, rng)
+        order = rng.permutation(count)  # each gradient step gets consecutive rows
+        return _mixed(own, logged, order), np.concatenate([own_positions, positions])[order]
+
+    def _sample_own(
+        self, count: int, steps: int, rng: np.random.Generator
+    ) -> tuple[ReplayBatch, np.ndarray]:
         positions, weight = self._draw(count, steps, rng)
         ahead = self._ring.columns["ahead"][positions]
 
         def observation_after(decisions: np.ndarray) -> np.ndarray:
             return self._column("next_observation", self._ring.position(positions + decisions))
 
-        first = task.sampled(self._transitions(positions), ahead, observation_after, rng)
+        def transitions_after(decisions: np.ndarray) -> Transitions:
+            return self._transitions(self._ring.position(positions + decisions))
+
+        first = self._task.sampled(self._transitions(positions), ahead, observation_after, rng)
+        return self._batch(first, ahead, transitions_after, weight), positions
+
+    def _sample_logged(self, data: Dataset, count: int, rng: np.random.Generator) -> ReplayBatch:
+        task = self._task
+        stride = task.logged_steps
+        rows = data.sample(count, rng)
+        ahead = (data.last_row(rows) - rows - 1) // stride
+
+        def observation_after(decisions: np.ndarray) -> np.ndarray:
+            return data.observations(data.later(rows, (decisions + 1) * stride))
+
+        def transitions_after(decisions: np.ndarray) -> Transitions:
+            return task.logged(data, rows + decisions * stride, rng)
+
+        first = task.sampled(task.logged(data, rows, rng), ahead, observation_after, rng)
+        return self._batch(first, ahead, transitions_after, np.ones(count, np.float32))
+
+    def _batch(
+        self,
+        first: Transitions,
+        ahead: np.ndarray,
+        transitions_after: Callable[[np.ndarray], Transitions],
+        weight: np.ndarray,
+    ) -> ReplayBatch:
+        task = self._task
         if self._config.n_step == 1:
             reward, discount = task.pay(first, self._discount)
             last = first
         else:
-            reward, discount, last = self._follow(first, positions, ahead)
-        batch = ReplayBatch(
+            reward, discount, last = self._follow(first, ahead, transitions_after)
+        return ReplayBatch(
             inputs=task.encode(first.observation, first.directive),
             mask=self._mask(first.observation),
             action=task.to_agent(first.action),
@@ -155,9 +220,8 @@ class ReplayMemory:
             next_inputs=task.encode(last.next_observation, first.directive),
             next_mask=self._mask(last.next_observation),
             weight=weight,
-            noise=np.empty((count, 0), np.float32),
+            noise=np.empty((first.size, 0), np.float32),
         )
-        return batch, positions
 
     def reprioritize(self, positions: np.ndarray, td_errors: np.ndarray) -> None:
         """Sets the priorities of sampled transitions, if the memory is prioritized.
@@ -166,7 +230,10 @@ class ReplayMemory:
             positions: As `sample` returned them.
             td_errors: One for each position. The sign plays no part.
         """
-        if self._priorities and self._config.prioritized:
+        if self._data:  # logged transitions are drawn evenly
+            td_errors = td_errors[positions != LOGGED_POSITION]
+            positions = positions[positions != LOGGED_POSITION]
+        if self._priorities and self._config.prioritized and len(positions):
             priorities = (np.abs(td_errors) + 1e-6) ** self._config.prioritized.alpha
             self._priorities.set(positions, priorities)
             self._highest_priority = max(self._highest_priority, float(priorities.max()))
@@ -246,7 +313,10 @@ class ReplayMemory:
         return positions, (weight / weight.mean()).astype(np.float32)
 
     def _follow(
-        self, first: Transitions, positions: np.ndarray, ahead: np.ndarray
+        self,
+        first: Transitions,
+        ahead: np.ndarray,
+        transitions_after: Callable[[np.ndarray], Transitions],
     ) -> tuple[np.ndarray, np.ndarray, Transitions]:
         """Follows each transition for up to `n_step` decisions, within the level's episode.
 
@@ -261,7 +331,7 @@ class ReplayMemory:
         for n in range(1, self._config.n_step):
             goes_on &= ahead >= n
             decisions += goes_on
-            last = self._transitions(self._ring.position(positions + decisions - 1))
+            last = transitions_after(decisions - 1)
             last = last._replace(directive=first.directive)
             reward, discount = self._task.pay(last, self._discount)
             rewards.append(reward)
@@ -269,3 +339,14 @@ class ReplayMemory:
             goes_on &= last.end & End.ATTEMPT == 0
         reward, discount = n_step_returns(np.stack(rewards), np.stack(discounts), decisions)
         return reward, discount, last
+
+
+def _mixed(first: ReplayBatch, second: ReplayBatch, order: np.ndarray) -> ReplayBatch:
+    """The rows of two batches, in `order`."""
+
+    def join(one: Any, other: Any) -> Any:
+        if isinstance(one, tuple):
+            return tuple(map(join, one, other))
+        return np.concatenate([one, other])[order]
+
+    return ReplayBatch(*join(first, second))

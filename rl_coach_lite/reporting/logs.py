@@ -18,6 +18,7 @@ from rl_coach_lite.core.jobs import Evaluation
 from rl_coach_lite.core.protocols import State
 from rl_coach_lite.graph.events import Counters, Finished, Health, Listener, RunStart
 from rl_coach_lite.reporting.tables import (
+    DATA_UPDATES,
     EPISODES_FILE,
     EVALUATIONS_FILE,
     FILES,
@@ -135,9 +136,11 @@ class Logs(Listener):
 
     Args:
         info_keys: The keys of the environment's `info` that each episode's row has.
+        has_data: Whether the run learns from logged data. All logs but that of the episodes then
+            end with a column for its updates from them.
     """
 
-    def __init__(self, info_keys: Sequence[str]) -> None:
+    def __init__(self, info_keys: Sequence[str], has_data: bool = False) -> None:
         info_columns = [f"info.{key}" for key in info_keys]
         columns = {
             EPISODES_FILE: ["episode", "slot", "return", "length", "success", *info_columns],
@@ -145,6 +148,10 @@ class Logs(Listener):
             LEVELS_FILE: [*HEALTH_FIELDS, *LOSSES],
             MEASURES_FILE: ["level", "name", "value"],
         }
+        self._has_data = has_data
+        if has_data:
+            for name in (EVALUATIONS_FILE, LEVELS_FILE, MEASURES_FILE):
+                columns[name].append(DATA_UPDATES)
         self._logs = {name: CsvLog(["steps", "seconds", *columns[name]]) for name in FILES}
         self._repaired_at = time.monotonic()
         self._warned = False
@@ -210,6 +217,8 @@ class Logs(Listener):
             csv_log.close()
 
     def _append(self, name: str, counters: Counters, cells: Sequence[Any]) -> None:
+        if self._has_data:
+            cells = [*cells, counters.updates]
         self._logs[name].append([[counters.steps, round(counters.seconds, 3), *cells]])
 
     def _repair(self) -> str | None:

@@ -17,6 +17,7 @@ EVALUATIONS_FILE = "evaluations.csv"
 LEVELS_FILE = "levels.csv"
 MEASURES_FILE = "measures.csv"
 FILES = (EPISODES_FILE, EVALUATIONS_FILE, LEVELS_FILE, MEASURES_FILE)
+DATA_UPDATES = "data_updates"  # the column with a run's updates from logged data, if it has any
 
 NUMBER_COLUMNS = {
     EPISODES_FILE: ("return", "success", "length"),
@@ -46,14 +47,15 @@ def read_table(data: bytes, file: str, place: str = "") -> Columns:
         place: The folder or store that it is in, for messages.
 
     Returns:
-        `steps`, `seconds`, and the file's `NUMBER_COLUMNS` and `TEXT_COLUMNS`. A number that is
-        missing or not finite is NaN.
+        `steps`, `seconds`, `DATA_UPDATES`, and the file's `NUMBER_COLUMNS` and `TEXT_COLUMNS`. A
+        number that is missing or not finite is NaN.
 
     Raises:
         InputError: It is not such a log, or a number in it is ambiguous.
     """
     sheet = _Sheet(data, f"{place}/{file}" if place else file, NUMBER_COLUMNS[file])
-    numeric = {name: sheet.cells(name) for name in ("steps", "seconds", *NUMBER_COLUMNS[file])}
+    names = ("steps", "seconds", DATA_UPDATES, *NUMBER_COLUMNS[file])
+    numeric = {name: sheet.cells(name) for name in names}
     decimal_comma = _has_decimal_commas(numeric.values(), sheet.delimiter)
     columns = {name: _numbers(sheet, name, cells, decimal_comma) for name, cells in numeric.items()}
 

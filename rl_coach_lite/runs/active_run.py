@@ -54,6 +54,7 @@ class ActiveRun:
         self._closed = False
         self._failure: BaseException | None = None  # after it, nothing more is trained or saved
         self._first_step = 0
+        self._first_progress = 0
         self._startup_seconds = 0.0
         self._training_seconds = 0.0
 
@@ -61,6 +62,7 @@ class ActiveRun:
         """Notes that the start-up is over. From here on there is a state to save."""
         self._started = started
         self._first_step = started.loop.counters.steps
+        self._first_progress = started.loop.counters.progress
         self._startup_seconds = time.monotonic() - self._called
 
     @contextmanager
@@ -134,6 +136,7 @@ class ActiveRun:
             evaluation=evaluation,
             simulated_steps=loop.counters.simulated_steps,
             profile={"start-up": self._startup_seconds, **loop.profile.parts()},
+            updates=loop.counters.updates,
         )
         remember(result, self._started.parts)
         return result
@@ -206,10 +209,8 @@ class ActiveRun:
             self._failure = error
             error.add_note(str(problem) if isinstance(problem, CoachError) else repr(problem))
             return
-        if checkpointer.saved_steps is not None:
-            error.add_note(
-                f"The run resumes from its checkpoint at step {checkpointer.saved_steps}."
-            )
+        if checkpointer.saved:
+            error.add_note(f"The run resumes from its checkpoint at {checkpointer.saved.place}.")
 
     def _save_what_is_sound(self, error: BaseException) -> None:
         assert self._started
@@ -217,7 +218,7 @@ class ActiveRun:
         checkpointer = self._started.checkpointer
         # A NaN may have a cause that is older than any state in memory. And a run that has got
         # nowhere gets no checkpoint, which would refuse the very settings that might mend it.
-        has_moved = loop.counters.steps > self._first_step
+        has_moved = loop.counters.progress > self._first_progress
         is_refused = isinstance(error, InputError) and loop.mid_round
         if isinstance(error, NotFiniteError) or is_refused or not has_moved:
             checkpointer.flush()
@@ -230,7 +231,7 @@ class ActiveRun:
             else:
                 checkpointer.flush()
                 return
-        checkpointer.finish_from_reserve(least_steps=self._first_step + 1)
+        checkpointer.finish_from_reserve(least_progress=self._first_progress + 1)
 
     def _rescue(self) -> str:
         """Runs on another thread, when the main one does not answer a signal."""
@@ -240,4 +241,4 @@ class ActiveRun:
             counters = self._started.checkpointer.finish_from_reserve()
         except CoachError as error:
             return f"{problem} {error}"
-        return f"{problem} It resumes from its checkpoint at step {counters.steps}."
+        return f"{problem} It resumes from its checkpoint at {counters.place}."

@@ -47,6 +47,8 @@ def check_changes(stored: dict[str, Any], preset: Preset, same_run: bool) -> lis
     data = to_data(preset)
     changes = []
     for difference in differences(stored, data, user_code(preset)):
+        if difference.path.partition(".")[0] == "data":
+            continue  # its hash is compared, so it may have moved
         change = describe_change(*difference)
         fixed, warning = markers_along(preset, difference.path)
         is_allowed = fixed is None or (fixed.new_run_may_change and not same_run)
@@ -102,9 +104,12 @@ def markers_along(config: Config, path: str) -> Markers:
 
 
 def _is_moved_environment(difference: Difference, preset: Preset) -> bool:
-    """Whether the environment is the stored one, and only its file or module has another name."""
+    """Whether the environment is the stored one, and only its file or module has another name.
+
+    A run that has only had logged data may go on in any environment.
+    """
     stored_name = str(difference.old).rpartition(":")[2]
-    return difference.path == "env.source" and stored_name == preset.env.short_name
+    return difference.path == "env.source" and stored_name in (preset.env.short_name, "")
 
 
 def _names_in_order(data: Any) -> list[str]:

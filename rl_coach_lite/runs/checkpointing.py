@@ -54,7 +54,7 @@ class Checkpointer(Listener):
         provenance: What the checkpoints record of this machine.
         writer: Writes to the run's store.
         stop: Says whether a signal has come, after which there is less time.
-        stored_steps: The step of the loop's present state, if the store already has that state.
+        is_stored: Whether the store already has the loop's present state.
     """
 
     def __init__(
@@ -65,12 +65,13 @@ class Checkpointer(Listener):
         provenance: dict[str, str],
         writer: CheckpointWriter,
         stop: StopRequest,
-        stored_steps: int | None,
+        is_stored: bool,
     ) -> None:
         assert record.folder is not None
         self.uploader = Uploader(writer)
         self.store_url = writer.store.url
-        self.saved_steps = stored_steps  # of the newest checkpoint that is stored, or on its way
+        # The counters of the newest checkpoint that is stored, or on its way.
+        self.saved = replace(loop.counters) if is_stored else None
         self._loop = loop
         self._savers = savers
         self._record = record
@@ -78,9 +79,8 @@ class Checkpointer(Listener):
         self._provenance = provenance
         self._stop = stop
         self._upload: Upload | None = None
-        self._saved_counters = replace(loop.counters)
         self._reserve: _Reserve | None = None
-        self._period_began_steps = loop.counters.steps
+        self._period_began = replace(loop.counters)
         self._period_began_at = time.monotonic()
         self._round_began_at = time.monotonic()
 
@@ -114,29 +114,29 @@ class Checkpointer(Listener):
         """
         # A user's saver can change without a step being taken.
         has_user_savers = any(path.startswith(user_savers.PREFIX) for path in self._savers)
-        changed = has_user_savers or self.saved_steps != self._loop.counters.steps
-        if changed or self._has_vanished():
+        has_moved = self.saved is None or self.saved.progress != self._loop.counters.progress
+        if has_user_savers or has_moved or self._has_vanished():
             self.save()
         self._stop.rescue = None
         self.flush()
         self._keep_record()
 
-    def finish_from_reserve(self, least_steps: int = 0) -> Counters:
+    def finish_from_reserve(self, least_progress: int = 0) -> Counters:
         """Like `finish`, for a state that cannot be saved. Any thread may call it.
 
         Args:
-            least_steps: An earlier reserve is not worth storing.
+            least_progress: A reserve with less `Counters.progress` is not worth storing.
 
         Returns:
             The run's counters at its newest checkpoint.
         """
         reserve = self._reserve
-        if self.saved_steps is not None and not self._has_vanished():
-            least_steps = max(least_steps, self.saved_steps + 1)
-        if reserve and reserve.counters.steps >= least_steps:
+        if self.saved and not self._has_vanished():
+            least_progress = max(least_progress, self.saved.progress + 1)
+        if reserve and reserve.counters.progress >= least_progress:
             self._send(reserve.upload, reserve.counters)
         self.flush()
-        return self._saved_counters
+        return self._period_began
 
     def flush(self) -> None:
         """Waits for the checkpoints on their way. The run's folder takes one that is refused."""
@@ -167,6 +167,7 @@ class Checkpointer(Listener):
             run=self._record.run,
             preset=self._record.preset,
             steps=loop.counters.steps,
+            updates=loop.counters.updates,
             best_steps=loop.best.policy.value.get("steps"),
             levels=[LevelSummary(name=level.name, updates=level.updates) for level in loop.levels],
             config=self._record.config,
@@ -176,10 +177,9 @@ class Checkpointer(Listener):
 
     def _send(self, upload: Upload, counters: Counters) -> None:
         self._upload = upload
-        self._saved_counters = counters
+        self._period_began = counters
         self.uploader.submit(upload, hurry=lambda: self._stop.signal is not None)
-        self.saved_steps = upload.summary.steps
-        self._period_began_steps = upload.summary.steps
+        self.saved = counters
         self._period_began_at = time.monotonic()
         self._keep_record()
 
@@ -191,7 +191,9 @@ class Checkpointer(Listener):
     def _is_due(self, counters: Counters) -> bool:
         schedule = self._loop.schedule
         period = schedule.checkpoint_steps
-        if period and counters.steps // period > self._period_began_steps // period:
+        if period and counters.steps // period > self._period_began.steps // period:
+            return True
+        if period and counters.updates // period > self._period_began.updates // period:
             return True
         if time.monotonic() - self._period_began_at < schedule.checkpoint_seconds:
             return False

@@ -48,6 +48,8 @@ def check_feasible(controllers: Sequence[Controller], spec: Spec, preset: Preset
             needs[name] = needs.get(name, 0) + size
     check_training(needs)
 
+    if preset.update_budget:
+        return False
     if learners and steps and learning_steps == 0:
         log.warning(
             "Nothing will be learned: the heatup of %s %s takes the whole budget of %s steps. "
@@ -84,7 +86,7 @@ class UntrainedLevels(Listener):
 
     def close(self) -> None:
         loop = self._loop
-        if loop.counters.steps < loop.schedule.steps:
+        if not loop.budget_is_spent or not loop.counters.steps:
             return
         for level in loop.levels:
             has_networks = any(isinstance(a, NetworkAgent) for a in level.controller.learners())

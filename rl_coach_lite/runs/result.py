@@ -31,6 +31,8 @@ class TrainResult:
     """Steps in models of the environment. They are not among `steps`."""
     profile: dict[str, float]
     """Seconds of this call, by what they were spent on."""
+    updates: int = 0
+    """Updates from logged data since the run first began."""
 
     @property
     def source(self) -> str:

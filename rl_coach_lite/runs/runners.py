@@ -20,11 +20,14 @@ from rl_coach_lite.reporting.viewer import Viewer
 
 
 class Runners(NamedTuple):
-    """A run's two runners, which may be the same one, and what their environment is like."""
+    """A run's two runners, which may be the same one, and what their environment is like.
 
-    training: Runner
-    evaluation: Runner
-    spec: Spec
+    A run without an environment has none of them.
+    """
+
+    training: Runner | None
+    evaluation: Runner | None
+    spec: Spec | None
     status: StatusPublisher | None
     """Tells `coach status` of the run, if it has workers."""
 
@@ -35,6 +38,8 @@ def open_runners(
     """Starts the runners, and leaves their closing to `cleanup`."""
     levels = found.preset.stack
     env = found.preset.env
+    if not env.is_given:
+        return Runners(None, None, None, None)
     if viewer:
         env = Viewer.prepare(env)
     remote = None

@@ -57,7 +57,7 @@ def newest_first(stores: Sequence[DataStore]) -> list[Checkpoint]:
     """
     with first_contact():
         per_store = [found for found in map(checkpoints, stores) if found]
-    per_store.sort(key=lambda found: found[0].name.steps, reverse=True)
+    per_store.sort(key=lambda found: found[0].name.progress, reverse=True)
     return [checkpoint for found in per_store for checkpoint in found]
 
 

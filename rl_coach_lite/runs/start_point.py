@@ -11,12 +11,14 @@ from rl_coach_lite.checkpoints.reader import Checkpoint, Loaded, load_newest
 from rl_coach_lite.checkpoints.savers import SaverCollection
 from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.config.provenance import ENVIRONMENT_CODE
-from rl_coach_lite.core.config import differences, keep_earlier_meanings, to_data
+from rl_coach_lite.core.config import differences, from_data, keep_earlier_meanings, to_data
 from rl_coach_lite.core.errors import FormatError, InputError, NewerFormatError
+from rl_coach_lite.core.protocols import State
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.environments.statistics import statistics_in
 from rl_coach_lite.graph.loop import TrainingLoop
 from rl_coach_lite.runs.changes import check_changes, describe_change, report_changes
+from rl_coach_lite.runs.data import SAVER, check_same_data
 from rl_coach_lite.runs.folder import Record, check_unused, read_record, set_logs_aside
 from rl_coach_lite.runs.run_stores import RunStores
 from rl_coach_lite.runs.sources import (
@@ -103,6 +105,7 @@ class StartPoint:
         preset = keep_earlier_meanings(preset, self.source_config)
         if self._weights_only:  # a mask shapes stored transitions, but no network
             preset = preset.replace(env=preset.env.replace(mask_method=mask_method))
+        preset = self._with_settings_from_data(preset)
         continued = self._continued
         slots = max(preset.slots, workers)
         if continued:
@@ -114,12 +117,33 @@ class StartPoint:
         elif self._head:
             changed = differences(self._head.manifest.config, to_data(preset))
             self._changes = [describe_change(*change) for change in changed]
-        if continued and not self.resumes and continued.steps >= preset.steps:
+        is_spent = continued and continued.steps >= preset.steps
+        if (
+            continued
+            and not self.resumes
+            and is_spent
+            and continued.updates >= preset.update_budget
+        ):
             raise InputError(
                 f"The budget of {preset.steps} steps is already spent: the checkpoint is at step "
                 f"{continued.steps}. Raise --steps, or use --weights-only."
             )
         return preset
+
+    def _with_settings_from_data(self, preset: Preset) -> Preset:
+        """Keeps what a run without an environment has taken from its data, and its weights mean."""
+        stored = self.source_config["env"] if self.source_config else {}
+        env = preset.env
+        if stored.get("action_bounds") and env.action_bounds is None:
+            env = env.replace(action_bounds=from_data(stored["action_bounds"], {}))
+        if stored.get("goal_entries") == "all" and env.goal_entries is None:
+            env = env.replace(goal_entries="all")
+        return preset if env is preset.env else preset.replace(env=env)
+
+    def check_data(self, data: State | None) -> None:
+        """Refuses to go on with other data. `data` is what `RunData.record` gave, if any."""
+        if self._head and self._continued:
+            check_same_data(self._head.states.get(SAVER), data, self.resumes)
 
     def check_fit(self, spec: Spec, levels: int) -> None:
         """Refuses a checkpoint of other spaces, or of another number of levels."""
@@ -201,7 +225,7 @@ class StartPoint:
         # An older writer may have added a checkpoint since they were listed.
         candidates = self.stores.checkpoints() if self.resumes else self._source.candidates
         loaded = self._load(candidates, whole=True)
-        skipped = ["environment"]
+        skipped = ["environment", SAVER]
         if not self.resumes:
             skipped += ["logs", "best"]  # another run's stay its own
         stored_code = loaded.manifest.provenance.get(ENVIRONMENT_CODE, environment_code)
@@ -215,7 +239,8 @@ class StartPoint:
         target_changed = any(change.startswith(("mark", "env")) for change in self._changes)
         if target_changed or not self.resumes:
             loop.counters.target_met = False
-        log.info("Continuing from step %d.", loaded.manifest.steps)
+        updates = f" and update {loaded.manifest.updates}" if loaded.manifest.updates else ""
+        log.info("Continuing from step %d%s.", loaded.manifest.steps, updates)
         return loaded
 
     def _take_weights(self, loop: TrainingLoop) -> Loaded:
@@ -231,7 +256,9 @@ class StartPoint:
 
     def _load(self, candidates: list[Checkpoint], whole: bool) -> Loaded:
         def paths(manifest: Manifest) -> list[str]:
-            return list(manifest.savers) if whole else ["environment"]
+            if whole:
+                return list(manifest.savers)
+            return ["environment", SAVER] if SAVER in manifest.savers else ["environment"]
 
         try:
             return load_newest(candidates, paths, warn=whole)

@@ -17,6 +17,7 @@ from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.core import codec
 from rl_coach_lite.core.errors import FormatError, InputError
 from rl_coach_lite.core.jobs import EVALUATION, Evaluation, Phase
+from rl_coach_lite.core.schedules import exploration_steps
 from rl_coach_lite.environments.batch import describe
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.goal_contract import NO_NEEDS, GoalNeeds
@@ -51,11 +52,13 @@ class Trained:
         spec: The environment that it was trained in.
         weights: Each level's, top first.
         steps: How far into the run the weights are from.
+        exploration_steps: The steps at which its actors read their schedules.
         folder: Where recordings go: the checkpoint's folder, if it is on this machine.
     """
 
     def __init__(self, source: RunSource, preset: PresetSource | None) -> None:
         loaded, self.steps, self.weights = fetch_policy(open_source(source))
+        self.exploration_steps = exploration_steps(self.steps, loaded.manifest.updates)
         self.own_preset: Preset | None = None
         if preset:
             self.own_preset = find_preset(preset).preset
@@ -112,8 +115,10 @@ class Trained:
             runner = LocalRunner(env, self.config.stack, spec, watchers=watchers)
             for part in (*watchers, runner):
                 cleanup.callback(part.close)
-            phase = Phase.TEST if deterministic else Phase.TRAIN
-            return evaluate(runner, self.weights, self.steps, episodes, seed, phase)
+            if deterministic:
+                return evaluate(runner, self.weights, self.steps, episodes, seed, Phase.TEST)
+            steps = self.exploration_steps
+            return evaluate(runner, self.weights, steps, episodes, seed, Phase.TRAIN)
 
 
 def _unlisted_statistics(loaded: Loaded) -> tuple[str, ...]:
@@ -134,6 +139,7 @@ class FunctionPolicy(Trained):
         self.own_preset = self.config
         self.weights = [{}]
         self.steps = 0
+        self.exploration_steps = 0
         self.folder = Path()
 
     def spec_in(self, env: Env) -> Spec:
@@ -147,7 +153,11 @@ class LoadedPolicy(Policy):
     def __init__(self, trained: Trained) -> None:
         config = trained.config
         super().__init__(
-            config.stack, trained.spec, trained.weights, trained.steps, config.env.mask_method
+            config.stack,
+            trained.spec,
+            trained.weights,
+            trained.exploration_steps,
+            config.env.mask_method,
         )
         self.trained = trained
         remedy = "Call policy.restore_wrappers(env) on your environment."

@@ -116,7 +116,7 @@ def test_a_damaged_checkpoint_is_passed_over_and_made_again(store, caplog):
     assert loaded.manifest.steps == 1 and "step 2 is damaged" in caplog.text
     writer.continue_from(loaded)
     writer.write(*upload(2))
-    assert [tuple(found.name) for found in checkpoints(store)] == [(2, 2), (1, 1), (1, 0)]
+    assert [found.name[:2] for found in checkpoints(store)] == [(2, 2), (1, 1), (1, 0)]
     assert newest(store).manifest.steps == 2
 
 

@@ -71,7 +71,7 @@ BAD_INPUT = [
     (["trian"], "Did you mean 'train'"),
     ([*DQN, "--stpes", "5"], "Did you mean '--steps'"),
     ([*DQN, "--steps", "many"], "not a count"),
-    ([*DQN, "--steps", "0"], "greater than 0"),
+    ([*DQN, "--steps", "0"], "Name them with --data"),
     ([*DQN, "-lvl", "CartPol-v1"], "Did you mean 'CartPole-v1'"),
     ([*DQN, "-lvl", f"{TOYS}:Flaved"], "Did you mean 'Flawed'"),
     ([*DQN, "-lvl", "absent:Env"], "no module 'absent'"),

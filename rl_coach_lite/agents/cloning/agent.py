@@ -1,13 +1,17 @@
 """Behavior cloning (Pomerleau 1989): supervised learning of a demonstrator's actions."""
 
+import math
+
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
 from rl_coach_lite.extending import (
     Chunk,
+    DataRound,
+    Dataset,
     Decisions,
-    Demonstrations,
     ImitatingAgent,
+    InputError,
     Learner,
     PolicyBatch,
     Schedule,
@@ -23,15 +27,15 @@ from rl_coach_lite.extending import (
     tf,
 )
 
+SEGMENT = 8  # logged decisions that are drawn together, so that the critic's targets look ahead
+
 
 class BehaviorCloning(StochasticAgent, ImitatingAgent):
-    """Learns to act as the demonstrations do. Its own episodes only show how well that goes.
+    """Learns to act as the demonstrations or the logged data do. Its own episodes teach it nothing.
 
     It has `ClippedPPO`'s networks and fits the critic too, so that PPO can go on from its weights.
     """
 
-    demonstrations: Demonstrations
-    """A Minari dataset's folder or id, or `ScriptedDemonstrations`. A new run reads it once."""
     update_every: Steps | Decisions = Steps(1000)
     """The period of learning."""
     updates: PositiveInt = 250
@@ -65,6 +69,7 @@ class CloningLearner(StochasticLearner[BehaviorCloning]):
     def __init__(self, config: BehaviorCloning, task: Task, rng: np.random.Generator) -> None:
         super().__init__(config, task, rng)
         self._episodes: list[Chunk] = []  # as chunks, which checkpoints store only once
+        self._data: Dataset | None = None
 
     def observe(self, block: Transitions) -> None:
         """Ignores the agent's own decisions."""
@@ -73,9 +78,33 @@ class CloningLearner(StochasticLearner[BehaviorCloning]):
         """Keeps one demonstrated episode."""
         self._episodes.append(Chunk(block._asdict()))
 
+    def use_data(self, data: Dataset) -> None:
+        """Clones the run's logs, beside any demonstrations."""
+        self._data = data
+
+    def learn_from_data(self, data_round: DataRound) -> dict[str, float]:
+        """Calls `update` for the periods that are due."""
+        periods = data_round.periods(self.config.updates)
+        return self.update(0, periods) if periods else {}
+
     def update(self, steps: int, periods: int) -> dict[str, float]:
-        block = Transitions.join([Transitions(**episode.data) for episode in self._episodes])
-        return self.fit(self.make_batch(block), self.config.updates, steps, periods)
+        blocks = [Transitions(**episode.data) for episode in self._episodes]
+        if self._data:
+            blocks.append(self._draw_segments(self._data, periods))
+        if not blocks:
+            raise InputError("BehaviorCloning needs the setting 'demonstrations', or --data.")
+        batch = self.make_batch(Transitions.join(blocks))
+        return self.fit(batch, self.config.updates, steps, periods)
+
+    def _draw_segments(self, data: Dataset, periods: int) -> Transitions:
+        """As many logged decisions as the periods learn from, in runs of consecutive ones."""
+        config = self.config
+        length = SEGMENT * config.sequence_length
+        count = math.ceil(periods * config.updates * config.batch_size / length)
+        # A run that crosses into the next episode, or wraps round, keeps the draw even.
+        steps = self.rng.integers(data.steps, size=(count, 1))
+        steps = (steps + np.arange(length) * self.task.logged_steps) % data.steps
+        return self.task.logged(data, data.row_of_step(steps.ravel()), self.rng)
 
     def step(self, batch: PolicyBatch, settings: Settings) -> dict[str, Tensor]:
         with tf.GradientTape() as tape:

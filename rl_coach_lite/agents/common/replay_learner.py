@@ -7,6 +7,7 @@ import numpy as np
 
 from rl_coach_lite.agents.common.config import ReplayAgent
 from rl_coach_lite.agents.common.keras_learner import KerasLearner, mean_measures
+from rl_coach_lite.core.dataset import DataRound, Dataset
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.protocols import State, Task
 from rl_coach_lite.core.schedules import value_at
@@ -21,8 +22,8 @@ ReplayConfig = TypeVar("ReplayConfig", bound=ReplayAgent)
 class ReplayLearner(KerasLearner[ReplayConfig]):
     """A `KerasLearner` with a replay memory. A subclass adds its networks and writes `step`.
 
-    The level's transforms, n-step returns, priorities and demonstrations are all dealt with before
-    a batch reaches `step`.
+    The level's transforms, n-step returns, priorities, demonstrations and logged data are all dealt
+    with before a batch reaches `step`.
 
     Args:
         config: The agent's settings.
@@ -77,6 +78,23 @@ class ReplayLearner(KerasLearner[ReplayConfig]):
         """
         self.observe(block)
 
+    def use_data(self, data: Dataset) -> None:
+        """Lets the memory draw from the run's logs.
+
+        Args:
+            data: The logs.
+        """
+        self.memory.use_data(data)
+
+    def learn_from_data(self, data_round: DataRound) -> dict[str, float]:
+        """Calls `update` for the periods that are due. Its schedules stay at their start.
+
+        Args:
+            data_round: How many updates are due.
+        """
+        periods = data_round.periods(self.config.updates)
+        return self.update(0, periods) if periods else {}
+
     def update(self, steps: int, periods: int) -> dict[str, float]:
         """Takes `config.updates` gradient steps for each period, once the memory holds a batch.
 
@@ -88,7 +106,7 @@ class ReplayLearner(KerasLearner[ReplayConfig]):
         steps_per_period, left_over = divmod(config.updates, self.batches_per_step)
         if left_over:
             raise InputError(f"updates must be a multiple of {self.batches_per_step}.")
-        if self.memory.size < config.batch_size:
+        if self.memory.size < config.batch_size and not self.memory.has_data:
             return {}
         rows_per_step = self.batches_per_step * config.batch_size
         count = self.steps_per_call(steps_per_period, 2 * rows_per_step)
