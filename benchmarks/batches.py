@@ -12,10 +12,12 @@ import numpy as np
 import rl_coach_lite as coach
 from rl_coach_lite.environments.batch import Batch, describe
 
-COUNT, SECONDS = 2, 1.5
+COUNT = 2
+SECONDS = 1.5
 
 
 def rate(batch, actions):
+    """Steps a second of `batch`, which is given the same actions for `SECONDS`."""
     batch.begin(lambda: 0)
     began = time.perf_counter()
     while time.perf_counter() - began < SECONDS:
@@ -26,7 +28,8 @@ def rate(batch, actions):
 
 if __name__ == "__main__":
     for name in ("CartPole-v1", "Hopper-v5", "FetchPush-v4", "CarRacing-v3"):
-        rates, spec = [], describe(coach.Env(source=name))
+        rates = []
+        spec = describe(coach.Env(source=name))
         for external in (False, True):
             env = coach.Env(source=name, own_process=external)
             with closing(Batch(env, spec, range(COUNT), training=True)) as batch:

@@ -11,7 +11,8 @@ from rl_coach_lite.collection.slot import Slot
 from rl_coach_lite.core.jobs import Job, Phase
 from rl_coach_lite.runs.trained import Trained
 
-STATES, REPEATS = 20, 30
+STATES = 20
+REPEATS = 30
 # Noisy tasks, each with its arguments and the two actions that are compared.
 TASKS = {
     "PlanningRobot-v0": ({"pixels": 8, "repeat": 5}, [[0.5, 0.5], [0.5, -0.5]]),
@@ -20,20 +21,21 @@ TASKS = {
 
 
 def variance(slot, job, forks, actions, common):
-    """Of Q(s, first action) - Q(s, second) over repeats with new noise; the mean over states."""
+    """The variance of Q(s, first action) - Q(s, second) over repeats, averaged over states."""
     seeds = np.random.default_rng(0).integers(2**62, size=(len(forks), REPEATS, 2))
     if common:
         seeds[..., 1] = seeds[..., 0]
-    tried = np.tile(np.array(actions, np.float32), (REPEATS, 1))
-    asked = [
-        {**fork, "actions": tried, "seeds": own.ravel().tolist()}
+    both_actions = np.tile(np.array(actions, np.float32), (REPEATS, 1))
+    branches = [
+        {**fork, "actions": both_actions, "seeds": own.ravel().tolist()}
         for fork, own in zip(forks, seeds, strict=True)
     ]
-    values = slot.run(job._replace(question={"forks": asked})).findings["values"]
+    values = slot.run(job._replace(question={"forks": branches})).findings["values"]
     return np.diff(values.reshape(seeds.shape))[..., 0].var(1, ddof=1).mean()
 
 
 def main():
+    """Prints both variances for each task, under a briefly trained policy."""
     agent = coach.VineTRPO(update_every=coach.Decisions(1000), states=STATES)
     for name, (args, actions) in TASKS.items():
         env = coach.Env(source=name, args=args, count=10)

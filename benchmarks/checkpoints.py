@@ -16,7 +16,9 @@ from rl_coach_lite.graph.events import Listener
 from rl_coach_lite.graph.loop import TrainingLoop
 from rl_coach_lite.levels.binding import bind_levels
 
-FULL, PERIOD, PERIODS = 1_000_000, 10_000, 4
+FULL = 1_000_000
+PERIOD = 10_000
+PERIODS = 4
 STORE = f"s3://{servers.BUCKET}/run"
 # Random actions fill the memory. The networks have the usual size; fewer updates make a pause
 # stand out against short rounds.
@@ -32,6 +34,8 @@ PRESET = coach.Preset(
 
 
 class Clock(Listener):
+    """Notes the time at which each round ends, by its step."""
+
     def __init__(self):
         self.times = {}
 
@@ -39,16 +43,18 @@ class Clock(Listener):
         self.times[counters.steps] = time.perf_counter()
 
 
-def whole_save_and_restore(attempt):
+def whole_save_and_restore(repeat):
+    """The newest checkpoint's megabytes, and the seconds to save it whole and to restore it."""
     spec = describe(PRESET.env)
     runner = LocalRunner(PRESET.env, PRESET.stack, spec)
     loop = TrainingLoop(bind_levels(PRESET.stack, spec), PRESET, runner, runner, 1)
     loop.sync()
-    savers, began = loop.collect_savers(), time.perf_counter()
+    savers = loop.collect_savers()
+    began = time.perf_counter()
     loaded = load_newest(checkpoints(open_store(STORE)), lambda manifest: manifest.savers)
     savers.restore(loaded.states)
     restored = time.perf_counter()
-    writer = CheckpointWriter(open_store(f"{STORE}-{loaded.manifest.steps}-{attempt}"), keep=1)
+    writer = CheckpointWriter(open_store(f"{STORE}-{loaded.manifest.steps}-{repeat}"), keep=1)
     writer.write(Summary(**dict(loaded.manifest)), savers.pack())
     return (
         sum(part.size for part in set(loaded.manifest.parts())) / 1e6,
@@ -58,6 +64,7 @@ def whole_save_and_restore(attempt):
 
 
 def main():
+    """Prints the cost of whole checkpoints, and then of periodic ones, which send what changed."""
     print("| transitions | MB | whole save, s | restore, s |\n|--:|--:|--:|--:|")
     for steps in (FULL // 10, FULL // 4, FULL // 2, FULL):
         coach.train(PRESET, steps=steps, store=STORE)
@@ -66,7 +73,8 @@ def main():
         )
         print(f"| {steps:,} | {size:.1f} | {save:.2f} | {restore:.2f} |", flush=True)
 
-    clock, end = Clock(), FULL + PERIODS * PERIOD + PERIOD // 2
+    clock = Clock()
+    end = FULL + PERIODS * PERIOD + PERIOD // 2
     coach.train(PRESET, steps=end, store=STORE, checkpoint_steps=PERIOD, listeners=[clock])
     marks = sorted(clock.times)
     rounds = {a: clock.times[b] - clock.times[a] for a, b in itertools.pairwise(marks)}

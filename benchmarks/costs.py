@@ -41,8 +41,11 @@ def levels():
 
 
 def policy():
+    """Prints what `policy.act` and `coach.load` take."""
     run = coach.train(preset_of("ppo_cartpole"), steps=512, eval_episodes=0).run
-    loaded, seen, times = coach.load(run), np.zeros(4, np.float32), []
+    loaded = coach.load(run)
+    seen = np.zeros(4, np.float32)
+    times = []
     for _ in range(15):
         began = time.perf_counter()
         for _ in range(5000):
@@ -59,6 +62,7 @@ def policy():
 
 
 def resident():
+    """This process's resident memory, in megabytes."""
     with open("/proc/self/statm") as file:
         return int(file.read().split()[1]) * 4096 / 1e6
 
@@ -67,16 +71,19 @@ class Filled(coach.Listener):
     """Fills the memory with copies of the heat-up, then times the rounds that follow."""
 
     def __init__(self):
-        self.memories, self.marks, self.before = {}, [], None
+        self.memories = {}
+        self.readings = []
+        self.before = None
 
     def on_round(self, counters):
         if counters.steps < 8192:  # the learner has been compiled by then
             return
-        self.before = self.before or resident()
+        if self.before is None:
+            self.before = resident()
         for memory, block in self.memories.items():
             while memory.size < memory._ring.capacity:
                 ADD(memory, block)
-        self.marks.append((time.perf_counter(), counters.steps))
+        self.readings.append((time.perf_counter(), counters.steps))
 
 
 ADD = ReplayMemory.add
@@ -90,19 +97,20 @@ KINDS = {
 def filled(kind, capacity):
     """Steps a second, the megabytes that the process has grown by, and those of the raw arrays."""
     source, settings = KINDS[kind]
-    preset, clock = find_preset(source).preset, Filled()
+    preset = find_preset(source).preset
+    clock = Filled()
     ((name, level),) = preset.stack.items()
     memory = level.agent.memory.replace(capacity=capacity, **settings)
     level = level.replace(agent=level.agent.replace(memory=memory))
     preset = preset.replace(agent=None, levels={name: level})
 
-    def noting(memory, block):
+    def add_and_keep(memory, block):
         clock.memories.setdefault(memory, block)
         ADD(memory, block)
 
-    with patch.object(ReplayMemory, "add", noting):
+    with patch.object(ReplayMemory, "add", add_and_keep):
         coach.train(preset, steps=20_000, eval_episodes=0, listeners=[clock])
-    seconds, steps = np.diff(clock.marks, axis=0).T
+    seconds, steps = np.diff(clock.readings, axis=0).T
     raw = sum(
         column.nbytes for memory in clock.memories for column in memory._ring.columns.values()
     )
@@ -110,6 +118,7 @@ def filled(kind, capacity):
 
 
 def replay():
+    """Prints each kind of replay's steps a second, when full at 100k and at 1M transitions."""
     for kind in KINDS:
         small, large = np.transpose(
             [[filled(kind, capacity)[0] for capacity in (100_000, 1_000_000)] for _ in range(3)]
@@ -122,6 +131,8 @@ def long_run():
     sizes = []
 
     class Watch(coach.Listener):
+        """Notes the resident memory at each evaluation period."""
+
         def on_health(self, counters, levels):
             sizes.append(round(resident()))
 
@@ -135,7 +146,7 @@ def long_run():
 
 
 def memory():
-    """Each in a new process, which has no freed memory to reuse."""
+    """Prints the memory that replays take, each in a new process, which has none freed to reuse."""
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh:
         for kind in KINDS:
             _, grown, raw = fresh.apply(filled, (kind, 1_000_000))

@@ -28,6 +28,7 @@ TURNS = 15
 
 
 def seconds_of(call, times=1):
+    """The seconds that `times` calls take."""
     began = time.perf_counter()
     for _ in range(times):
         call()
@@ -35,55 +36,65 @@ def seconds_of(call, times=1):
 
 
 class Turns(coach.Listener):
-    """The run and its floor take turns, so that both meet the same spells of the machine."""
+    """Times the run and its parts in turns, so that a slow spell of the machine slows both."""
 
     def __init__(self, preset, warm, rounds):
-        self.preset, self.left, self.rounds = preset, warm, rounds
+        self.preset = preset
+        self.rounds_left = warm
+        self.rounds = rounds
         self.envs = [
             gymnasium.make(preset.env.source, disable_env_checker=True)
             for _ in range(preset.env.count)
         ]
-        self.since, self.turns = None, []
+        self.since = None
+        self.turns = []
 
     def on_round(self, counters):
-        self.left -= 1
-        if self.left:
+        self.rounds_left -= 1
+        if self.rounds_left:
             return
         if self.since:
-            whole, steps = time.perf_counter() - self.since[0], counters.steps - self.since[1]
+            whole = time.perf_counter() - self.since[0]
+            steps = counters.steps - self.since[1]
             self.turns.append(np.array([*self.floor(steps), whole]) / steps * 1e6)
-        self.left, self.since = self.rounds, (time.perf_counter(), counters.steps)
+        self.rounds_left = self.rounds
+        self.since = (time.perf_counter(), counters.steps)
 
     def should_stop(self):
         return len(self.turns) == TURNS
 
     def floor(self, steps):
+        """The seconds that `steps` take in the environment, the network, sampling and updates."""
         learner, batches, count, settings = self.call
-        actor, rng = self.preset.agent.actor(learner.task), np.random.default_rng(0)
+        actor = self.preset.agent.actor(learner.task)
+        rng = np.random.default_rng(0)
         actor.load(learner.weights, 10**6)
         # The policy plays first, so that the timed steps have its contacts and its resets.
         played = []
 
-        def act(seen):
-            action = actor.act((np.float32(seen),), None, np.zeros((len(seen), 0)), rng).action
-            space, action = self.envs[0].action_space, learner.task.scaling.from_agent(action)
-            played.append(
-                list(action.clip(space.low, space.high))
-                if space.shape
-                else action[:, 0].astype(int).tolist()
-            )
+        def act(observations):
+            action = actor.act(
+                (np.float32(observations),), None, np.zeros((len(observations), 0)), rng
+            ).action
+            space = self.envs[0].action_space
+            action = learner.task.scaling.from_agent(action)
+            if space.shape:
+                played.append(list(action.clip(space.low, space.high)))
+            else:
+                played.append(action[:, 0].astype(int).tolist())
             return played[-1]
 
         def play(choose):
-            seen = [env.reset(seed=index)[0] for index, env in enumerate(self.envs)]
-            for _ in range(steps // len(seen)):
-                for index, action in enumerate(choose(seen)):
-                    seen[index], _, terminated, truncated, _ = self.envs[index].step(action)
+            observations = [env.reset(seed=index)[0] for index, env in enumerate(self.envs)]
+            for _ in range(steps // len(observations)):
+                for index, action in enumerate(choose(observations)):
+                    observations[index], _, terminated, truncated, _ = self.envs[index].step(action)
                     if terminated or truncated:
-                        seen[index] = self.envs[index].reset()[0]
-            return np.float32(seen)
+                        observations[index] = self.envs[index].reset()[0]
+            return np.float32(observations)
 
-        inputs, script = (play(act),), iter(played)
+        inputs = (play(act),)
+        script = iter(played)
         forward = NumpyNetwork(actor.network, learner.weights)
 
         def sample():
@@ -101,14 +112,16 @@ class Turns(coach.Listener):
 
 
 def measure(name):
-    preset, run = find_preset(preset_of(name)).preset, KerasLearner.run_steps
+    """Prints the table's row for one workload."""
+    preset = find_preset(preset_of(name)).preset
+    run = KerasLearner.run_steps
     turns = Turns(preset, *ROUNDS[name])
 
-    def noting(*call):
+    def keep_and_run(*call):
         turns.call = call
         return run(*call)
 
-    with scratch(), patch.object(KerasLearner, "run_steps", noting):
+    with scratch(), patch.object(KerasLearner, "run_steps", keep_and_run):
         coach.train(preset, steps=10**7, eval_episodes=0, listeners=[turns])
     ratio = median(turn[-1] / turn[:-1].sum() for turn in turns.turns)
     row(f"`{name}`", *(f"{part:,.1f}" for part in np.median(turns.turns, 0)), f"{ratio:.2f}")

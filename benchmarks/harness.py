@@ -19,5 +19,6 @@ __all__ = ["scratch", "servers", "support"]
 
 @contextmanager
 def scratch():
+    """Runs the block in a temporary working directory."""
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         yield

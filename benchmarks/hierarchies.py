@@ -8,6 +8,7 @@ repeated. All of them take about two and a half hours on one core.
 
 import argparse
 import json
+import math
 import subprocess
 from pathlib import Path
 from typing import NamedTuple
@@ -21,6 +22,8 @@ CURVE_POINTS = 16
 
 
 class Run(NamedTuple):
+    """A preset or a variant of it on one task: a row of the table for each budget."""
+
     preset: str
     env: str
     budgets: tuple[int, ...]  # one run is scored at each, and resumed
@@ -61,41 +64,47 @@ RUNS = {
 
 
 def coach(*words):
+    """Runs the installed command, and returns its JSON."""
     done = subprocess.run([support.COACH, *map(str, words), "--json"], stdout=subprocess.PIPE)
     done.check_returncode()
     return json.loads(done.stdout)
 
 
 def measure(run, steps, seed, folder):
+    """Trains one seed up to `steps`, and returns its score and its seconds."""
     preset = ("-p", run.file or run.preset)
     coach(
         *(*preset, "-lvl", run.env, "--steps", steps, "--seed", seed, "-cp", run.overrides),
         *("--eval-episodes", 0, "-ep", folder.parent, "-e", folder.name),
     )
+    flags = ["--episodes", run.episodes, "--seed", EVALUATION_SEED + seed]
     # An episode counts once it has succeeded, so the rest of it need not be played.
-    early = ["--env-arg", "continuing_task=False"] * ("Maze" in run.env)
-    episodes = ("--episodes", run.episodes, "--seed", EVALUATION_SEED + seed)
-    score = coach("evaluate", folder, *episodes, *early, *(preset if run.file else ()))
+    if "Maze" in run.env:
+        flags += ["--env-arg", "continuing_task=False"]
+    if run.file:
+        flags += preset
+    score = coach("evaluate", folder, *flags)
     return {**score, "seconds": float(support.rows(folder, "episodes.csv")[-1]["seconds"])}
 
 
 def measure_of(run):
-    """Its names in an evaluation and in episodes.csv. The chain's rare prize is its return."""
+    """The score's names in an evaluation and in episodes.csv. The chain is scored by return."""
     return ("mean_return", "return") if "Chain" in run.env else ("success_rate", "success")
 
 
 def table(folder, names):
+    """Yields the lines of the Markdown table."""
     yield "| task | preset | steps | each seed | mean | in training | seconds |"
     yield "|---|---|--:|---|--:|--:|--:|"
     for name in names:
         run = RUNS[name]
         for steps in run.budgets:
             runs = [folder / f"{name}-{seed}" for seed in range(run.seeds)]
-            found = [json.loads((path / f"{steps}.json").read_text()) for path in runs]
-            scores = [score[measure_of(run)[0]] for score in found]
+            results = [json.loads((path / f"{steps}.json").read_text()) for path in runs]
+            scores = [score[measure_of(run)[0]] for score in results]
             each = ", ".join(f"{score:.2f}" for score in scores)
             training = np.mean([curve(run, path, steps)[1] for path in runs])
-            seconds = np.median([score["seconds"] for score in found])
+            seconds = np.median([score["seconds"] for score in results])
             yield (
                 f"| {run.env} | {run.label} | {steps // 1000}k | {each} | {np.mean(scores):.3f} "
                 f"| {training:.2f} | {seconds:.0f} |"
@@ -108,18 +117,20 @@ def curve(run, folder, budget):
     steps, values = np.array([[row["steps"], row[measure_of(run)[1]]] for row in episodes], float).T
     counts, edges = np.histogram(steps, CURVE_POINTS, (0, budget))
     totals = np.histogram(steps, edges, weights=values)[0]
-    return edges[1:], np.interp(
-        edges[1:], edges[1:][counts > 0], (totals / counts.clip(1))[counts > 0]
-    )
+    ends = edges[1:]
+    filled = counts > 0
+    return ends, np.interp(ends, ends[filled], totals[filled] / counts[filled])
 
 
 def plot(folder, names):
+    """Draws the training curves into curves.png, with a panel for each task."""
     tasks = list(dict.fromkeys(RUNS[name].env for name in names))
-    height = -(-len(tasks) // 3)
+    height = math.ceil(len(tasks) / 3)
     figure = Figure((12, 3.2 * height), layout="constrained")
     panels = {task: figure.add_subplot(height, 3, 1 + index) for index, task in enumerate(tasks)}
     for name in names:
-        run, panel = RUNS[name], panels[RUNS[name].env]
+        run = RUNS[name]
+        panel = panels[RUNS[name].env]
         curves = [curve(run, folder / f"{name}-{s}", run.budgets[-1]) for s in range(run.seeds)]
         steps, values = np.swapaxes(curves, 0, 1)
         thousands = steps[0] / 1000
@@ -131,15 +142,18 @@ def plot(folder, names):
 
 
 def main():
+    """Trains what has no score yet, and then makes the table and the curves."""
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("runs", nargs="*", metavar="RUN", help=", ".join(RUNS))
     parser.add_argument("--seed", type=int, help="only this seed, and no report")
     args = parser.parse_args()
-    folder, names = args.folder.absolute(), args.runs or list(RUNS)
+    folder = args.folder.absolute()
+    names = args.runs or list(RUNS)
     for name in names:
         run = RUNS[name]
-        for seed in range(run.seeds) if args.seed is None else [args.seed]:
+        seeds = range(run.seeds) if args.seed is None else [args.seed]
+        for seed in seeds:
             for steps in run.budgets:
                 score = folder / f"{name}-{seed}" / f"{steps}.json"
                 if not score.exists():

@@ -11,7 +11,10 @@ from rl_coach_lite.api.evaluate import evaluate
 
 
 class Clock(coach.Listener):
-    warm = last = None
+    """Notes the steps and the time when the warm-up ends, and after the last round."""
+
+    warm = None
+    last = None
 
     def on_round(self, counters):
         self.last = counters.steps, time.time()
@@ -26,7 +29,8 @@ for flag, default in {"steps": None, "warm": 0, "threads": 1, "seed": 0, "episod
 parser.add_argument("--lag", type=int, default=0)
 parser.add_argument("--target", type=float)
 parser.add_argument("--env")
-args, clock = parser.parse_args(), Clock()
+args = parser.parse_args()
+clock = Clock()
 overrides = {"threads": args.threads, "lag": args.lag, "eval_episodes": 0}
 if args.target is not None:
     overrides |= {"eval_episodes": 10, "mark": coach.Mark(mean_return=args.target)}

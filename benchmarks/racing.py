@@ -15,7 +15,9 @@ LIBRARIES = {"rl_coach_lite": None, "SB3": "stable_baselines3", "SBX": "sbx"}
 
 
 def install_peers():
-    wanted, stamp = HERE / "peers" / "requirements.txt", PEERS / "installed.txt"
+    """Makes the peers' virtual environment, unless it has their requirements already."""
+    wanted = HERE / "peers" / "requirements.txt"
+    stamp = PEERS / "installed.txt"
     if not (stamp.exists() and stamp.read_text() == wanted.read_text()):
         venv.create(PEERS, with_pip=True)
         subprocess.run([PEERS / "bin" / "pip", "install", "--quiet", "-r", wanted], check=True)
@@ -23,12 +25,13 @@ def install_peers():
 
 
 def preset_of(name):
+    """The file of the workload `name`, or else `name` itself, as a shipped preset's."""
     workload = HERE / "workloads" / f"{name}.py"
     return str(workload) if workload.exists() else name
 
 
 def timed(command):
-    """The JSON that it prints, with its start, its seconds and its peak memory."""
+    """Runs `command`. Returns the JSON that it prints, its start, seconds and peak memory."""
     began = time.time()
     process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True)
     output = process.stdout.read()
@@ -40,25 +43,29 @@ def timed(command):
 
 
 def race(library, name, steps, *flags):
-    """Both sides' scripts take the same flags, and print the same keys."""
+    """Trains `name` with one library, and times it. All sides take the same flags."""
     if module := LIBRARIES[library]:
         script = PEERS / "bin" / "python", HERE / "peers" / "train.py", module, name
     else:
         script = sys.executable, HERE / "ours.py", preset_of(name)
     run = timed([*script, "--steps", steps, *flags])
-    (first, start), (last, end) = run["warm"], run["last"]
+    warm_steps, warm_time = run["warm"]
+    last_steps, last_time = run["last"]
     return run | {
-        "rate": (last - first) / (end - start),
-        "start-up": start - run["began"],
+        "rate": (last_steps - warm_steps) / (last_time - warm_time),
+        "start-up": warm_time - run["began"],
         "trained": run["done"] - run["began"],
     }
 
 
 def spread(values, digits=0):
-    """The median, and the range."""
-    low, middle, high = min(values), statistics.median(values), max(values)
+    """The median and the range of `values`, as text."""
+    low = min(values)
+    middle = statistics.median(values)
+    high = max(values)
     return f"{middle:,.{digits}f} ({low:,.{digits}f}–{high:,.{digits}f})"  # noqa: RUF001
 
 
 def row(*cells):
+    """Prints a row of a Markdown table."""
     print("|", " | ".join(map(str, cells)), "|", flush=True)

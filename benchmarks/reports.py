@@ -11,15 +11,20 @@ from pathlib import Path
 import numpy as np
 from harness import scratch, support
 
-RUNS, EPISODES, REPEATS = 10, 100_000, 5
+RUNS = 10
+EPISODES = 100_000
+REPEATS = 5
 
 
 def make_run(folder, seed):
+    """Writes the logs of a made-up run, whose success rises steadily."""
     rng = np.random.default_rng(seed)
     length = rng.integers(10, 200, EPISODES)
-    steps, number = length.cumsum(), np.arange(EPISODES)
+    steps = length.cumsum()
+    number = np.arange(EPISODES)
     success = rng.random(EPISODES) < number / EPISODES
-    reward, seconds = success + rng.normal(size=EPISODES), steps / rng.uniform(4000, 5000)
+    reward = success + rng.normal(size=EPISODES)
+    seconds = steps / rng.uniform(4000, 5000)
     tables = {
         "episodes.csv": {"episode": number, "slot": 0 * number, "return": reward}
         | {"length": length, "success": success},
@@ -33,6 +38,7 @@ def make_run(folder, seed):
 
 
 def main():
+    """Prints how long the page takes to write, and to open in Chromium."""
     from browser import chromium  # on the path that harness sets
 
     with scratch():
@@ -40,8 +46,10 @@ def main():
             make_run(Path(f"run-{seed}"), seed)
         began = time.monotonic()
         subprocess.run([support.COACH, "report", "A=run-[0-4]", "B=run-[5-9]"], check=True)
-        elapsed, used = time.monotonic() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
-        page, times = Path("report.html").absolute(), []
+        elapsed = time.monotonic() - began
+        used = resource.getrusage(resource.RUSAGE_CHILDREN)
+        page = Path("report.html").absolute()
+        times = []
         print(f"Written in {elapsed:.1f} s ({used.ru_utime + used.ru_stime:.1f} s of CPU)")
         with chromium() as browser:
             for _ in range(REPEATS):

@@ -18,6 +18,8 @@ from rl_coach_lite.api.inspect import inspect
 
 
 def robot():
+    """Prints the planning robot's steps a second under random actions, for two costmap sizes."""
+
     def rate(steps=20_000):
         began = time.perf_counter()
         for action in actions[:steps]:
@@ -35,6 +37,7 @@ def robot():
 
 
 def atari():
+    """Trains Atari_DQN for 100k steps, and prints its speed, checkpoint size and peak memory."""
     command = [
         support.COACH,
         "-p",
@@ -46,10 +49,13 @@ def atari():
         "--json",
     ]
     run = Path(json.loads(subprocess.check_output(command))["run"])
-    marks = [(int(row["steps"]), float(row["seconds"])) for row in support.rows(run)]
-    heatup, learning = ([m for m in marks if (m[0] > 51_000) == late] for late in (False, True))
-    for name, ((steps, seconds), *_, last) in {"heat-up": heatup, "learning": learning}.items():
-        print(f"{name}: {(last[0] - steps) / (last[1] - seconds):,.0f} steps a second")
+    episodes = support.rows(run)
+    heatup = [row for row in episodes if int(row["steps"]) <= 51_000]
+    learning = episodes[len(heatup) :]
+    for name, rows in {"heat-up": heatup, "learning": learning}.items():
+        steps = int(rows[-1]["steps"]) - int(rows[0]["steps"])
+        seconds = float(rows[-1]["seconds"]) - float(rows[0]["seconds"])
+        print(f"{name}: {steps / seconds:,.0f} steps a second")
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3
     print(f"checkpoint: {inspect(run)['bytes'] / 1e6:,.0f} MB; peak memory: {peak:,.0f} MB")
 

@@ -11,17 +11,19 @@ import gymnasium
 
 from rl_coach_lite.core import codec
 from rl_coach_lite.environments.making import build
-from rl_coach_lite.snapshots import Snapshotting
+from rl_coach_lite.snapshots.wrapper import Snapshotting
 
 NAMES = (
     *("CartPole-v1", "Taxi-v4", "FrozenLake-v1", "FourRooms-v0", "Hopper-v5", "Ant-v5"),
     *("PointMaze_Medium-v3", "AntMaze_UMaze-v5", "FetchPush-v4", "HandManipulateBlock-v1"),
     *("ALE/Pong-v5", "LunarLander-v3", "BipedalWalker-v3"),
 )
-POINTS, STEPS_BETWEEN = 30, 23
+POINTS = 30
+STEPS_BETWEEN = 23
 
 
 def timed(times: list[float], call: Callable[..., Any], *args: Any) -> Any:
+    """Calls `call`, and appends the microseconds that it took to `times`."""
     start = time.perf_counter()
     result = call(*args)
     times.append(1e6 * (time.perf_counter() - start))
@@ -29,7 +31,7 @@ def timed(times: list[float], call: Callable[..., Any], *args: Any) -> Any:
 
 
 def row(name: str) -> str:
-    """Medians over points spread along episodes of random actions."""
+    """One environment's row: medians over points spread along episodes of random actions."""
     source, target = (Snapshotting(build(name, {}), name) for _ in range(2))
     source.reset(seed=0)
     source.action_space.seed(0)
@@ -56,7 +58,10 @@ def step_overhead() -> float:
     """Microseconds that the wrapper adds to a step, over an environment that does nothing."""
 
     class Idle(gymnasium.Env[Any, Any]):
-        observation_space = action_space = gymnasium.spaces.Discrete(1)
+        """An environment that does nothing."""
+
+        observation_space = gymnasium.spaces.Discrete(1)
+        action_space = gymnasium.spaces.Discrete(1)
 
         def reset(self, **_: Any) -> Any:
             return 0, {}

@@ -10,14 +10,16 @@ from racing import install_peers, race, row, spread
 
 from rl_coach_lite.config.lookup import find_preset
 
-SIDES, SEEDS = ("rl_coach_lite", "SB3"), range(3)
+SIDES = ("rl_coach_lite", "SB3")
+SEEDS = range(3)
 
 
 def classic():
-    """Each side evaluates as `-asc` does, and stops when the mark is confirmed."""
+    """Prints the seconds to a confirmed mark. Each side evaluates as `-asc` does."""
     row("preset", "library", "seconds", "steps", "ours over it")
     for name in ("CartPole_ClippedPPO", "Pendulum_SAC"):
-        preset, runs = find_preset(name).preset, {side: [] for side in SIDES}
+        preset = find_preset(name).preset
+        runs = {side: [] for side in SIDES}
         for seed in SEEDS:
             for side in SIDES:
                 flags = "--seed", seed, "--target", preset.mark.mean_return
@@ -30,23 +32,27 @@ def classic():
 
 
 def scored(side, name, key, *overrides):
+    """Trains a preset's whole budget with one library, and prints its score and seconds."""
     steps = find_preset(name).preset.steps
     run = race(side, name, steps, "--episodes", 100, *overrides)
     row(side, f"`{name}`", f"{steps:,}", f"{run['evaluation'][key]:.4g}", f"{run['trained']:.0f}")
 
 
 def maze():
+    """The medium point maze: SAC with hindsight replay, against HAC and the planner."""
     scored("SB3", "PointMaze_HAC", "success_rate")
     scored("rl_coach_lite", "PointMaze_HAC", "success_rate")
     scored("rl_coach_lite", "PointMaze_Planner", "success_rate", "--env", "PointMaze_Medium-v3")
 
 
 def cheetah():
+    """SAC on HalfCheetah, with both libraries."""
     for side in SIDES:
         scored(side, "Mujoco_SAC", "mean_return")
 
 
 def acrobot():
+    """Stable-Baselines3's DQN on Acrobot, over the seeds."""
     for seed in SEEDS:
         scored("SB3", "Acrobot_DQN", "mean_return", "--seed", seed)
 

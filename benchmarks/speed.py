@@ -18,11 +18,15 @@ WORK = {
     "sac_pendulum": (320, 1280, 640),
     "CartPole_BatchedPPO": (12_288, 487_712, 487_712),
 }
-LAGGED, WITHOUT_SBX = "ppo_cartpole", "CartPole_BatchedPPO"
+LAGGED = "ppo_cartpole"
+WITHOUT_SBX = "CartPole_BatchedPPO"
 
 
 def measure(name, repeats, trials):
-    """The libraries take turns, so that a slow spell of the machine falls on all alike."""
+    """Each library's runs of one workload, at the better of one and two threads.
+
+    The libraries take turns, so that a slow spell of the machine falls on all alike.
+    """
     warm, ours, theirs = WORK[name]
 
     def run(library, threads, seed, *flags):
@@ -33,25 +37,28 @@ def measure(name, repeats, trials):
         return result
 
     libraries = [library for library in LIBRARIES if (library, name) != ("SBX", WITHOUT_SBX)]
-    runs, lagged = {library: {1: [], 2: []} for library in libraries}, []
+    runs = {library: {1: [], 2: []} for library in libraries}
+    lagged = []
 
     def best(library):
-        return max(runs[library].values(), key=lambda found: median(r["rate"] for r in found))
+        return max(runs[library].values(), key=lambda results: median(r["rate"] for r in results))
 
     for seed in range(repeats):
         for library in libraries:
             if seed == trials:
                 runs[library] = {best(library)[0]["threads"]: best(library)}
-            for threads, found in runs[library].items():
-                found.append(run(library, threads, seed))
+            for threads, results in runs[library].items():
+                results.append(run(library, threads, seed))
         if name == LAGGED:
             lagged.append(run("rl_coach_lite", 1, seed, "--lag", 1))
-    return {library: best(library) for library in libraries} | (
-        {"rl_coach_lite, lag 1": lagged} if lagged else {}
-    )
+    fastest = {library: best(library) for library in libraries}
+    if lagged:
+        fastest["rl_coach_lite, lag 1"] = lagged
+    return fastest
 
 
 def main():
+    """Installs the peers, and prints the table."""
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(WORK))
     parser.add_argument("--repeats", type=int, default=3)
@@ -64,9 +71,9 @@ def main():
         runs = measure(name, args.repeats, args.trials)
         ours = median(run["rate"] for run in runs["rl_coach_lite"])
         for library, results in runs.items():
-            rates, starts, sizes = (
-                [run[key] for run in results] for key in ("rate", "start-up", "megabytes")
-            )
+            rates = [run["rate"] for run in results]
+            starts = [run["start-up"] for run in results]
+            sizes = [run["megabytes"] for run in results]
             ratio = f"{ours / median(rates):.2f}" if library != "rl_coach_lite" else ""
             cells = spread(rates), ratio, f"{median(starts):.1f}", f"{median(sizes):,.0f}"
             row(f"`{name}`", library, results[0]["threads"], *cells)

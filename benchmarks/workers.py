@@ -19,6 +19,8 @@ JOB = 4096
 
 
 class Sleepy(gymnasium.Wrapper):
+    """CartPole as a slow simulator, which takes 10 ms a step."""
+
     def __init__(self):
         super().__init__(gymnasium.make("CartPole-v1"))
 
@@ -31,18 +33,21 @@ class Probe(Listener):
     """Samples the time, the steps and anything else after each round."""
 
     def __init__(self, more=tuple):
-        self.more, self.samples = more, []
+        self.more = more
+        self.samples = []
 
     def on_round(self, counters):
         self.samples.append((time.perf_counter(), counters.steps, *self.more()))
 
     def rate(self, skip):
         """Steps a second, without the first rounds, which start processes and compile."""
-        first, last = self.samples[skip], self.samples[-1]
+        first = self.samples[skip]
+        last = self.samples[-1]
         return (last[1] - first[1]) / (last[0] - first[0])
 
 
 def scaling():
+    """Prints the steps a second on the slow simulator, by the number of workers."""
     print("| workers | lag | steps/s | against one | efficiency |\n|--:|--:|--:|--:|--:|")
     single = None
     for workers, lag in ((1, 0), (4, 0), (32, 0), (32, 1)):
@@ -57,7 +62,8 @@ def scaling():
             listeners=[probe],
         )
         rate = probe.rate(skip=2)
-        single = single or rate
+        if single is None:
+            single = rate
         gain = rate / single
         print(
             f"| {workers} | {lag} | {rate:,.0f} | {gain:.2f} | {gain / workers:.0%} |", flush=True
@@ -70,22 +76,30 @@ class Repeater(Worker):
     first = None
 
     def _run(self, request):
-        self.first = self.first or super()._run(request)
+        if self.first is None:
+            self.first = super()._run(request)
         return self.first
 
 
 def intake():
-    """A heat-up that never ends turns learning off. Replay and episodes.csv are still filled."""
+    """Prints how many transitions a second the trainer can take in.
+
+    A heat-up that never ends turns learning off. Replay and episodes.csv are still filled.
+    """
     with servers.Redis() as redis:
         command = [sys.executable, __file__, "repeater", redis.url]
         workers = [subprocess.Popen(command) for _ in range(4)]
-        probe, settings = Probe(), f"heatup=1e9; round_steps={JOB}; lag=1"
+        probe = Probe()
+        settings = f"heatup=1e9; round_steps={JOB}; lag=1"
         coach.train(
             "CartPole_DQN",
             steps=1000 * JOB,
             overrides=settings,
             eval_episodes=0,
-            **{"redis": redis.url, "launcher": None, "num_workers": 4, "experiment_name": "intake"},
+            redis=redis.url,
+            launcher=None,
+            num_workers=4,
+            experiment_name="intake",
             listeners=[probe],
         )
         for worker in workers:
@@ -94,11 +108,12 @@ def intake():
 
 
 def megabytes(pid):
+    """The resident memory of a process."""
     return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 
 
 def memory():
-    """PPO keeps no replay, and publishes new weights in every round."""
+    """Prints each process's memory over a run of PPO, which publishes weights in every round."""
     with servers.Redis() as redis:
         worker = support.Command("rollout-worker", "--redis", redis.url, "-e", "memory")
         pids = {"trainer": os.getpid(), "worker": worker.process.pid, "Redis": redis.process.pid}

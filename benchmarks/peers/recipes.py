@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 
 class Recipe(NamedTuple):
+    """An algorithm, an environment and settings, in Stable-Baselines3's words."""
+
     algorithm: str
     env: str
     settings: dict
@@ -13,10 +15,12 @@ class Recipe(NamedTuple):
 
 
 def falling(start):
+    """A schedule that falls linearly from `start` to 0."""
     return lambda remaining: start * remaining
 
 
 def layers(*units):
+    """The settings for hidden layers of these sizes."""
     return {"policy_kwargs": {"net_arch": list(units)}}
 
 

@@ -19,7 +19,8 @@ parser.add_argument("--episodes", type=int, default=0, help="of a closing evalua
 parser.add_argument("--target", type=float, help="stop at this return, as `coach -asc` does")
 args = parser.parse_args()
 os.environ["JAX_PLATFORMS"] = "cpu"
-os.environ["NPROC"] = os.environ["OMP_NUM_THREADS"] = str(args.threads)  # XLA's, and PyTorch's
+os.environ["NPROC"] = str(args.threads)  # XLA's threads
+os.environ["OMP_NUM_THREADS"] = str(args.threads)  # PyTorch's
 
 import gymnasium  # noqa: E402
 import numpy as np  # noqa: E402
@@ -28,7 +29,9 @@ from stable_baselines3.common.callbacks import BaseCallback  # noqa: E402
 from stable_baselines3.common.env_util import make_vec_env  # noqa: E402
 from stable_baselines3.common.vec_env import VecEnv  # noqa: E402
 
-PERIOD, PERIODIC_EPISODES, MARK_EPISODES = 10_000, 10, 100
+PERIOD = 10_000
+PERIODIC_EPISODES = 10
+MARK_EPISODES = 100
 recipe = RECIPES[args.name]
 
 
@@ -36,7 +39,8 @@ class EntryPoint(VecEnv):
     """Gymnasium's vector entry point. It resets a step late, and that step counts as any other."""
 
     def __init__(self):
-        self.inner = inner = gymnasium.make_vec(recipe.env, recipe.envs, "vector_entry_point")
+        inner = gymnasium.make_vec(recipe.env, recipe.envs, "vector_entry_point")
+        self.inner = inner
         super().__init__(recipe.envs, inner.single_observation_space, inner.single_action_space)
 
     def reset(self):
@@ -46,27 +50,39 @@ class EntryPoint(VecEnv):
         self.actions = actions
 
     def step_wait(self):
-        seen, reward, terminated, truncated, _ = self.inner.step(self.actions)
+        observation, reward, terminated, truncated, _ = self.inner.step(self.actions)
         infos = [{}] * self.num_envs
         for row in np.flatnonzero(truncated & ~terminated):
-            infos[row] = {"terminal_observation": seen[row], "TimeLimit.truncated": True}
-        return seen, reward, terminated | truncated, infos
+            infos[row] = {"terminal_observation": observation[row], "TimeLimit.truncated": True}
+        return observation, reward, terminated | truncated, infos
 
     def get_attr(self, attr_name, indices=None):
         return [getattr(self.inner, attr_name)] * self.num_envs
 
-    close = set_attr = env_method = env_is_wrapped = lambda *_: None
+    def _unused(self, *_):
+        """Stands for the abstract methods that training does not need."""
+
+    close = _unused
+    set_attr = _unused
+    env_method = _unused
+    env_is_wrapped = _unused
 
 
 def evaluate(model, episodes):
-    env, returns, successes = gymnasium.make(recipe.env), [], []
+    """The greedy policy's mean return and success rate, on fresh episodes."""
+    env = gymnasium.make(recipe.env)
+    returns = []
+    successes = []
     for episode in range(episodes):
-        seen, _ = env.reset(seed=2**30 + 1000 * model.num_timesteps + episode)
-        total, success, over = 0.0, False, False
+        observation, _ = env.reset(seed=2**30 + 1000 * model.num_timesteps + episode)
+        total = 0.0
+        success = False
+        over = False
         while not over:
-            action = model.predict(seen, deterministic=True)[0]
-            seen, reward, terminated, truncated, info = env.step(action)
-            total, over = total + float(reward), terminated or truncated
+            action = model.predict(observation, deterministic=True)[0]
+            observation, reward, terminated, truncated, info = env.step(action)
+            total = total + float(reward)
+            over = terminated or truncated
             success |= bool(info.get("success"))
         returns.append(total)
         successes.append(success)
@@ -76,11 +92,14 @@ def evaluate(model, episodes):
 class Clock(BaseCallback):
     """Reads the time between two rounds."""
 
-    warm = last = None
-    evaluated, solved = 0, False
+    warm = None
+    last = None
+    evaluated = 0
+    solved = False
 
     def _on_rollout_start(self):
-        model, steps = self.model, self.model.num_timesteps
+        model = self.model
+        steps = self.model.num_timesteps
         self.last = steps, time.time()
         if self.warm is None and steps >= args.warm:
             self.warm = self.last
@@ -95,15 +114,17 @@ class Clock(BaseCallback):
         return not self.solved
 
 
-settings, policy = dict(recipe.settings), "MlpPolicy"
+settings = dict(recipe.settings)
+policy = "MlpPolicy"
 if recipe.hindsight:
     importlib.import_module("gymnasium_robotics")
-    settings["replay_buffer_class"], policy = HerReplayBuffer, "MultiInputPolicy"
+    settings["replay_buffer_class"] = HerReplayBuffer
+    policy = "MultiInputPolicy"
 env = EntryPoint() if recipe.vector else make_vec_env(recipe.env, recipe.envs, args.seed)
 algorithm = getattr(importlib.import_module(args.library), recipe.algorithm)
-model, clock = algorithm(policy, env, seed=args.seed, device="cpu", **settings), Clock()
+model = algorithm(policy, env, seed=args.seed, device="cpu", **settings)
+clock = Clock()
 model.learn(args.steps, clock)
 report = {"warm": clock.warm, "last": clock.last, "done": time.time()}
-print(
-    json.dumps(report | {"evaluation": evaluate(model, args.episodes) if args.episodes else None})
-)
+report["evaluation"] = evaluate(model, args.episodes) if args.episodes else None
+print(json.dumps(report))
