@@ -20,6 +20,8 @@ plugins:
             show_root_heading: true
             show_root_full_path: false
             show_source: false
+            show_labels: false
+            show_signature_annotations: true
             separate_signature: true
             line_length: 80
 exclude_docs: "*.py*"

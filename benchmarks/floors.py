@@ -48,6 +48,7 @@ class Turns(coach.Listener):
         ]
         self.since = None
         self.turns = []
+        self.call = None  # the arguments of the learner's last `run_steps`
 
     def on_round(self, counters):
         self.rounds_left -= 1

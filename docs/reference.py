@@ -35,8 +35,13 @@ RETURNED = [
     Episode,
     Health,
 ]
-# These are exported for their methods. Only the package calls their constructors.
-MADE_BY_THE_PACKAGE = [rl_coach_lite.GraphManager, rl_coach_lite.LevelManager, *RETURNED]
+# Users call their methods, and only the package calls their constructors.
+MADE_BY_THE_PACKAGE = [
+    rl_coach_lite.GraphManager,
+    rl_coach_lite.LevelManager,
+    extending.Dataset,
+    *RETURNED,
+]
 
 
 class Page(NamedTuple):

@@ -47,7 +47,7 @@ class Line(gymnasium.Env):
 
 
 class Match(gymnasium.Env):
-    """Pays up to 1 a step for answering a cue of 0 or 1, in any action space."""
+    """Gives up to 1 a step for answering a cue of 0 or 1, in any action space."""
 
     def __init__(self, actions=None):
         self.observation_space = spaces.Discrete(2)
@@ -76,7 +76,7 @@ class Match(gymnasium.Env):
 
 
 class Habits(Match):
-    """Reuses its float64 observation, spoils the action, and pays in an array."""
+    """Reuses its float64 observation, spoils the action, and gives its reward as an array."""
 
     def __init__(self):
         super().__init__(
@@ -99,7 +99,7 @@ class Habits(Match):
 
 
 class Masked(gymnasium.Env):
-    """The highest allowed action pays 1. A forbidden one is an error."""
+    """The highest allowed action earns 1. A forbidden one is an error."""
 
     def __init__(self, where="info"):
         self.where, self.action_space = where, spaces.Discrete(4)
@@ -221,7 +221,7 @@ class Lever:
 
 
 class Recall(gymnasium.Env):
-    """Shows a cue once, and three steps later pays for naming it."""
+    """Shows a cue once, and three steps later rewards naming it."""
 
     observation_space, action_space = spaces.Box(-1, 1, (2,)), spaces.Discrete(2)
 

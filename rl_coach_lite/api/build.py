@@ -13,7 +13,7 @@ from rl_coach_lite.checkpoints.stores import DataStore, open_store
 from rl_coach_lite.checkpoints.writer import CheckpointWriter
 from rl_coach_lite.config.lookup import (
     EnvSource,
-    Found,
+    NamedPreset,
     Overrides,
     PresetSource,
     check_target,
@@ -151,10 +151,10 @@ def build(
         store = open_store(store)
     if isinstance(restore, DataStore):
         restore = open_store(restore)
-    found = find_preset(preset)
+    named_preset = find_preset(preset)
     config = resolve(
-        found.preset,
-        with_environment(found.preset.env, env, env_args, max_episode_steps),
+        named_preset.preset,
+        with_environment(named_preset.preset.env, env, env_args, max_episode_steps),
         overrides,
         steps=steps,
         data=data,
@@ -172,7 +172,7 @@ def build(
         num_workers, launcher, redis, ray_address, experiment_name, worker_timeout
     )
 
-    run = ActiveRun(run_folder(experiment_path, experiment_name, found.name), called)
+    run = ActiveRun(run_folder(experiment_path, experiment_name, named_preset.name), called)
     try:
         with run.call():
             with run.stop.interruptible(0):  # it may be waiting out the store's outage
@@ -181,7 +181,7 @@ def build(
                 check_user_savers(user_savers, start.continued_savers, start.resumes)
             pretrained = PretrainedLevels(config, start.continued_config)
             config = start.adopt(pretrained.preset, num_workers)
-            found = found._replace(preset=config)
+            named_preset = named_preset._replace(preset=config)
             check_processes(config, placement)
             if not config.data:
                 start.check_data(None)
@@ -195,7 +195,7 @@ def build(
                 viewer = Viewer(run.folder, render, dump_gifs, dump_mp4)
                 run.cleanup.callback(viewer.close)
             runner, evaluator, spec, status = open_runners(
-                found, placement, viewer, run.stop, run.cleanup
+                named_preset, placement, viewer, run.stop, run.cleanup
             )
             logged = None
             if config.data:
@@ -204,7 +204,7 @@ def build(
                 start.check_data(logged.record())
                 config = logged.preset
                 spec = logged.spec
-                found = found._replace(preset=config)
+                named_preset = named_preset._replace(preset=config)
             assert spec
             judge = BorrowingJudge(config.env, spec)
             run.cleanup.callback(judge.close)
@@ -212,7 +212,7 @@ def build(
             start.check_fit(spec, len(controllers))
             has_warned = check_feasible(controllers, spec, config)
 
-            machine = _prepare_machine(found)
+            machine = _prepare_machine(named_preset)
             loop = TrainingLoop(
                 controllers, config, runner, evaluator, config.env.count, apply_stop_condition
             )
@@ -226,7 +226,7 @@ def build(
                 dataset = logged.dataset
                 share_data(loop.levels, dataset)
                 other_savers[SAVER] = Value(logged.record())
-            checkpointer = _restore(run, loop, other_savers, found, start, machine, dataset)
+            checkpointer = _restore(run, loop, other_savers, named_preset, start, machine, dataset)
             if tensorboard:
                 from rl_coach_lite.reporting.board import TensorBoard
 
@@ -240,7 +240,7 @@ def build(
             loop.listeners = [logs, *listeners, checkpointer]
             loop.before_round = checkpointer.before_round
             loop.stop = run.stop
-            _start_listeners(run, loop, found)
+            _start_listeners(run, loop, named_preset)
             run.begin(Started(loop, checkpointer, logs, LiveParts(config, start.stores.target)))
     except BaseException:
         run.close()
@@ -248,12 +248,12 @@ def build(
     return GraphManager(loop, run, _level_managers(loop, config, spec))
 
 
-def _prepare_machine(found: Found) -> dict[str, str]:
+def _prepare_machine(named_preset: NamedPreset) -> dict[str, str]:
     """Sets TensorFlow's threads, and returns what a checkpoint records of this machine."""
     from rl_coach_lite.networks.runtime import device, use_threads
 
-    machine = provenance(found)
-    machine["threads"] = str(use_threads(found.preset.threads))
+    machine = provenance(named_preset)
+    machine["threads"] = str(use_threads(named_preset.preset.threads))
     machine["the learning device"] = device()
     log.info("Learning on: %s", device())
     return machine
@@ -263,15 +263,15 @@ def _restore(
     run: ActiveRun,
     loop: TrainingLoop,
     other_savers: Mapping[str, Saver],
-    found: Found,
+    named_preset: NamedPreset,
     start: StartPoint,
     machine: dict[str, str],
     dataset: Dataset | None,
 ) -> Checkpointer:
     """Gives the savers the state that the run starts from, and makes this process its writer."""
-    config = found.preset
+    config = named_preset.preset
     store = start.stores.target
-    record = start.record(found.name, config)
+    record = start.record(named_preset.name, config)
     savers = loop.collect_savers()
     savers.update(other_savers)
     if not start.resumes:
@@ -303,16 +303,16 @@ def _restore(
     return checkpointer
 
 
-def _start_listeners(run: ActiveRun, loop: TrainingLoop, found: Found) -> None:
+def _start_listeners(run: ActiveRun, loop: TrainingLoop, named_preset: NamedPreset) -> None:
     news = RunStart(
         folder=run.folder,
-        preset=found.name,
+        preset=named_preset.name,
         steps=loop.counters.steps,
-        budget=found.preset.steps,
+        budget=named_preset.preset.steps,
         seconds=loop.counters.seconds,
-        settings=flatten(to_data(found.preset)),
+        settings=flatten(to_data(named_preset.preset)),
         updates=loop.counters.updates,
-        update_budget=found.preset.update_budget,
+        update_budget=named_preset.preset.update_budget,
     )
     for listener in loop.listeners:
         run.cleanup.callback(listener.close)

@@ -8,7 +8,13 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from rl_coach_lite.cli.outcome import Outcome
-from rl_coach_lite.config.lookup import Found, check_target, find_preset, resolve, with_environment
+from rl_coach_lite.config.lookup import (
+    NamedPreset,
+    check_target,
+    find_preset,
+    resolve,
+    with_environment,
+)
 from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.distributed.kubernetes import Cluster, object_name, to_yaml
@@ -23,12 +29,12 @@ _DEPLOY_ONLY = {"words", "json", "image", "worker_image", "namespace", "secret",
 def deploy(args: Namespace) -> Outcome:
     """`coach deploy`: prints the Kubernetes manifests of a run, or writes them to `-o`."""
     _check_flags(args)
-    found = find_preset(args.preset)
-    config = _resolve(found, args)
+    named_preset = find_preset(args.preset)
+    config = _resolve(named_preset, args)
     for_trainer = {name: value for name, value in vars(args).items() if name not in _DEPLOY_ONLY}
     for_trainer["env_arg"] = _typed_env_args(args.words)
     for_workers = {key: for_trainer[key] for key in ("preset", "experiment_name", "worker_timeout")}
-    if config.env.source != found.preset.env.source:  # by -lvl or by -cp
+    if config.env.source != named_preset.preset.env.source:  # by -lvl or by -cp
         for_workers["env"] = config.env.name
     name = object_name(args.experiment_name)
     cluster = Cluster(
@@ -49,7 +55,7 @@ def deploy(args: Namespace) -> Outcome:
         except OSError as error:
             raise InputError(f"{args.output} cannot be written: {error.strerror}.") from None
         text = f"Wrote {args.output}, which needs the Secret {cluster.secret}."
-    for needed in _local_inputs(found, config, args):
+    for needed in _local_inputs(named_preset, config, args):
         log.warning("The manifests do not carry %s: the images must have it.", needed)
     data = {"name": name, "secret": cluster.secret, "output": args.output, "manifests": manifests}
     return Outcome(data, text)
@@ -80,10 +86,12 @@ def _check_flags(args: Namespace) -> None:
         )
 
 
-def _resolve(found: Found, args: Namespace) -> Preset:
+def _resolve(named_preset: NamedPreset, args: Namespace) -> Preset:
     config = resolve(
-        found.preset,
-        with_environment(found.preset.env, args.env, dict(args.env_arg), args.max_episode_steps),
+        named_preset.preset,
+        with_environment(
+            named_preset.preset.env, args.env, dict(args.env_arg), args.max_episode_steps
+        ),
         args.custom_parameter,
         steps=args.steps,
         seed=args.seed,
@@ -119,10 +127,10 @@ def _flags(values: dict[str, Any]) -> list[str]:
     return flags
 
 
-def _local_inputs(found: Found, config: Preset, args: Namespace) -> list[str]:
+def _local_inputs(named_preset: NamedPreset, config: Preset, args: Namespace) -> list[str]:
     """The files and modules of this machine that the run needs."""
-    needed = [args.preset] if found.file else []
-    if config.env.source != found.preset.env.source and ":" in config.env.name:
+    needed = [args.preset] if named_preset.file else []
+    if config.env.source != named_preset.preset.env.source and ":" in config.env.name:
         needed.append(config.env.name)
     sources = [args.checkpoint_restore_dir, *_pretrained_sources(config.stack.values())]
     return needed + [source for source in sources if source and "://" not in source]

@@ -21,7 +21,7 @@ EnvSource = str | Callable[..., Any]
 Overrides = str | Sequence[str] | Mapping[str, Any]
 
 
-class Found(NamedTuple):
+class NamedPreset(NamedTuple):
     """A preset, with the name and the file that it was found under."""
 
     name: str
@@ -30,7 +30,7 @@ class Found(NamedTuple):
     file: Path | None = None  # only for a user's own file
 
 
-PresetSource = str | os.PathLike[str] | Preset | Found
+PresetSource = str | os.PathLike[str] | Preset | NamedPreset
 
 
 def preset_names() -> list[str]:
@@ -39,12 +39,12 @@ def preset_names() -> list[str]:
     return sorted(module.name for module in pkgutil.iter_modules(folders))
 
 
-def find_preset(source: PresetSource) -> Found:
+def find_preset(source: PresetSource) -> NamedPreset:
     """The preset that `source` names: a shipped one, `FILE.py`, or `FILE.py:variable`."""
-    if isinstance(source, Found):
+    if isinstance(source, NamedPreset):
         return source
     if isinstance(source, Preset):
-        return Found("preset", source)
+        return NamedPreset("preset", source)
 
     text = os.fspath(source).strip()
     path = text
@@ -67,7 +67,7 @@ def find_preset(source: PresetSource) -> Found:
     if not isinstance(preset, Preset):
         raise InputError(f"`{variable}` in {path} is a {type(preset).__name__}, not a Preset.")
     summary = (module.__doc__ or "").strip().partition("\n")[0]
-    return Found(name, preset, summary, file)
+    return NamedPreset(name, preset, summary, file)
 
 
 def _shipped_name(typed: str) -> str:

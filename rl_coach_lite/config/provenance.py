@@ -12,7 +12,7 @@ from typing import Any
 
 import gymnasium
 
-from rl_coach_lite.config.lookup import Found
+from rl_coach_lite.config.lookup import NamedPreset
 from rl_coach_lite.core.config import user_code
 from rl_coach_lite.core.version import VERSION
 from rl_coach_lite.environments.config import Env
@@ -23,17 +23,17 @@ _VERSIONED = ("gymnasium", "gymnasium_robotics", "ale_py", "rl_coach_lite")
 ENVIRONMENT_CODE = "the hash of your environment"
 
 
-def provenance(found: Found) -> dict[str, str]:
+def provenance(named_preset: NamedPreset) -> dict[str, str]:
     """Facts about this process, by the names under which a warning speaks of them."""
-    own_code = user_code(found.preset.replace(env="")).values()
+    own_code = user_code(named_preset.preset.replace(env="")).values()
     facts = {
         "rl_coach_lite": VERSION,
         "python": platform.python_version(),
         **{name: _installed_version(name) for name in _LIBRARIES},
         "the CPU": _cpu_model(),
-        "the hash of your preset file": _hash([found.file]),
+        "the hash of your preset file": _hash([named_preset.file]),
         "the hash of your parts": _hash(map(_file_of, own_code)),
-        ENVIRONMENT_CODE: _hash([_environment_file(found.preset.env)]),
+        ENVIRONMENT_CODE: _hash([_environment_file(named_preset.preset.env)]),
     }
     return {name: fact for name, fact in facts.items() if fact}
 

@@ -23,6 +23,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from rl_coach_lite.core.errors import FormatError, InputError, unknown
 
 Share = Annotated[float, Field(ge=0, le=1)]
+"""The type of a setting that is a number from 0 to 1."""
 # The keys that mark, in stored data, a built-in config, a built-in function, a user's config,
 # and any other object of the user's.
 _TAGS = ("$kind", "$function", "$class", "$code")

@@ -210,10 +210,15 @@ class Actor(Protocol):
 
 
 class Sketch(NamedTuple):
-    """A plan to draw, as points of the goal space."""
+    """A plan to draw, as points of the goal space.
 
-    edges: np.ndarray  # [edges, 2, dimensions]
-    path: np.ndarray  # [points, dimensions]
+    Attributes:
+        edges: The lines of a graph, of shape [edges, 2, dimensions].
+        path: The points that the plan leads through, of shape [points, dimensions].
+    """
+
+    edges: np.ndarray
+    path: np.ndarray
 
 
 @runtime_checkable

@@ -9,6 +9,7 @@ import numpy as np
 
 # Training episodes are seeded below this number and evaluations above it, so none is shared.
 EVALUATION_SEEDS = 2**30
+"""The lowest seed of an evaluation's episode. Training's episodes have seeds below it."""
 
 
 def derive(seed: int, *path: int | str) -> int:

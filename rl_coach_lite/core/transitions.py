@@ -122,7 +122,7 @@ class Handback(NamedTuple):
         duration: The primitive steps that it took.
         span: The decisions that it took.
         end: The `End` flags.
-        calm: Whether `end` is known to be all 0, which spares the level above looking at it.
+        none_ended: Whether `end` is known to be all 0, so that the level above need not look.
     """
 
     rows: np.ndarray
@@ -130,4 +130,4 @@ class Handback(NamedTuple):
     duration: np.ndarray
     span: np.ndarray
     end: np.ndarray
-    calm: bool = False
+    none_ended: bool = False

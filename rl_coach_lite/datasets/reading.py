@@ -49,7 +49,8 @@ def read_logs(sources: Sequence[str], env: Env, spec: Spec | None = None) -> Raw
     collector = LogCollector()
     seen: set[Path] = set()
     for source in sources:
-        for file in _remote_files(source) if "://" in source else _local_files(source):
+        files = _remote_files(source) if "://" in source else _local_files(source)
+        for file in files:
             if file.path.resolve() in seen:
                 continue
             seen.add(file.path.resolve())

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from rl_coach_lite.collection.slot import FRESH
-from rl_coach_lite.config.lookup import Found
+from rl_coach_lite.config.lookup import NamedPreset
 from rl_coach_lite.config.provenance import provenance
 from rl_coach_lite.core import codec
 from rl_coach_lite.core.config import to_data
@@ -40,25 +40,30 @@ class RemoteRunner:
 
     Args:
         pool: The workers.
-        found: The run's preset.
+        named_preset: The run's preset.
         expected: How many workers there should be.
         timeout: Seconds that a job may take, and that the run waits for any worker.
         stop: Ends a wait at Ctrl-C or SIGTERM.
     """
 
     def __init__(
-        self, pool: WorkerPool, found: Found, expected: int, timeout: float, stop: StopRequest
+        self,
+        pool: WorkerPool,
+        named_preset: NamedPreset,
+        expected: int,
+        timeout: float,
+        stop: StopRequest,
     ) -> None:
         self.dropped: Counter[str] = Counter()  # messages, by what was wrong with them
         self._pool = pool
-        self._preset = found.preset
+        self._preset = named_preset.preset
         self._timeout = timeout
         self._stop = stop
-        self._assignment = SlotAssignment(found.preset.slots, expected)
+        self._assignment = SlotAssignment(named_preset.preset.slots, expected)
         self._id = secrets.token_hex(8)
-        self._reader = ReplyReader(self._id, found.preset.env.count)
+        self._reader = ReplyReader(self._id, named_preset.preset.env.count)
         self._tickets = itertools.count(1)
-        setup = {"config": to_data(found.preset), "provenance": provenance(found)}
+        setup = {"config": to_data(named_preset.preset), "provenance": provenance(named_preset)}
         self._for_every_worker: dict[str, Any] = {"setup": setup}
         self._workers: dict[str, WorkerRecord] = {}
         self._tasks: dict[tuple[int, int], WorkItem] = {}  # by slot and job number

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from rl_coach_lite.config.lookup import Found
+from rl_coach_lite.config.lookup import NamedPreset
 from rl_coach_lite.core.errors import InputError, SupersededError, unknown
 from rl_coach_lite.core.interrupts import StopRequest
 from rl_coach_lite.distributed.dispatcher import RemoteRunner
@@ -59,14 +59,18 @@ class Remote(NamedTuple):
 
 
 @contextmanager
-def open_remote(found: Found, placement: Placement, stop: StopRequest) -> Iterator[Remote]:
+def open_remote(
+    named_preset: NamedPreset, placement: Placement, stop: StopRequest
+) -> Iterator[Remote]:
     """Gives access to the run's workers, and tells them at the end how the run went."""
-    env = found.preset.env
-    env.args_for(found.preset.slots * env.count - 1)  # refuses too few values before any start
-    pool = _open_pool(found, placement)
+    env = named_preset.preset.env
+    env.args_for(
+        named_preset.preset.slots * env.count - 1
+    )  # refuses too few values before any start
+    pool = _open_pool(named_preset, placement)
     exit_status: int | None = 1
     try:
-        runner = RemoteRunner(pool, found, placement.workers, placement.timeout, stop)
+        runner = RemoteRunner(pool, named_preset, placement.workers, placement.timeout, stop)
         try:
             with closing(_status_publisher(pool, runner, placement)) as status:
                 yield Remote(runner, status)
@@ -81,14 +85,14 @@ def open_remote(found: Found, placement: Placement, stop: StopRequest) -> Iterat
         pool.close(exit_status)
 
 
-def _open_pool(found: Found, placement: Placement) -> WorkerPool:
+def _open_pool(named_preset: NamedPreset, placement: Placement) -> WorkerPool:
     # Ray and Redis are slow to import, so only a run that uses one does.
     if placement.launcher == "ray":
         from rl_coach_lite.distributed.ray_pool import RayPool
 
-        return RayPool(found, placement.workers, placement.ray_address)
+        return RayPool(named_preset, placement.workers, placement.ray_address)
     if placement.redis is None:
-        return PipePool(found, placement.workers)
+        return PipePool(named_preset, placement.workers)
 
     from rl_coach_lite.distributed.redis_pool import RedisPool
     from rl_coach_lite.distributed.redis_worker import serve_as_child
@@ -97,7 +101,7 @@ def _open_pool(found: Found, placement: Placement) -> WorkerPool:
     pool = RedisPool(placement.redis, run)
     if placement.launcher:
         pool.processes = WorkerProcesses(
-            serve_as_child, found, placement.workers, placement.redis, run, placement.timeout
+            serve_as_child, named_preset, placement.workers, placement.redis, run, placement.timeout
         )
     return pool
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
-from rl_coach_lite.config.lookup import Found
+from rl_coach_lite.config.lookup import NamedPreset
 from rl_coach_lite.core.errors import AbandonedError
 from rl_coach_lite.core.processes import Child, Code
 from rl_coach_lite.distributed.pool import Outgoing, WorkerHandle
@@ -33,17 +33,17 @@ class WorkerProcesses:
     """One child process for each slot, which is replaced if it dies.
 
     Args:
-        serve: What a child runs, as `serve(connection, found, slot, *arguments)`.
-        found: The run's preset.
+        serve: What a child runs, as `serve(connection, named_preset, slot, *arguments)`.
+        named_preset: The run's preset.
         count: How many children.
         arguments: Further arguments of `serve`.
     """
 
     def __init__(
-        self, serve: Callable[..., None], found: Found, count: int, *arguments: Any
+        self, serve: Callable[..., None], named_preset: NamedPreset, count: int, *arguments: Any
     ) -> None:
         self._serve = serve
-        self._found = found
+        self._named_preset = named_preset
         self._arguments = arguments
         self.running = [self._start(slot) for slot in range(count)]
         self._lives = [_Life() for _ in range(count)]
@@ -72,7 +72,9 @@ class WorkerProcesses:
             child.stop(max(deadline - time.monotonic(), 0))
 
     def _start(self, slot: int) -> Child:
-        code = Code(self._found.preset.env.source, self._found, slot, *self._arguments)
+        code = Code(
+            self._named_preset.preset.env.source, self._named_preset, slot, *self._arguments
+        )
         return Child(self._serve, code)
 
 
@@ -83,9 +85,9 @@ class PipePool:
     capacity = 1
     outage: str | None = None
 
-    def __init__(self, found: Found, count: int) -> None:
+    def __init__(self, named_preset: NamedPreset, count: int) -> None:
         self.workers: dict[str, WorkerHandle] = {}
-        self._processes = WorkerProcesses(_serve, found, count)
+        self._processes = WorkerProcesses(_serve, named_preset, count)
         self._children: dict[str, Child] = {}
         self._refresh()
 
@@ -126,9 +128,9 @@ class PipePool:
                 self.workers[pid] = WorkerHandle(f"worker {slot} (process {pid})", slot)
 
 
-def _serve(connection: Connection, found: Found, slot: int) -> None:
+def _serve(connection: Connection, named_preset: NamedPreset, slot: int) -> None:
     keep_off_gpus()
-    with closing(Worker(found)) as worker:
+    with closing(Worker(named_preset)) as worker:
         while True:
             reply = worker.handle(connection.recv_bytes())
             if reply:

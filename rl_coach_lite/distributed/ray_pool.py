@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
-from rl_coach_lite.config.lookup import Found
+from rl_coach_lite.config.lookup import NamedPreset
 from rl_coach_lite.core.errors import CoachError, InputError
 from rl_coach_lite.core.processes import Code
 from rl_coach_lite.distributed.pool import Outgoing, WorkerHandle
@@ -49,7 +49,7 @@ class RayPool:
     lives of one actor.
 
     Args:
-        found: The run's preset.
+        named_preset: The run's preset.
         count: How many actors.
         address: The cluster to join, or None for a private one.
     """
@@ -57,9 +57,9 @@ class RayPool:
     capacity = 1
     outage: str | None = None
 
-    def __init__(self, found: Found, count: int, address: str | None) -> None:
+    def __init__(self, named_preset: NamedPreset, count: int, address: str | None) -> None:
         self.workers: dict[str, WorkerHandle] = {}
-        self._code = Code(found.preset.env.source, found)
+        self._code = Code(named_preset.preset.env.source, named_preset)
         self._numbers = itertools.count()
         self._actors: dict[str, _Actor] = {}
         self._calls: dict[Any, str] = {}  # the actor's name, by each unanswered call

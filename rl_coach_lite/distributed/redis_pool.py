@@ -193,7 +193,9 @@ class RedisPool:
             now = to_seconds(clock)
             self._clock_offset = now - time.monotonic()
             heartbeats = parse_heartbeats(fields)
-            long_gone = [name for name, beat in heartbeats.items() if now - beat.time > TTL]
+            long_gone = [
+                name for name, heartbeat in heartbeats.items() if now - heartbeat.time > TTL
+            ]
             if long_gone:
                 client.hdel(self._keys.heartbeats, *long_gone)
         if self._status is status:
@@ -216,27 +218,29 @@ class RedisPool:
         handles: dict[str, WorkerHandle] = {}
         taken_slots: set[int] = set()
         quiet_since = {}
-        for worker, beat in sorted(self._heartbeats.items(), key=lambda item: -item[1].started):
+        for worker, heartbeat in sorted(
+            self._heartbeats.items(), key=lambda item: -item[1].started
+        ):
             name = f"{self._session}/{worker}"
             known = self._present.get(name)
-            silence = now - beat.time
+            silence = now - heartbeat.time
             is_alive = silence < SILENCE or (known is not None and just_recovered)
-            if beat.session != self._session or not is_alive or name in self._dismissed:
+            if heartbeat.session != self._session or not is_alive or name in self._dismissed:
                 continue
-            if beat.slot in taken_slots:
+            if heartbeat.slot in taken_slots:
                 self._send_away(name)
                 continue
-            if beat.slot is not None:
-                taken_slots.add(beat.slot)
-            if beat.idle and silence < IDLE_AFTER and not in_transit:
+            if heartbeat.slot is not None:
+                taken_slots.add(heartbeat.slot)
+            if heartbeat.idle and silence < IDLE_AFTER and not in_transit:
                 quiet_since[name] = self._quiet_since.get(name, now)
             idle = now - quiet_since.get(name, now) > IDLE_AFTER
-            label = _label(beat)
-            handles[name] = WorkerHandle(label, beat.slot, idle, beat.problem)
+            label = _label(heartbeat)
+            handles[name] = WorkerHandle(label, heartbeat.slot, idle, heartbeat.problem)
             if known is None:
                 log.info("Joined: %s.", label)
-            elif beat.problem and not known.problem:
-                log.warning("%s cannot use %s.", label.capitalize(), beat.problem)
+            elif heartbeat.problem and not known.problem:
+                log.warning("%s cannot use %s.", label.capitalize(), heartbeat.problem)
         self._quiet_since = quiet_since
         return handles
 

@@ -31,7 +31,7 @@ def read_from_redis(url: str, run: str) -> RunStatus:
         raise
     if not (published or session or end or fields):
         raise InputError(
-            f"Redis at {connection.address} has heard of no run named {run!r} in the last "
+            f"Redis at {connection.address} knows of no run named {run!r} in the last "
             f"{TTL // 60} minutes."
         )
 
@@ -45,5 +45,5 @@ def read_from_redis(url: str, run: str) -> RunStatus:
     elif not session:
         status.trainer = "absent"
     now = to_seconds(clock)
-    status.workers = [beat.status(now) for beat in parse_heartbeats(fields).values()]
+    status.workers = [heartbeat.status(now) for heartbeat in parse_heartbeats(fields).values()]
     return status

@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
-from rl_coach_lite.config.lookup import EnvSource, Found
+from rl_coach_lite.config.lookup import EnvSource, NamedPreset
 from rl_coach_lite.core.errors import AbandonedError, FormatError, InputError, NewerFormatError
 from rl_coach_lite.core.interrupts import Interrupted, StopRequest
 from rl_coach_lite.distributed import redis_v1
@@ -230,7 +230,12 @@ class Served(NamedTuple):
 
 
 def serve(
-    url: str, run: str, slot: int | None, timeout: float, own: Found | None, env: EnvSource | None
+    url: str,
+    run: str,
+    slot: int | None,
+    timeout: float,
+    own: NamedPreset | None,
+    env: EnvSource | None,
 ) -> Served:
     """Works for a run until it ends. The arguments are those of `RedisWorker` and `Worker`."""
     if not timeout > 0:
@@ -242,8 +247,8 @@ def serve(
 
 
 def serve_as_child(
-    connection: Connection, found: Found, slot: int, url: str, run: str, timeout: float
+    connection: Connection, named_preset: NamedPreset, slot: int, url: str, run: str, timeout: float
 ) -> None:
     """`serve`, for a worker that the trainer has started itself."""
     with suppress(AbandonedError):  # the trainer reports it
-        serve(url, run, slot, timeout, found, None)
+        serve(url, run, slot, timeout, named_preset, None)

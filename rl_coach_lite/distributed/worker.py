@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from rl_coach_lite.collection.requests import check_environment
 from rl_coach_lite.collection.slot import Slot
-from rl_coach_lite.config.lookup import EnvSource, Found, buildable, rebuild
+from rl_coach_lite.config.lookup import EnvSource, NamedPreset, buildable, rebuild
 from rl_coach_lite.config.provenance import compare, provenance
 from rl_coach_lite.core import codec
 from rl_coach_lite.core.errors import CoachError, InputError, error_to_data
@@ -53,7 +53,7 @@ class Worker:
         env: The environment that was named there, if any.
     """
 
-    def __init__(self, own: Found | None, env: EnvSource | None = None) -> None:
+    def __init__(self, own: NamedPreset | None, env: EnvSource | None = None) -> None:
         self.jobs = 0
         self.unfit = False  # it has found that it cannot build the environment
         self._own = own
@@ -144,7 +144,7 @@ class Worker:
         self._preset = preset.replace(env=buildable(preset.env, own_preset, self._env))
         if self._preset.env.short_name != preset.env.short_name:
             raise InputError(f"The trainer runs {preset.env.name}, not {self._preset.env.name}.")
-        ours = provenance(Found("", self._preset, file=own_file))
+        ours = provenance(NamedPreset("", self._preset, file=own_file))
         for difference in compare(setup["provenance"], ours):
             log.warning("This worker differs from its trainer: %s.", difference)
 

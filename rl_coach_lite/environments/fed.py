@@ -31,7 +31,7 @@ class FedEnvironment:
             self.goals = [GoalMemory(spec.info_goal.key) for _ in range(size)]
         ones = np.ones(size, np.int32)
         self._going_on = Handback(
-            np.arange(size), np.zeros(size), ones, ones, np.zeros(size, np.uint8), calm=True
+            np.arange(size), np.zeros(size), ones, ones, np.zeros(size, np.uint8), none_ended=True
         )
         self._handback = self._going_on
 
@@ -54,7 +54,7 @@ class FedEnvironment:
         """Makes the next `receive` say that the episodes of these rows are over."""
         end = self._handback.end.copy()
         end[rows] = End.TRUNCATED
-        self._handback = self._going_on._replace(end=end, calm=False)
+        self._handback = self._going_on._replace(end=end, none_ended=False)
         if self.goals:
             for row in np.flatnonzero(end):
                 self.goals[row].forget()

@@ -33,7 +33,7 @@ GOALS = 12  # around which points are tried
 RANDOM_DIRECTIONS = 8  # from each goal, besides those along the axes
 MOST_AXES = 32  # that are tried one by one
 FURTHEST = 1e6  # the distance that stands in for a missing bound
-SURVEY_DISTANCES = (1e-3, 1e-2, 0.1, 1, 10, FURTHEST)
+PROBE_DISTANCES = (1e-3, 1e-2, 0.1, 1, 10, FURTHEST)
 BALL_DISTANCES = (0.99, 1.01, 3)  # in radii
 SMALLEST_PLATEAU = 1e-3  # a reward that is flat for less than this is smooth, but rounded
 
@@ -138,7 +138,7 @@ class _Probe:
 
     def contract(self, reports_success: bool) -> GoalContract:
         """Tries points near and far around each goal, and says what kind of functions they show."""
-        points = np.stack([self._survey_points(goal) for goal in self._goals])
+        points = np.stack([self._probe_points(goal) for goal in self._goals])
         all_points = points.reshape(-1, self._width)
         all_goals = np.repeat(self._goals, points.shape[1], 0)
         rewards = self._rewards(all_points, all_goals)
@@ -230,11 +230,11 @@ class _Probe:
         directions /= np.linalg.norm(directions, axis=1, keepdims=True)
         return np.vstack([directions, -directions])
 
-    def _survey_points(self, goal: np.ndarray) -> np.ndarray:
+    def _probe_points(self, goal: np.ndarray) -> np.ndarray:
         """The goal itself, the other goals, and points at many distances from it."""
         directions = self._directions()
         some = self._rng.permutation(directions)[:RANDOM_DIRECTIONS]
-        around = [goal + distance * some for distance in SURVEY_DISTANCES]
+        around = [goal + distance * some for distance in PROBE_DISTANCES]
         return np.vstack([goal, self._goals, self._valid(np.vstack(around))])
 
     def _has_region(self, rewards_by_goal: np.ndarray) -> bool:

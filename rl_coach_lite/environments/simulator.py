@@ -239,7 +239,7 @@ class Simulator:
             ) from None
 
     def _describe(self) -> Spec:
-        """Tries one reset and one step, so that a misfit shows before any training."""
+        """Tries one reset and one step, so that a mismatch shows before any training."""
         env = self._built
         config = self.config
         candidates = read_candidates(env)

@@ -74,7 +74,7 @@ class Spec:
             self.observation_space, self.mask_key, self.actions, self.goal_info
         )
 
-    def misfit(self, other: "Spec", may_gain_mask: bool = False) -> str | None:
+    def mismatch(self, other: "Spec", may_gain_mask: bool = False) -> str | None:
         """Why what was learned in this environment does not fit `other`, or None if it does.
 
         A policy can obey a mask that it was not trained with, but stored transitions have no room

@@ -103,7 +103,7 @@ class LevelTrainer(ABC):
         counts = self._counts
         counts["decisions"] += block.size
         counts["steps"] += int(block.duration.sum())
-        counts["attempts"] += int(np.count_nonzero(block.end))  # the level's own episodes
+        counts["attempts"] += int(np.count_nonzero(block.end))  # the level's episodes; a stored key
         counts["reached"] += int(np.count_nonzero(block.end & End.REACHED))
         if self.controller.binding.context.below:
             counts["tests"] += int(np.count_nonzero(block.below & End.TESTED))

@@ -112,7 +112,7 @@ class TrainingLoop:
         self._rounds: list[Round] = []
         self._stopped_by_listener = False
         self._listener_error: BaseException | None = None
-        self._clock_origin = 0.0
+        self._clock_start = 0.0
 
         agents = [agent for controller in controllers for agent in controller.learners()]
         self._heatup = heatup_of(schedule, agents)
@@ -163,7 +163,7 @@ class TrainingLoop:
 
         If it raises, it leaves a state between two rounds, unless `mid_round` is true.
         """
-        self._clock_origin = time.monotonic() - self.counters.seconds
+        self._clock_start = time.monotonic() - self.counters.seconds
         self.profile.timed("other", self._run_while, condition)
 
     def _run_while(self, condition: Callable[[], bool]) -> None:
@@ -354,7 +354,7 @@ class TrainingLoop:
         return Round(learn, jobs)
 
     def _read_clock(self) -> None:
-        self.counters.seconds = time.monotonic() - self._clock_origin
+        self.counters.seconds = time.monotonic() - self._clock_start
 
     def _report_is_due(self) -> bool:
         counters = self.counters

@@ -137,7 +137,7 @@ class ActingLevel:
             index = rows
             next_observation = next_observation[rows]
 
-        end = below.end if below.calm else below.end & _FLAGS_FROM_BELOW
+        end = below.end if below.none_ended else below.end & _FLAGS_FROM_BELOW
         if own_end is not None:
             end = end | own_end[index] & End.ATTEMPT
         if self.steps_limit:  # every level that reports to another has one

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rl_coach_lite.collection.requests import check_environment
 from rl_coach_lite.collection.runner import LocalRunner
-from rl_coach_lite.config.lookup import Found
+from rl_coach_lite.config.lookup import NamedPreset
 from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.interrupts import StopRequest
@@ -33,11 +33,15 @@ class Runners(NamedTuple):
 
 
 def open_runners(
-    found: Found, placement: Placement, viewer: Viewer | None, stop: StopRequest, cleanup: ExitStack
+    named_preset: NamedPreset,
+    placement: Placement,
+    viewer: Viewer | None,
+    stop: StopRequest,
+    cleanup: ExitStack,
 ) -> Runners:
     """Starts the runners, and leaves their closing to `cleanup`."""
-    levels = found.preset.stack
-    env = found.preset.env
+    levels = named_preset.preset.stack
+    env = named_preset.preset.env
     if not env.is_given:
         return Runners(None, None, None, None)
     if viewer:
@@ -46,9 +50,11 @@ def open_runners(
     status = None
     uses_workers = placement.workers > 0 or placement.launcher is None
     if env.single_instance:
-        _check_single_instance(found.preset, watches_workers=uses_workers and viewer is not None)
+        _check_single_instance(
+            named_preset.preset, watches_workers=uses_workers and viewer is not None
+        )
     if uses_workers:
-        remote, status = cleanup.enter_context(open_remote(found, placement, stop))
+        remote, status = cleanup.enter_context(open_remote(named_preset, placement, stop))
         spec = remote.describe()
         if viewer is None:
             warn_before_training(spec.wrapper_statistics)

@@ -150,8 +150,8 @@ class StartPoint:
         if self._head is None:
             return
         stored = Spec.from_data(self._head.states["environment"])
-        if misfit := stored.misfit(spec, may_gain_mask=self._weights_only):
-            raise InputError(f"The checkpoint does not fit: {misfit}.")
+        if mismatch := stored.mismatch(spec, may_gain_mask=self._weights_only):
+            raise InputError(f"The checkpoint does not fit: {mismatch}.")
         if stored.goal_info != spec.goal_info and not self._weights_only:
             raise InputError(
                 "The stored transitions do not hold the values of info that compute_reward needs "

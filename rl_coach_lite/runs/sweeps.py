@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rl_coach_lite.checkpoints.stores import FolderStore
-from rl_coach_lite.config.lookup import Found, find_preset, resolve, with_environment
+from rl_coach_lite.config.lookup import NamedPreset, find_preset, resolve, with_environment
 from rl_coach_lite.config.settings import children_of, class_name_of, flatten, join_path, spell
 from rl_coach_lite.core import codec
 from rl_coach_lite.core.config import AbsentMeans, Config, marker_of, to_data, user_code
@@ -43,7 +43,7 @@ class Trial(NamedTuple):
 
     name: str  # of its folder
     label: str  # of its group, which has a trial for each seed
-    preset: Found  # as it was loaded, since its file may be edited while the sweep goes on
+    preset: NamedPreset  # as it was loaded, since its file may be edited while the sweep goes on
     choice: Mapping[str, str]  # its point of the grid, as typed
     seed: int
     settings: Mapping[str, Any]  # by path
@@ -165,22 +165,22 @@ class SweepState:
             self._store.put(STATE_FILE, json.dumps(document).encode())
 
 
-def _plan_group(found: Found, choice: Mapping[str, str], shared: Shared) -> Trial:
+def _plan_group(named_preset: NamedPreset, choice: Mapping[str, str], shared: Shared) -> Trial:
     """The trial from which those of each seed are made."""
-    label = " ".join([found.name, *_as_overrides(choice)])
+    label = " ".join([named_preset.name, *_as_overrides(choice)])
     try:
         env = with_environment(
-            found.preset.env, shared.env, shared.env_args, shared.max_episode_steps
+            named_preset.preset.env, shared.env, shared.env_args, shared.max_episode_steps
         )
         overrides = [*shared.overrides, *_as_overrides(choice)]
-        config = resolve(found.preset, env, overrides, steps=shared.steps, seed=0)
+        config = resolve(named_preset.preset, env, overrides, steps=shared.steps, seed=0)
     except InputError as error:
         raise InputError(f"{label}: {error}") from None
     data = to_data(config)
     return Trial(
         name=_folder_name(label),
         label=label,
-        preset=found,
+        preset=named_preset,
         choice=choice,
         seed=0,
         settings=flatten(data),
@@ -199,18 +199,18 @@ def _settings_at_default(
     config_class = Config.built_in.get(class_name_of(data) or "", Config)
     if isinstance(data, dict) and "$class" in data:
         config_class = code.get(f".{path}", Config)
-    found: dict[str, str | None] = {}
+    defaults: dict[str, str | None] = {}
     for key, child in children_of(data, path).items():
         child_path = join_path(path, key)
         field = config_class.model_fields.get(key)
         if field is None or field.is_required() or child != to_data(field.default):
-            found.update(_settings_at_default(child, code, child_path))
+            defaults.update(_settings_at_default(child, code, child_path))
             continue
-        found.update(dict.fromkeys(flatten(child, child_path)))
-        found.update(_settings_at_default(child, code, child_path))
+        defaults.update(dict.fromkeys(flatten(child, child_path)))
+        defaults.update(_settings_at_default(child, code, child_path))
         if marker := marker_of(config_class, key, AbsentMeans):
-            found[child_path] = spell(to_data(marker.value))
-    return found
+            defaults[child_path] = spell(to_data(marker.value))
+    return defaults
 
 
 def _sweep_name(trials: Sequence[Trial]) -> str:

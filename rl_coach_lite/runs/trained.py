@@ -85,8 +85,8 @@ class Trained:
             self.spec.goal_contract is not None or goal_needs(self.config.stack).success
         )
         spec = describe(env, EVALUATION, GoalNeeds(success=judges_success))
-        if misfit := self.spec.misfit(spec, may_gain_mask=True):
-            raise InputError(f"The policy does not fit: {misfit}.")
+        if mismatch := self.spec.mismatch(spec, may_gain_mask=True):
+            raise InputError(f"The policy does not fit: {mismatch}.")
         warn_of_missing(spec.wrapper_statistics, self.weights[0])
         warn_of_absent_wrappers(self.spec.wrapper_statistics, spec.wrapper_statistics)
         return replace(

@@ -37,9 +37,9 @@ def test_only_the_error_adapts_the_optimiser(optimiser):
     assert np.array_equal(guessing.predict(first, solve), plain.predict(first, solve))
 
 
-def test_what_each_oracle_makes_of_the_evidence():
+def test_what_each_oracle_makes_of_its_inputs():
     last, replayed, simulated = np.array([[1.0, 0], [3, 4], [0, 2]])
-    evidence = OracleInputs(last, 10, lambda: replayed, lambda: simulated)
+    inputs = OracleInputs(last, 10, lambda: replayed, lambda: simulated)
     expected = {
         coach.DummyOracle(): last,
         coach.LazyOracle(): replayed,
@@ -48,7 +48,7 @@ def test_what_each_oracle_makes_of_the_evidence():
         coach.SimulationOracle(model=coach.WorldModel(kind="true")): simulated,
     }
     for oracle, prediction in expected.items():
-        assert oracle.predict(evidence) == pytest.approx(prediction)
+        assert oracle.predict(inputs) == pytest.approx(prediction)
 
 
 @pytest.mark.parametrize("algorithm", [coach.PicCoLO, coach.Dyna], ids=["piccolo", "dyna"])

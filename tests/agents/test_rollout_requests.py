@@ -1,4 +1,4 @@
-"""Agents that ask for jobs: the same run anywhere, alone or over a level that does not learn."""
+"""Agents that request rollouts: the same run anywhere, alone or over a fixed level."""
 
 import os
 import signal
@@ -49,13 +49,13 @@ class StopInMidUpdate(Listener):
 class FirstRound(Listener):
     """A round of branches or of simulated runs ends no real episode."""
 
-    asked_first = None
+    requested_first = None
 
     def on_episodes(self, counters, episodes):
-        self.asked_first = bool(self.asked_first)
+        self.requested_first = bool(self.requested_first)
 
     def on_round(self, counters):
-        self.asked_first = self.asked_first is not False
+        self.requested_first = self.requested_first is not False
 
 
 @pytest.mark.parametrize("agent", [VINE, ES, PICCOLO], ids=lambda agent: type(agent).__name__)
@@ -66,7 +66,7 @@ def test_it_is_the_same_run_over_a_script_on_workers_and_stopped_in_mid_update(a
         coach.train(preset, num_workers=2, experiment_name="run", listeners=[StopInMidUpdate()])
     watch = FirstRound()
     moved = coach.train(preset, experiment_name="run", listeners=[watch])
-    assert watch.asked_first == (agent is not ES)
+    assert watch.requested_first == (agent is not ES)
     assert outcome(moved.run) == outcome(whole.run)
     assert moved.simulated_steps == whole.simulated_steps
     assert bool(whole.simulated_steps) == (agent is PICCOLO)

@@ -45,8 +45,8 @@ def test_two_branches_with_the_same_action_and_noise_are_identical(env):
     job = Job(0, 0, Phase.TRAIN, 12 // env.count, 0, 0, [weights])
     forks = slot.run(job).findings["forks"]
     actions = np.outer([0.5, -1, 0.5, 0.5], np.ones(task.actions.width)).astype(np.float32)
-    asked = [{**fork, "actions": actions, "seeds": [7, 7, 7, 8]} for fork in forks]
-    result = slot.run(job._replace(question={"forks": asked}))
+    branches = [{**fork, "actions": actions, "seeds": [7, 7, 7, 8]} for fork in forks]
+    result = slot.run(job._replace(question={"forks": branches}))
     assert len(forks) == 3 and not result.episodes and 12 < result.steps <= 3 * 4 * 6
     for first, other_action, twin, other_noise in result.findings["values"].reshape(3, 4):
         assert first == twin and other_action != first != other_noise
@@ -70,8 +70,10 @@ def test_branches_leave_the_record_of_a_trunk_alone():
     job = Job(0, 0, Phase.TRAIN, 4, 0, 0, [weights | {"policy/log_std": np.zeros(2, np.float32)}])
     for _ in range(4):
         forks = slot.run(job).findings["forks"]
-        asked = [{**fork, "actions": np.zeros((1, 2), np.float32), "seeds": [7]} for fork in forks]
-        assert len(slot.run(job._replace(question={"forks": asked})).findings["values"]) == 2
+        branches = [
+            {**fork, "actions": np.zeros((1, 2), np.float32), "seeds": [7]} for fork in forks
+        ]
+        assert len(slot.run(job._replace(question={"forks": branches})).findings["values"]) == 2
 
 
 def test_the_step_keeps_within_the_bound_and_the_fisher_matrix_is_the_curvature_of_the_kl():

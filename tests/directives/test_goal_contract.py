@@ -178,8 +178,8 @@ def test_a_sparse_reward_says_where_a_goal_is_reached(name):
         rewards = played.expected(reward, played.relabelled)
         reached = rewards == rewards.max()
         assert 0 < reached.mean() < 1
-        paid, discounts = played.task.pay(played.relabelled, DISCOUNT)
-        assert paid == approx(reached - 1.0)
+        earned, discounts = played.task.pay(played.relabelled, DISCOUNT)
+        assert earned == approx(reached - 1.0)
         assert discounts == approx(np.where(reached, 0, DISCOUNT))
 
         really = played.expected(reward, played.block) == rewards.max()
@@ -196,8 +196,8 @@ def test_any_other_reward_is_used_as_it_is_with_the_info_of_its_step(name):
         return AS_GIVEN[name](achieved, desired, info)
 
     with closing(Played(AS_GIVEN[name])) as played:
-        paid, discounts = played.task.pay(played.relabelled, DISCOUNT)
-        assert paid == approx(played.expected(one_step, played.relabelled), rel=1e-5)
+        earned, discounts = played.task.pay(played.relabelled, DISCOUNT)
+        assert earned == approx(played.expected(one_step, played.relabelled), rel=1e-5)
         assert played.task.value_range(DISCOUNT) is None
         if name in ("effort", "at some steps", "text"):
             assert ((discounts == 0) == (played.expected(ball, played.relabelled) == 0)).all()
@@ -212,8 +212,8 @@ def test_compute_terminated_gives_the_terminals_and_the_success_of_a_dense_task(
         return box(achieved, desired, info) == 0
 
     with closing(Played(weighted, terminated=arrived)) as played:
-        paid, discounts = played.task.pay(played.relabelled, DISCOUNT)
-        assert paid == approx(played.expected(weighted, played.relabelled), rel=1e-5)
+        earned, discounts = played.task.pay(played.relabelled, DISCOUNT)
+        assert earned == approx(played.expected(weighted, played.relabelled), rel=1e-5)
         assert ((discounts == 0) == played.expected(arrived, played.relabelled)).all()
         ends = played.block.end[played.block.end != 0]
         assert played.successes == (ends & End.TERMINATED != 0).tolist()
@@ -226,25 +226,25 @@ def test_a_crash_is_terminal_for_every_goal_and_earns_its_reward_for_ever():
 
     with closing(Played(weighted, terminated=ends, report=lambda t: {"success": False})) as played:
         block = played.relabelled
-        paid, discounts = played.task.pay(block, DISCOUNT)
+        earned, discounts = played.task.pay(block, DISCOUNT)
         crashed = played.expected(lambda a, d, info: info["effort"] > 0.7, block)
         assert crashed.any() and not discounts[crashed].any()
-        assert paid[crashed] == approx(10 * played.expected(weighted, block)[crashed], rel=1e-5)
+        assert earned[crashed] == approx(10 * played.expected(weighted, block)[crashed], rel=1e-5)
 
 
 def test_a_true_ball_needs_no_calls_to_learn_and_its_own_reward_can_be_asked_for():
     with closing(Played(ball)) as played:
         assert played.spec.goal_region.is_ball and played.spec.goal_radius == 0.5
         (level,) = bind_levels(levels_for(), played.spec)  # without a judge
-        paid = level.task.pay(played.relabelled, DISCOUNT)[0]
-        assert paid == approx(played.expected(ball, played.relabelled))
+        earned = level.task.pay(played.relabelled, DISCOUNT)[0]
+        assert earned == approx(played.expected(ball, played.relabelled))
 
     def arrival(achieved, desired, info):
         return 3 + 3 * ball(achieved, desired, info)
 
     with closing(Played(arrival, coach.TaskGoal(pay="environment"))) as played:
-        paid = played.task.pay(played.relabelled, DISCOUNT)[0]
-        assert paid == approx(played.expected(arrival, played.relabelled))
+        earned = played.task.pay(played.relabelled, DISCOUNT)[0]
+        assert earned == approx(played.expected(arrival, played.relabelled))
 
 
 def test_a_tolerance_sets_the_rewards_but_not_the_success():
@@ -299,8 +299,8 @@ def test_a_goal_that_is_a_choice_is_one_hot_and_random_goals_stay_in_its_space()
 
 def test_an_environment_in_its_own_process_is_asked_there():
     with closing(Played(AS_GIVEN["effort"], own_process=True)) as played:
-        paid = played.task.pay(played.relabelled, DISCOUNT)[0]
-        assert paid == approx(played.expected(AS_GIVEN["effort"], played.relabelled))
+        earned = played.task.pay(played.relabelled, DISCOUNT)[0]
+        assert earned == approx(played.expected(AS_GIVEN["effort"], played.relabelled))
 
 
 def test_what_cannot_be_used_or_stored_is_named(caplog):

@@ -1,4 +1,4 @@
-"""Goal pay, hindsight and subgoal tests, and the replay memory that applies them."""
+"""Goal rewards, hindsight and subgoal tests, and the replay memory that applies them."""
 
 import numpy as np
 import pytest
@@ -49,7 +49,7 @@ def walk(starts, end=0, below=End.LIMIT, stream=0, goal=True):
     )
 
 
-def test_goal_pay():
+def test_goal_rewards():
     solved = End.TERMINATED | End.SUCCEEDED
     block = walk(
         [0, 49, 0, 0, 0, 49], [0, End.REACHED, End.TRUNCATED, solved, *[End.TERMINATED] * 2]

@@ -1,4 +1,4 @@
-"""Relative goals, goal tables, the kinds of pay, and HIRO's correction."""
+"""Relative goals, goal tables, the kinds of reward, and HIRO's correction."""
 
 from operator import itemgetter
 
@@ -40,7 +40,7 @@ def relative(limit, count=1, **settings):
         ("progress", [10, 10, -10, -10], [0.9, 0.9, 0, 0]),
     ],
 )
-def test_each_kind_of_pay(pay, rewards, discounts):
+def test_each_kind_of_reward(pay, rewards, discounts):
     block = walk([47, 49, 47, 49], [0, 0, End.TERMINATED, End.TERMINATED])
     assert np.ravel(task(pay=pay).pay(block, 0.9)) == approx(rewards + discounts)
 
@@ -151,7 +151,7 @@ def test_the_correction_replays_a_level_with_memory_step_by_step(composite):
     assert (level.sampled(batch, None, None, RNG(0)).action == upper.action).all()
 
 
-def test_a_bonus_is_added_to_the_pay():
+def test_a_bonus_is_added_to_the_reward():
     block, plain = walk([47, 49], [0, 0]), task(pay="progress")
     more = task(pay="progress", bonus=lambda before, after: before - 2 * after)
     extra = more.pay(block, 0.9)[0] - plain.pay(block, 0.9)[0]

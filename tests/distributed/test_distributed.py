@@ -1,4 +1,4 @@
-"""Workers in real processes, over pipes and a real Redis. Each run must equal a calm one."""
+"""Workers in real processes, over pipes and a real Redis. Each run equals an undisturbed one."""
 
 import os
 import re
@@ -30,8 +30,8 @@ PRESET = hierarchy(slots=2, lag=1, steps=1280)
 
 
 @pytest.fixture(scope="module")
-def calm(tmp_path_factory):
-    return outcome(coach.train(PRESET, experiment_path=tmp_path_factory.mktemp("calm")).run)
+def undisturbed(tmp_path_factory):
+    return outcome(coach.train(PRESET, experiment_path=tmp_path_factory.mktemp("undisturbed")).run)
 
 
 @pytest.fixture
@@ -56,17 +56,17 @@ def child_workers():
     return [int(p) for p in pids if b"core.processes" in Path(f"/proc/{p}/cmdline").read_bytes()]
 
 
-def test_local_workers_are_replaced_and_never_load_tensorflow(calm, caplog):
+def test_local_workers_are_replaced_and_never_load_tensorflow(undisturbed, caplog):
     def kill():
         first, _ = child_workers()
         assert "tensorflow" not in Path(f"/proc/{first}/maps").read_text()
         os.kill(first, signal.SIGKILL)
 
-    assert outcome(coach.train(PRESET, num_workers=2, listeners=[At(320, kill)]).run) == calm
+    assert outcome(coach.train(PRESET, num_workers=2, listeners=[At(320, kill)]).run) == undisturbed
     assert "starting another" in caplog.text and not child_workers()
 
 
-def test_a_run_moves_between_one_process_and_workers(calm, redis_server):
+def test_a_run_moves_between_one_process_and_workers(undisturbed, redis_server):
     for steps, flags in (
         (300, {}),
         (600, {"num_workers": 2, "redis": redis_server.url}),
@@ -74,7 +74,7 @@ def test_a_run_moves_between_one_process_and_workers(calm, redis_server):
         (None, {}),
     ):
         run = coach.train(PRESET, steps=steps, experiment_name="run", **flags).run
-    assert outcome(run) == calm
+    assert outcome(run) == undisturbed
     stored = b"".join(path.read_bytes() for path in run.rglob("*") if path.is_file())
     assert b"127.0.0.1" not in stored and b"redis-secret" not in stored
 
@@ -93,7 +93,7 @@ def test_workers_add_slots_and_updates_per_step_stay_constant():
     assert inspect(run)["levels"][0]["updates"] == (416 - 64) // 8
 
 
-def test_the_whole_story(calm, redis_server, s3_url, worker, launch):
+def test_the_whole_story(undisturbed, redis_server, s3_url, worker, launch):
     """Workers and a trainer over Redis lose a worker and the trainer; one process finishes."""
     Path("p.py").write_text("from test_distributed import PRESET as preset")
     workers = [worker(slot) for slot in range(2)]
@@ -110,12 +110,12 @@ def test_the_whole_story(calm, redis_server, s3_url, worker, launch):
     until(lambda: checkpoints(open_store(s3_url))[0].name.steps > 1280)
     lead.process.kill()
     assert "redis-secret" not in lead.err + workers[0].err
-    assert [lv["weights_sha256"] for lv in inspect(f"{s3_url}@1280")["levels"]] == calm[1]
+    assert [lv["weights_sha256"] for lv in inspect(f"{s3_url}@1280")["levels"]] == undisturbed[1]
     finished = coach.train(PRESET.replace(slots=1), restore=f"{s3_url}@640")
-    assert outcome(finished.run)[:2] == calm[:2]
+    assert outcome(finished.run)[:2] == undisturbed[:2]
 
 
-def test_redis_restarts_empty_and_a_newer_worker_takes_over(calm, redis_server, worker):
+def test_redis_restarts_empty_and_a_newer_worker_takes_over(undisturbed, redis_server, worker):
     workers = [worker(slot) for slot in range(2)]
 
     def restart():
@@ -127,7 +127,7 @@ def test_redis_restarts_empty_and_a_newer_worker_takes_over(calm, redis_server, 
         workers[-1].says("Working for")
 
     listeners = [At(320, restart), At(640, replace)]
-    assert outcome(trainer(redis_server, listeners=listeners).run) == calm
+    assert outcome(trainer(redis_server, listeners=listeners).run) == undisturbed
     for each in workers:
         each.ends_with(0)
     assert "taken this one's place" in workers[1].err
@@ -136,7 +136,9 @@ def test_redis_restarts_empty_and_a_newer_worker_takes_over(calm, redis_server, 
     assert min(map(client.ttl, client.scan_iter())) > 0
 
 
-def test_bad_messages_are_dropped_and_counted(calm, redis_server, worker, monkeypatch, caplog):
+def test_bad_messages_are_dropped_and_counted(
+    undisturbed, redis_server, worker, monkeypatch, caplog
+):
     poll, spoiled = RedisPool.poll, []
 
     def noisy_poll(self, seconds):
@@ -157,13 +159,13 @@ def test_bad_messages_are_dropped_and_counted(calm, redis_server, worker, monkey
     monkeypatch.setattr(dispatcher, "LARGEST_MESSAGE", 2**20)
     monkeypatch.setattr(dispatcher, "RESEND_AFTER", 1)
     workers = [worker(slot) for slot in range(2)]
-    assert outcome(trainer(redis_server).run) == calm
+    assert outcome(trainer(redis_server).run) == undisturbed
     counts = dict(re.findall(r"dropped as (\w+).*: (\d+)", caplog.text))
     assert counts["oversized"] == "9" and counts["malformed"] == "10"
     assert int(counts["duplicated"]) >= 8 and workers[0].ends_with(0)
 
 
-def test_runs_on_one_tls_server_do_not_mix(calm, launch):
+def test_runs_on_one_tls_server_do_not_mix(undisturbed, launch):
     request = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=t"
     subprocess.run([*request.split(), "-addext", "subjectAltName=IP:127.0.0.1"], check=True)
     files = (Path(name).absolute() for name in ("cert.pem", "key.pem"))
@@ -172,7 +174,7 @@ def test_runs_on_one_tls_server_do_not_mix(calm, launch):
             launch("rollout-worker", "-e", run, "--json", COACH_REDIS_URL=server.url)
             for run in ("run", "run:other")
         )
-        assert outcome(trainer(server, num_workers=1).run) == calm
+        assert outcome(trainer(server, num_workers=1).run) == undisturbed
         assert ours.ends_with(0).json["jobs"] > 0
         theirs.process.terminate()
         assert theirs.ends_with(143).json["jobs"] == 0

@@ -33,8 +33,8 @@ def on_loopback(monkeypatch, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def calm(tmp_path_factory):
-    return hashes(coach.train(flat(), experiment_path=tmp_path_factory.mktemp("calm")).run)
+def undisturbed(tmp_path_factory):
+    return hashes(coach.train(flat(), experiment_path=tmp_path_factory.mktemp("undisturbed")).run)
 
 
 @pytest.fixture
@@ -55,7 +55,7 @@ def head():
 
 
 def test_a_private_cluster_replaces_a_dead_actor_and_leaves_home_alone(
-    calm, tmp_path, monkeypatch, caplog
+    undisturbed, tmp_path, monkeypatch, caplog
 ):
     import ray
 
@@ -80,13 +80,13 @@ def test_a_private_cluster_replaces_a_dead_actor_and_leaves_home_alone(
     run = coach.train(
         flat(make), num_workers=1, launcher="ray", listeners=[die_in_the_next_evaluation]
     )
-    assert hashes(run.run) == calm and "Lost worker" in caplog.text
+    assert hashes(run.run) == undisturbed and "Lost worker" in caplog.text
     assert homes == [tmp_path] and Path.home() == tmp_path
     assert not (tmp_path / ".ray").exists()
 
 
 def test_another_process_head_is_joined_and_rays_losses_are_survived(
-    calm, head, monkeypatch, caplog
+    undisturbed, head, monkeypatch, caplog
 ):
     import ray
 
@@ -105,6 +105,6 @@ def test_another_process_head_is_joined_and_rays_losses_are_survived(
 
     monkeypatch.setattr(ray, "get", lossy_get)
     flags = {"num_workers": 1, "launcher": "ray", "ray_address": head}
-    assert hashes(coach.train(flat(), listeners=[At(128, lose)], **flags).run) == calm
+    assert hashes(coach.train(flat(), listeners=[At(128, lose)], **flags).run) == undisturbed
     assert "OutOfMemoryError" in caplog.text and "ObjectLostError" in caplog.text
     assert not ray.is_initialized()

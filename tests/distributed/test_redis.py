@@ -30,8 +30,8 @@ KEY = Keys("run").replies("session")
 
 
 @pytest.fixture(scope="module")
-def calm(tmp_path_factory):
-    return hashes(coach.train(PRESET, experiment_path=tmp_path_factory.mktemp("calm")).run)
+def undisturbed(tmp_path_factory):
+    return hashes(coach.train(PRESET, experiment_path=tmp_path_factory.mktemp("undisturbed")).run)
 
 
 @pytest.fixture
@@ -75,7 +75,9 @@ def test_40_mb_cross_a_slow_link_and_a_dead_link_is_noticed(relay, mailbox, monk
     assert inbox.take(60).message == b"next"
 
 
-def test_jobs_go_ahead_over_a_long_link_and_survive_a_silent_drop(calm, relay, monkeypatch, caplog):
+def test_jobs_go_ahead_over_a_long_link_and_survive_a_silent_drop(
+    undisturbed, relay, monkeypatch, caplog
+):
     send = RedisPool.send
     ahead = []
 
@@ -87,11 +89,11 @@ def test_jobs_go_ahead_over_a_long_link_and_survive_a_silent_drop(calm, relay, m
     monkeypatch.setattr(RedisPool, "send", spy)
     relay.delay = 0.01
     url = f"{relay.url}?socket_timeout=1"
-    assert hashes(train(url, listeners=[At(160, relay.drop_silently)]).run) == calm
+    assert hashes(train(url, listeners=[At(160, relay.drop_silently)]).run) == undisturbed
     assert ahead and "Waiting for Redis" in caplog.text
 
 
-def test_a_lost_request_takes_no_weights_with_it(calm, redis_server, monkeypatch):
+def test_a_lost_request_takes_no_weights_with_it(undisturbed, redis_server, monkeypatch):
     send = RedisPool.send
     with_weights = []
 
@@ -106,7 +108,7 @@ def test_a_lost_request_takes_no_weights_with_it(calm, redis_server, monkeypatch
     monkeypatch.setattr(RedisPool, "send", lossy)
     monkeypatch.setattr(dispatcher, "RESEND_AFTER", 1)
     monkeypatch.setattr(redis_pool, "IDLE_AFTER", 1)
-    assert hashes(train(redis_server.url).run) == calm
+    assert hashes(train(redis_server.url).run) == undisturbed
     assert len(with_weights) > 3
 
 
@@ -166,7 +168,7 @@ def certificates():
     return [Path(name).absolute() for name in ("ca.pem", "cert.pem", "key.pem")]
 
 
-def test_a_cluster_with_tls_and_a_failover(calm):
+def test_a_cluster_with_tls_and_a_failover(undisturbed):
     """Three primaries and a replica. The URL names the node with the run's keys, which dies."""
     authority, certificate, key = certificates()
     with ExitStack() as cleanup:
@@ -200,7 +202,7 @@ def test_a_cluster_with_tls_and_a_failover(calm):
             nodes[0].kill()
             cluster(3, "FAILOVER", "TAKEOVER")
 
-        assert hashes(train(nodes[0].url, listeners=[At(160, fail_over)]).run) == calm
+        assert hashes(train(nodes[0].url, listeners=[At(160, fail_over)]).run) == undisturbed
         for url, said in (
             (nodes[1].url.partition("?")[0], "certificate verify failed"),
             (nodes[1].url + ".missing", "is no file"),

@@ -36,7 +36,7 @@ def test_a_batch_equals_single_environments_with_actions_out_of_range(own_proces
 
 
 class Meets(Match):
-    """Its step pays only if the other instance's is under way too."""
+    """Its step has a reward only if the other instance's is under way too."""
 
     def __init__(self, name=0):
         super().__init__()

@@ -78,9 +78,9 @@ def test_each_agent_learns_its_part_of_a_dict_action():
 def test_each_part_sees_its_own_piece_of_the_mask():
     space = spaces.Dict(a=spaces.Discrete(2), b=spaces.Box(0, 1, (1,)), c=spaces.Discrete(3))
     spec = Spec("", spaces.Discrete(2), space, "action_mask")
-    (team,) = bind_levels({"x": coach.Level(agent={"a": DQN, "b": TD3, "c": DQN})}, spec)
+    (composite,) = bind_levels({"x": coach.Level(agent={"a": DQN, "b": TD3, "c": DQN})}, spec)
     seen, nothing = np.tile(np.float32([0, 0, 1, 0, 0, 1]), (20, 1)), np.zeros((20, 0))
-    action = team.decide(seen, nothing, nothing, np.random.default_rng(0), heatup=True).action
+    action = composite.decide(seen, nothing, nothing, np.random.default_rng(0), heatup=True).action
     assert {tuple(row) for row in action[:, 1:]} == {(1, 2)}
 
 

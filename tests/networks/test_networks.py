@@ -245,6 +245,6 @@ def test_pong_is_preprocessed_and_each_frame_is_stored_once():
 
 def test_scaled_pixels_are_not_taken_for_bytes():
     both = [Spec("", spaces.Box(0, 1, (36, 36), t), spaces.Discrete(2)) for t in (np.uint8, float)]
-    assert both[0].misfit(both[1])
+    assert both[0].mismatch(both[1])
     with pytest.raises(coach.InputError, match="has fractions"):
         both[0].observations.encode(np.full((36, 36), 0.9), {}, np.zeros(36 * 36, np.uint8))

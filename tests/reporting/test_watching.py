@@ -77,11 +77,11 @@ def test_the_manuals_listeners_track_a_run_and_stop_it():
 def test_a_listener_gets_the_settings_and_must_be_an_instance():
     class Noting(coach.Listener):
         def on_start(self, run):
-            heard.update(run.settings)
+            received.update(run.settings)
 
-    heard = {}
+    received = {}
     coach.train(unlearned(steps=1), listeners=[Noting()])
-    assert (heard["levels.driver.agent"], heard["levels.driver.steps_limit"]) == ("TD3", 5)
+    assert (received["levels.driver.agent"], received["levels.driver.steps_limit"]) == ("TD3", 5)
     with pytest.raises(coach.InputError, match="instance of a Listener"):
         coach.train(unlearned(), listeners=[Noting])
 

@@ -37,8 +37,8 @@ class Quits(CartPoleEnv):
 
 
 @pytest.fixture(scope="module")
-def calm(tmp_path_factory):
-    return outcome(coach.train(flat(), experiment_path=tmp_path_factory.mktemp("calm")).run)
+def undisturbed(tmp_path_factory):
+    return outcome(coach.train(flat(), experiment_path=tmp_path_factory.mktemp("undisturbed")).run)
 
 
 def fail_once(patch, owner, method, when, action):
@@ -64,7 +64,7 @@ def raising(error):
 
 @pytest.mark.parametrize("ending", ENDINGS)
 @pytest.mark.parametrize("event", ["on_episodes", "on_health", "on_evaluation", "on_round"])
-def test_a_failing_listener_leaves_a_whole_round(event, ending, calm, monkeypatch):
+def test_a_failing_listener_leaves_a_whole_round(event, ending, undisturbed, monkeypatch):
     class Failing(coach.Listener):
         pass
 
@@ -77,7 +77,7 @@ def test_a_failing_listener_leaves_a_whole_round(event, ending, calm, monkeypatc
     steps = inspect(RUN)["steps"]
     assert steps >= 224
     assert raised.value.__notes__ == [f"The run resumes from its checkpoint at step {steps}."]
-    assert outcome(coach.train(flat(), **NAMED).run) == calm
+    assert outcome(coach.train(flat(), **NAMED).run) == undisturbed
 
 
 @pytest.mark.parametrize("lag", [0, 1])
@@ -98,12 +98,12 @@ def test_a_failing_environment_keeps_every_finished_round(lag, monkeypatch, capl
     assert "starts a new episode, not an exact resume" in caplog.text
 
 
-def test_a_failing_evaluation_is_done_again(calm, monkeypatch):
+def test_a_failing_evaluation_is_done_again(undisturbed, monkeypatch):
     with monkeypatch.context() as patch:
         fail_once(patch, loop.TrainingLoop, "evaluate", lambda *_: True, sys.exit)
         with pytest.raises(coach.CoachError, match="step 224"):
             coach.train(flat(), **NAMED)
-    assert outcome(coach.train(flat(), **NAMED).run) == calm
+    assert outcome(coach.train(flat(), **NAMED).run) == undisturbed
 
 
 def test_sys_exit_in_an_environment_is_one_message_and_status_1(capfd):
@@ -133,7 +133,7 @@ def stop_and_go_on_learning():
     ("action", "error"),
     [(stop_and_go_on_learning, KeyboardInterrupt), (raising(ENDINGS["error"]), RuntimeError)],
 )
-def test_half_an_update_is_never_saved(action, error, calm, monkeypatch):
+def test_half_an_update_is_never_saved(action, error, undisturbed, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(loop, "LEARNING_PATIENCE", 0)
         fail_once(patch, AgentTrainer, "train", lambda self, steps: steps == 96, action)
@@ -141,7 +141,7 @@ def test_half_an_update_is_never_saved(action, error, calm, monkeypatch):
             coach.train(flat(), **NAMED)
     assert inspect(RUN)["checkpoints"] == [64]  # the end of the heat-up
     assert error is RuntimeError or raised.value.result.steps == 64
-    assert outcome(coach.train(flat(), **NAMED).run) == calm
+    assert outcome(coach.train(flat(), **NAMED).run) == undisturbed
 
 
 def test_a_run_that_does_not_answer_a_signal_is_saved_by_another_thread(monkeypatch):

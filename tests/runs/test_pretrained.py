@@ -78,7 +78,7 @@ def test_a_fine_tuned_level_starts_from_its_source_and_learns(donor):
     assert coach.load(run).act(seen).shape == (2,)
 
 
-def test_a_flat_goal_seeker_serves_as_a_level_and_as_a_skill_and_a_team_can_be_frozen():
+def test_a_flat_goal_seeker_serves_as_a_level_and_as_a_skill_and_a_composite_can_be_frozen():
     seeker = hierarchy().levels["driver"].replace(directive=coach.TaskGoal(), steps_limit=None)
     source = coach.train(hierarchy(steps=128).replace(levels={"seeker": seeker})).run
     frozen = coach.Frozen(source=source)
@@ -87,9 +87,9 @@ def test_a_flat_goal_seeker_serves_as_a_level_and_as_a_skill_and_a_team_can_be_f
 
     top = coach.Level(agent=coach.DQN(**TINY, **FEW))
     skills = over({"seek": frozen, "new": DDPG}, top, directive=coach.Skill(), steps_limit=4)
-    team = coach.train(skills, steps=32).run
-    again = coach.train(over(coach.Frozen(source=team, level="legs"), top), steps=32).run
-    assert hashes(again)[1] == hashes(team)[1]
+    composite = coach.train(skills, steps=32).run
+    again = coach.train(over(coach.Frozen(source=composite, level="legs"), top), steps=32).run
+    assert hashes(again)[1] == hashes(composite)[1]
     member = over(coach.Frozen(source=again, level="legs.seek"), steps_limit=4)
     assert hashes(coach.train(member, steps=32).run)[1] == hashes(source)[0]
     with pytest.raises(coach.InputError, match=r"frozen in .* the run that trained it"):

@@ -34,8 +34,8 @@ def test_a_killed_run_resumes_from_s3_on_another_machine(s3_url, launch):
     victim.ends_with(-signal.SIGKILL)
     assert inspect(s3_url)["steps"] < 6000
     assert main([*words, "--store", s3_url, "-ep", "second", "-e", "run"]) == 0
-    assert main([*words, "-e", "calm"]) == 0
-    assert outcome("second/run") == outcome("experiments/calm")
+    assert main([*words, "-e", "undisturbed"]) == 0
+    assert outcome("second/run") == outcome("experiments/undisturbed")
     for text in [victim.err, Path("second/run/config.json").read_text()]:
         assert servers.SECRET not in text and servers.KEY not in text
 
@@ -52,9 +52,9 @@ def test_a_signal_stores_a_checkpoint_while_the_environment_hangs(number, status
     run.ends_with(status, seconds=20)
     Path("stall").unlink()
     steps = str(inspect("experiments/run")["steps"] + 256)
-    for name in ("run", "calm"):
+    for name in ("run", "undisturbed"):
         assert main([*words, "-e", name, "--steps", steps]) == 0
-    assert outcome("experiments/run") == outcome("experiments/calm")
+    assert outcome("experiments/run") == outcome("experiments/undisturbed")
 
 
 def test_a_stop_during_an_evaluation_repeats_no_row_and_loses_none():
@@ -161,16 +161,16 @@ def test_an_inexact_environment_starts_a_new_episode_and_says_so(snapshots, capl
 
 def test_an_edited_environment_is_not_put_back_by_its_snapshot(caplog):
     text = """from toys import Flawed
-class Paid(Flawed):
+class Rewarding(Flawed):
     def __init__(self):
         super().__init__()
-        self.pay = {}
+        self.step_reward = {}
     def step(self, action):
         observation, _, *rest = super().step(action)
-        return observation, self.pay, *rest"""
-    for steps, pay in ((32, 1), (64, 2)):
-        Path("paid.py").write_text(text.format(pay))
-        run = coach.train(flat("paid.py:Paid"), steps=steps, experiment_name="run").run
+        return observation, self.step_reward, *rest"""
+    for steps, reward in ((32, 1), (64, 2)):
+        Path("rewarding.py").write_text(text.format(reward))
+        run = coach.train(flat("rewarding.py:Rewarding"), steps=steps, experiment_name="run").run
     assert [row["return"] for row in rows(run)] == ["7"] * 4 + ["14"] * 4
     assert "code has changed" in caplog.text
 
