@@ -4,9 +4,10 @@ import hashlib
 from typing import Any
 
 from rl_coach_lite.checkpoints.manifest import Part
-from rl_coach_lite.checkpoints.reader import Checkpoint
+from rl_coach_lite.checkpoints.reader import Checkpoint, load_newest
 from rl_coach_lite.core.errors import FormatError
 from rl_coach_lite.core.jobs import Weights
+from rl_coach_lite.runs.data import SAVER
 from rl_coach_lite.runs.sources import RunSource, StoredPolicy, fetch_policy, open_source
 
 
@@ -19,7 +20,7 @@ def inspect(source: RunSource) -> dict[str, Any]:
     opened = open_source(source)
     policy = fetch_policy(opened)
     manifest = policy.loaded.manifest
-    return {
+    described = {
         "preset": manifest.preset,
         "steps": policy.steps,
         "checkpoints": sorted({checkpoint.name.steps for checkpoint in opened.candidates}),
@@ -28,6 +29,10 @@ def inspect(source: RunSource) -> dict[str, Any]:
         "levels": _describe_levels(policy, opened.best),
         "damaged": _find_damage(opened.candidates),
     }
+    if SAVER in manifest.savers:
+        stored = load_newest([policy.loaded.checkpoint], lambda manifest: [SAVER])
+        described["data"] = {**stored.states[SAVER], "updates": manifest.updates}
+    return described
 
 
 def weights_sha256(weights: Weights) -> str:

@@ -6,6 +6,7 @@ from argparse import Namespace
 from rl_coach_lite.api import evaluate as evaluate_api
 from rl_coach_lite.api import inspect as inspect_api
 from rl_coach_lite.api import play as play_api
+from rl_coach_lite.api.inspect_data import inspect_data, is_data
 from rl_coach_lite.cli.outcome import Outcome, signal_status, table
 from rl_coach_lite.core.jobs import Evaluation
 from rl_coach_lite.graph.schedule import MARK_EPISODES
@@ -54,12 +55,22 @@ def play(args: Namespace) -> Outcome:
 
 
 def inspect(args: Namespace) -> Outcome:
-    """`coach inspect`: describes a run's checkpoints. It fails if one is damaged."""
+    """`coach inspect`: describes a run's checkpoints. It fails if one is damaged.
+
+    It describes logged data too.
+    """
+    if args.more or is_data(args.source):
+        return _inspect_data([args.source, *args.more])
     run = inspect_api.inspect(args.source)
     lines = [
         f"{run['preset']} at step {run['steps']} ({run['bytes'] / 1e6:.2f} MB)",
         f"Checkpoints: {', '.join(map(str, run['checkpoints']))}",
     ]
+    if data := run.get("data"):
+        lines.append(
+            f"Data: {data['updates']:,} updates from {data['steps']:,} steps of "
+            f"{', '.join(data['sources'])} (sha256 {data['sha256']})"
+        )
     if run["best"] is not None:
         lines.append(f"Best evaluation: step {run['best']}")
 
@@ -74,6 +85,26 @@ def inspect(args: Namespace) -> Outcome:
     if not run["damaged"]:
         lines.append("Every hash verifies.")
     return Outcome(run, "\n".join(lines), status=1 if run["damaged"] else 0)
+
+
+def _inspect_data(sources: list[str]) -> Outcome:
+    data = inspect_data(sources)
+    lengths = "{min} to {max} steps, {mean:.4g} on average".format(**data["episode_steps"])
+    returns = "no rewards were logged"
+    if data["returns"]:
+        returns = "{min:.4g} to {max:.4g}, {mean:.4g} on average".format(**data["returns"])
+    files = [["file", "format", "episodes", "steps"]]
+    files += [list(file.values()) for file in data["files"]]
+    lines = [
+        f"{data['steps']:,} steps in {data['episodes']:,} episodes ({data['bytes'] / 1e6:.2f} MB)",
+        f"Observations: {data['observation_space']}",
+        f"Actions: {data['action_space']}",
+        f"Episodes: {lengths}; {data['terminated']:,} terminated, {data['truncated']:,} cut off",
+        f"Returns: {returns}",
+        f"sha256: {data['sha256']}",
+        table(files),
+    ]
+    return Outcome(data, "\n".join(lines))
 
 
 def export(args: Namespace) -> Outcome:

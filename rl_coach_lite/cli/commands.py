@@ -39,7 +39,7 @@ COMMANDS = {
         checkpoints.play,
     ),
     "inspect": Command(
-        "list a run's checkpoints and levels, and verify their hashes",
+        "list and verify a run's checkpoints, or describe logged data",
         flags.for_inspect,
         checkpoints.inspect,
     ),

@@ -37,9 +37,17 @@ def sweep(args: Namespace) -> Outcome:
     from rl_coach_lite.api.sweep import run_trials
     from rl_coach_lite.reporting.report import to_csv
 
-    given = vars(args) | {"env_args": dict(args.env_arg), "overrides": args.custom_parameter}
+    overrides = list(args.custom_parameter)
+    if args.data:
+        overrides.append(f"data={tuple(args.data)!r}")
+    if args.updates is not None:
+        overrides.append(f"updates={args.updates}")
+    given = vars(args) | {"env_args": dict(args.env_arg), "overrides": overrides}
     shared = Shared._make(given[name] for name in Shared._fields)
     trials = plan(args.preset, parse_grid(args.grid), args.seeds, shared)
+    for trial in trials:
+        if not trial.settings["env.source"]:
+            raise InputError(f"A sweep scores {trial.label} in an environment. Name one with -lvl.")
     runs_at_once = _runs_at_once(args.jobs, len(trials))
     name = args.experiment_name or default_name(trials, args.experiment_path)
     folder = subfolder(args.experiment_path, name)

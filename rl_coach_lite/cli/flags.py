@@ -46,7 +46,8 @@ def for_play(parser: Parser) -> None:
 
 def for_inspect(parser: Parser) -> None:
     """Adds the flags of `coach inspect`."""
-    _add_source(parser)
+    parser.flag("source", metavar="SOURCE", help=f"{SOURCE_HELP}; or logged data, as for --data")
+    parser.flag("more", nargs="*", metavar="SOURCE", help="more files of the same data")
 
 
 def for_report(parser: Parser) -> None:
@@ -245,6 +246,14 @@ def _add_workers(parser: Parser) -> None:
 
 def _add_overrides(parser: Parser) -> None:
     parser.flag("--steps", **COUNT, help="the total budget in environment steps")
+    parser.flag(
+        "--data",
+        action="extend",
+        nargs="+",
+        metavar="SOURCE",
+        help="logged episodes to learn from first: .npz, HDF5, Minari, a folder or s3://...",
+    )
+    parser.flag("--updates", **COUNT, help="the total budget in updates from --data")
     parser.flag(
         "-cp",
         "--custom-parameter",

@@ -35,7 +35,8 @@ def show(args: Namespace) -> Outcome:
     """`coach show`: every setting of a preset, as the flags change it."""
     named = find_preset(args.preset)
     env = with_environment(named.preset.env, args.env, dict(args.env_arg), args.max_episode_steps)
-    preset = resolve(named.preset, env, args.custom_parameter, steps=args.steps)
+    budget = {"steps": args.steps, "data": args.data, "updates": args.updates}
+    preset = resolve(named.preset, env, args.custom_parameter, **budget)
     data = {"preset": named.name, "settings": [setting._asdict() for setting in explain(preset)]}
     return Outcome(data, f"# {named.name}. {named.summary}\n{as_flags(preset)}")
 

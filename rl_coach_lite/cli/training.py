@@ -83,6 +83,8 @@ def _train(args: Namespace, **launch: Any) -> Outcome:
             max_episode_steps=args.max_episode_steps,
             overrides=args.custom_parameter,
             steps=args.steps,
+            data=args.data,
+            updates=args.updates,
             seed=args.seed,
             eval_episodes=args.eval_episodes,
             apply_stop_condition=args.apply_stop_condition,
@@ -116,10 +118,15 @@ def _outcome_of(result: TrainResult, status: int, with_profile: bool) -> Outcome
 
     data = {**vars(result), "run": str(result.run)}
     ending = "Stopped with a checkpoint" if status else "Done"
-    lines = [
-        f"{ending} at {result.steps:,} steps and {result.episodes:,} episodes "
-        f"({result.steps_per_second:,.0f} steps/s): {result.run}"
-    ]
+    amounts = []
+    if result.updates:
+        amounts.append(f"{result.updates:,} updates from the data")
+    if result.steps or not result.updates:
+        amounts.append(
+            f"{result.steps:,} steps and {result.episodes:,} episodes "
+            f"({result.steps_per_second:,.0f} steps/s)"
+        )
+    lines = [f"{ending} at {', then '.join(amounts)}: {result.run}"]
     if evaluation := result.evaluation:
         data["evaluation"] = evaluation._asdict()
         lines.append(f"Evaluation over {evaluation.episodes} episodes: {describe(evaluation)}")

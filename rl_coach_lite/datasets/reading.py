@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from rl_coach_lite.core.errors import FormatError, InputError
+from rl_coach_lite.core.errors import CoachError, FormatError, InputError
 from rl_coach_lite.datasets import minari_sets
 from rl_coach_lite.datasets.array_files import read_hdf5, read_npz
 from rl_coach_lite.datasets.fitting import check_piece
@@ -70,14 +70,14 @@ def read_logs(sources: Sequence[str], env: Env, spec: Spec | None = None) -> Raw
 
 
 def holds_logs(source: str) -> bool:
-    """Whether `source` names any file of logs."""
+    """Whether `source` is a folder or a Minari id with any file of logs."""
     try:
         if "://" in source:
             from rl_coach_lite.checkpoints.s3 import S3Store
 
-            return bool(_suffix_format(source) or _remote_units(S3Store(source).all_keys()))
+            return bool(_remote_units(S3Store(source).all_keys()))
         return bool(_local_files(source))
-    except InputError:
+    except CoachError:
         return False
 
 
@@ -99,7 +99,8 @@ def _naming(file: _File) -> Iterator[None]:
         ) from None
 
 
-def _suffix_format(name: str) -> str | None:
+def format_of(name: str) -> str | None:
+    """The format of logs that a file's suffix stands for, if any."""
     return FORMATS.get(Path(name).suffix.lower())
 
 
@@ -131,7 +132,7 @@ def _is_minari(folder: Path) -> bool:
 
 def _walk(path: Path) -> Iterator[_File]:
     if not path.is_dir():
-        if file_format := _suffix_format(path.name):
+        if file_format := format_of(path.name):
             yield _File(str(path), file_format, path)
     elif _is_minari(path):
         yield _File(str(path.parent if path.name == "data" else path), MINARI, path)
@@ -157,7 +158,7 @@ def _remote_units(keys: Sequence[str]) -> list[list[str]]:
         dataset = next((folder for folder in datasets if key.startswith(folder)), None)
         if dataset is not None:
             units.setdefault(dataset, []).append(key)
-        elif _suffix_format(key):
+        elif format_of(key):
             units[key] = [key]
     return list(units.values())
 
@@ -168,7 +169,7 @@ def _remote_files(url: str) -> Iterator[_File]:
         raise InputError(f"Data is read from this machine or from s3://, not from {url:.12}...")
     from rl_coach_lite.checkpoints.s3 import S3Store
 
-    if _suffix_format(url):
+    if format_of(url):
         prefix, _, name = url.rpartition("/")
         store = S3Store(prefix)
         units = [[name]] if name in store.names("") else []

@@ -12,6 +12,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 
 from rl_coach_lite.graph.events import Counters, Listener, RunStart
 from rl_coach_lite.reporting.tables import (
+    DATA_UPDATES,
     EPISODES_FILE,
     FILES,
     NUMBER_COLUMNS,
@@ -35,10 +36,12 @@ class TensorBoard(Listener):
         self._open_files = ExitStack()
         self._working = False
         self._written_at = 0.0
+        self._update_budget = 0
         self._waiting: Columns = {}  # the episodes of a window that is not over
 
     def on_start(self, run: RunStart) -> None:
         self._folder = run.folder / "tensorboard"
+        self._update_budget = run.update_budget
         self._start_time = time.time() - run.seconds
         with self._giving_up_on_disk_errors():
             self._folder.mkdir(exist_ok=True)
@@ -92,14 +95,17 @@ class TensorBoard(Listener):
     def _write_row(self, file: str, table: Columns, row: int) -> None:
         group = table["level"][row] if "level" in table else file.removesuffix(".csv")
         wall_time = self._start_time + table["seconds"][row]
+        # Updates from data come first on the one axis. Episodes, whose log lacks them, follow all.
+        updates = self._update_budget
+        if file != EPISODES_FILE and self._update_budget:
+            updates = table[DATA_UPDATES][row]
+        step = int(table["steps"][row] + updates)
         for column in NUMBER_COLUMNS[file]:
             measure = table["name"][row] if "name" in table else column
             value = table[column][row]
             if not np.isnan(value):
                 summary = scalar_pb(f"{group}/{measure}", value)
-                self._write(
-                    Event(wall_time=wall_time, step=int(table["steps"][row]), summary=summary)
-                )
+                self._write(Event(wall_time=wall_time, step=step, summary=summary))
 
     def _write(self, event: Event) -> None:
         self._events.write(event.SerializeToString())

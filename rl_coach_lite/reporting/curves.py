@@ -11,9 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from rl_coach_lite.reporting.runs import Group, Run
-from rl_coach_lite.reporting.tables import LEVELS_FILE, MEASURES_FILE, NUMBER_COLUMNS
+from rl_coach_lite.reporting.tables import (
+    DATA_UPDATES,
+    LEVELS_FILE,
+    MEASURES_FILE,
+    NUMBER_COLUMNS,
+    Columns,
+)
 
-AXES = ("steps", "seconds")
+AXES = (DATA_UPDATES, "steps", "seconds")
 RESAMPLES = 2000
 CONFIDENCE = 0.95
 POINTS = 100  # of a curve, at most
@@ -47,7 +53,7 @@ class Curve(NamedTuple):
 
 
 class Panel(NamedTuple):
-    """One plot: a measure against steps or seconds, with a curve for each group."""
+    """One plot: a measure against one of `AXES`, with a curve for each group."""
 
     env: str
     measure: Measure
@@ -93,10 +99,12 @@ def _resampling_weights(count: int) -> np.ndarray:
 def series(run: Run, measure: Measure, axis: str) -> tuple[np.ndarray, np.ndarray]:
     """The x and y of one run's points. Neighbouring rows are averaged where there are too many."""
     table = run.tables.get(measure.file)
-    if table is None:
+    if table is None or axis not in table:
         return np.empty(0), np.empty(0)
 
     wanted = ~np.isnan(table[axis] + table[measure.column])
+    if DATA_UPDATES in table and axis != "seconds":
+        wanted &= _rows_along(table, axis)
     if measure.level is not None:
         wanted &= table["level"] == measure.level
     if measure.file == MEASURES_FILE:
@@ -111,6 +119,16 @@ def series(run: Run, measure: Measure, axis: str) -> tuple[np.ndarray, np.ndarra
     if len(x) <= points:
         return x, y
     return _bin_means(x, y, points)
+
+
+def _rows_along(table: Columns, axis: str) -> np.ndarray:
+    """The rows that belong on an axis. While a run learns from data, its steps stand still."""
+    updates = table[DATA_UPDATES]
+    is_from_data = (table["steps"] == 0) & (updates > 0)
+    if axis == DATA_UPDATES or not is_from_data.any():
+        return is_from_data if axis == DATA_UPDATES else ~is_from_data
+    is_start_of_steps = (updates == updates[is_from_data].max()) & (not is_from_data.all())
+    return ~is_from_data | is_start_of_steps
 
 
 def _bin_means(x: np.ndarray, y: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -152,7 +170,7 @@ def panels(groups: Sequence[Group]) -> Iterator[Panel]:
         members = {index: group for index, group in enumerate(groups) if group.env in (env, "")}
         runs = [run for group in members.values() for run in group.runs]
         plots = [(measure, axis) for measure in SCORES for axis in AXES]
-        plots += [(measure, "steps") for measure in _level_measures(runs)]
+        plots += [(measure, axis) for measure in _level_measures(runs) for axis in AXES[:2]]
         for measure, axis in plots:
             curves = []
             for index, group in members.items():

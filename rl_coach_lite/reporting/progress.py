@@ -40,11 +40,17 @@ def _describe_level(health: Health) -> str:
     return f"  {health.level}: {', '.join(parts)}"
 
 
+def _place(counters: Counters) -> str:
+    if counters.updates and not counters.steps:
+        return f"update {counters.updates:,}"
+    return f"step {counters.steps:,}"
+
+
 class _Reading(NamedTuple):
     """How far the run had come at one moment."""
 
     time: float
-    steps: int
+    count: int  # of steps, or of updates while it learns from data
 
 
 class ProgressDisplay(Listener):
@@ -62,7 +68,10 @@ class ProgressDisplay(Listener):
 
     def on_start(self, run: RunStart) -> None:
         self._budget = run.budget
-        self._readings.append(_Reading(time.monotonic(), run.steps))
+        self._update_budget = run.update_budget
+        self._counts_updates = run.updates < run.update_budget
+        count = run.updates if self._counts_updates else run.steps
+        self._readings.append(_Reading(time.monotonic(), count))
         if self._console.is_interactive:
             self._live.start()
 
@@ -72,27 +81,34 @@ class ProgressDisplay(Listener):
     def on_health(self, counters: Counters, levels: list[Health]) -> None:
         self._levels = [_describe_level(level) for level in levels]
         if not self._live.is_started:
-            self._print(f"Levels at step {counters.steps:,}:", *self._levels)
+            self._print(f"Levels at {_place(counters)}:", *self._levels)
 
     def on_evaluation(self, counters: Counters, evaluation: Evaluation) -> None:
-        self._print(f"Evaluation at step {counters.steps:,}: {describe(evaluation)}")
+        self._print(f"Evaluation at {_place(counters)}: {describe(evaluation)}")
 
     def on_round(self, counters: Counters) -> None:
         now = time.monotonic()
+        if self._counts_updates and counters.updates >= self._update_budget:
+            self._counts_updates = False
+            self._readings.clear()
+            self._readings.append(_Reading(now, counters.steps))
+        count = counters.updates if self._counts_updates else counters.steps
+        budget = self._update_budget if self._counts_updates else self._budget
+        unit = "updates" if self._counts_updates else "steps"
         oldest = self._readings[0]
-        if now - self._readings[-1].time < self._period or counters.steps == oldest.steps:
+        if now - self._readings[-1].time < self._period or count == oldest.count:
             return
-        self._readings.append(_Reading(now, counters.steps))
-        rate = (counters.steps - oldest.steps) / (now - oldest.time)
-        left = timedelta(seconds=round(max(self._budget - counters.steps, 0) / rate))
-        text = f"{counters.steps:,}/{self._budget:,} steps, {rate:,.0f}/s, {left} left"
+        self._readings.append(_Reading(now, count))
+        rate = (count - oldest.count) / (now - oldest.time)
+        left = timedelta(seconds=round(max(budget - count, 0) / rate))
+        text = f"{count:,}/{budget:,} {unit}, {rate:,.0f}/s, {left} left"
         if self._recent:
             text += f", {describe(Evaluation.of(list(self._recent)))}"
         if not self._live.is_started:
             self._print(text)
             return
         line = Table.grid(padding=(0, 1))
-        line.add_row(ProgressBar(self._budget, counters.steps, width=10), Text(text))
+        line.add_row(ProgressBar(budget, count, width=10), Text(text))
         self._live.update(Group(line, *map(Text, self._levels)), refresh=True)
 
     def close(self) -> None:

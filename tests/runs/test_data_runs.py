@@ -1,5 +1,7 @@
 """Training from logged data: its budget, logs, resumes, and going on in an environment."""
 
+import csv
+import json
 import os
 import shutil
 import signal
@@ -13,6 +15,7 @@ from support import FEW, TINY, bind_tasks, flat, hashes, hierarchy, rows
 import rl_coach_lite as coach
 from rl_coach_lite.checkpoints.reader import checkpoints
 from rl_coach_lite.checkpoints.stores import open_store
+from rl_coach_lite.cli.main import main
 from rl_coach_lite.core.transitions import End
 from rl_coach_lite.extending import Agent, Decision, ReplayMemory, Value
 from rl_coach_lite.runs.data import open_data
@@ -20,7 +23,7 @@ from rl_coach_lite.runs.result import Stopped
 
 
 class Mean(Agent):
-    """Acts with a running mean of logged actions, and notes all that its actor is told."""
+    """Acts with a running mean of logged actions."""
 
     def actor(self, task):
         return MeanActor()
@@ -267,3 +270,31 @@ def test_cloning_learns_from_logs_without_rewards():
     preset = coach.Preset(agent=agent, steps=0, updates=400)
     policy = coach.load(coach.train(preset, data=save("pole.h5", arrays, without=["rewards"])))
     assert np.mean(policy.act(arrays["observations"]) == arrays["actions"]) > 0.9
+
+
+def test_the_command_describes_data_learns_from_it_and_plots_by_updates(capfd):
+    def run(*words):
+        assert main([*words, "--json"]) == 0
+        return json.loads(capfd.readouterr().out)
+
+    Path("logs").mkdir()
+    arrays = play(episodes=3)
+    files = [save("logs/a.npz", arrays), save("logs/b.hdf5", arrays)]
+    found = run("inspect", "logs")
+    assert found == run("inspect", *files)
+    assert (found["episodes"], found["terminated"]) == (6, 6)
+    assert found["steps"] == 2 * len(arrays["actions"]) == 6 * found["returns"]["mean"]
+    assert found["action_space"] == "Discrete(2)"
+    assert main(["inspect", files[0]]) == 0
+    assert "3 terminated" in capfd.readouterr().out
+
+    Path("tiny.py").write_text(
+        "from support import coach, flat\npreset = flat(steps=32, evaluate_every=coach.Steps(100))"
+    )
+    result = run("-p", "tiny.py", "--data", *files, "--updates", "200", "-tb")
+    assert (result["updates"], result["steps"]) == (200, 32)
+    assert run("inspect", result["run"])["data"]["sha256"] == found["sha256"]
+    run("report", result["run"], "-o", "curves.csv")
+    with open("curves.csv") as file:
+        points = [row for row in csv.DictReader(file) if row["measure"] == "evaluation return"]
+    assert [float(row["at"]) for row in points if row["axis"] == "data_updates"] == [100, 200]
