@@ -4,11 +4,13 @@ A `Preset` describes a run. `train` runs it, `build` lets you drive it step by s
 gives its policy. Importing this package does not import TensorFlow.
 """
 
+from rl_coach_lite.agents.bcq.agent import BCQ
 from rl_coach_lite.agents.cloning.agent import BehaviorCloning
 from rl_coach_lite.agents.common.config import ScriptedDemonstrations
 from rl_coach_lite.agents.common.rollout_requests import Rollouts
 from rl_coach_lite.agents.dqn.agent import DQN
 from rl_coach_lite.agents.evolution.agent import EvolutionStrategies
+from rl_coach_lite.agents.iql.agent import IQL
 from rl_coach_lite.agents.piccolo.agent import Dyna, PicCoLO
 from rl_coach_lite.agents.piccolo.oracles import (
     AdversarialOracle,
@@ -65,8 +67,10 @@ from rl_coach_lite.tasks.robot.tricycle import Action
 
 __version__ = VERSION
 __all__ = [
+    "BCQ",
     "DQN",
     "GRU",
+    "IQL",
     "LSTM",
     "SAC",
     "TD3",

@@ -9,7 +9,7 @@ from rl_coach_lite.api.build import build
 from rl_coach_lite.api.evaluate import evaluate
 from rl_coach_lite.api.inspect import inspect
 from rl_coach_lite.api.train import train
-from rl_coach_lite.config.lookup import PresetSource
+from rl_coach_lite.config.lookup import PresetSource, find_preset
 from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.core.errors import CoachError, InputError
 from rl_coach_lite.levels.config import Frozen, Scripted
@@ -26,7 +26,8 @@ def check_conformance(preset: PresetSource, steps: int) -> None:
     It trains the preset twice in a temporary folder, and more often only to explain a failure.
 
     Args:
-        preset: A `Preset`, or the path of a file that defines one.
+        preset: A `Preset`, or the path of a file that defines one. If it has `data`, it needs an
+            environment too, and is also resumed halfway through its `updates`.
         steps: The length of each run. Give few, of which the first half reaches past the heat-up.
 
     Raises:
@@ -35,6 +36,7 @@ def check_conformance(preset: PresetSource, steps: int) -> None:
     """
     with tempfile.TemporaryDirectory() as scratch:
         runs = _Runs(preset, steps, scratch)
+        runs.begin_with_data("mixed")
         with build(preset, steps=steps // 2, experiment_name="mixed", **runs.options) as first_half:
             first_half.improve()
         learned = any(level.updates for level in first_half.level_managers.values())
@@ -70,6 +72,12 @@ class _Runs:
         }
         self._preset = preset
 
+    def begin_with_data(self, name: str) -> None:
+        """Leaves a run halfway through its updates from logged data, if it has any."""
+        if updates := find_preset(self._preset).preset.update_budget:
+            with build(self._preset, steps=self.steps, experiment_name=name, **self.options) as run:
+                run.learn_from_data(updates // 2)
+
     def train(self, name: str, workers: int = 0, half: bool = False) -> TrainResult:
         steps = self.steps // 2 if half else self.steps
         return train(
@@ -81,6 +89,7 @@ def _explain_difference(runs: _Runs, whole: TrainResult) -> str:
     """Why a run that was resumed on a worker differs from `whole`: it tries one cause at a time."""
     if not _same(whole, runs.train("again")):
         return "Two runs with one seed differ. Draw only from the generators that you are given."
+    runs.begin_with_data("resumed")
     runs.train("resumed", half=True)
     if not _same(whole, runs.train("resumed")):
         return (
@@ -107,6 +116,7 @@ def _frozen_copy(config: Preset, source: TrainResult) -> Preset:
         agent=None,
         filters=(),
         helpers=(),
+        data=(),
         steps=FROZEN_STEPS,
         round_steps=FROZEN_STEPS,
     )

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+from logged import play, save, walks
 from support import flat, hierarchy
 from toys import Line
 
@@ -21,6 +22,7 @@ from rl_coach_lite.core.config import to_data
 from rl_coach_lite.environments.batch import describe
 from rl_coach_lite.filters.filters import Filter
 from rl_coach_lite.levels.binding import bind_levels
+from rl_coach_lite.runs.data import open_data
 
 
 def changed(preset, text):
@@ -31,13 +33,19 @@ def changed(preset, text):
 def test_a_preset_survives_json(name):
     found = find_preset(name.swapcase())
     assert rebuild(json.loads(json.dumps(to_data(found.preset))), found.preset) == found.preset
-    assert found.summary and (found.preset.mark or name == "Atari_DQN")  # too long to be scored
+    # Atari is too long to be scored, and the score of a preset for logs depends on the logs.
+    assert found.summary and (found.preset.mark or name == "Atari_DQN" or found.preset.steps == 0)
 
 
 @pytest.mark.parametrize("name", preset_names())
 def test_a_stored_preset_fits_its_task_without_being_named_again(name):
     stored = rebuild(to_data(find_preset(name).preset), None)
-    levels = bind_levels(stored.stack, describe(buildable(stored.env, None, None)))
+    if stored.env.is_given:
+        spec = describe(buildable(stored.env, None, None))
+    else:
+        logs = save("logs.npz", walks() if stored.levels else play(episodes=1))
+        spec = open_data(stored.replace(data=logs), None).spec
+    levels = bind_levels(stored.stack, spec)
     assert [level.name for level in levels] == list(stored.stack)
 
 

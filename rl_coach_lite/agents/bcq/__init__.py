@@ -1,0 +1,1 @@
+"""Discrete batch-constrained Q-learning."""
