@@ -7,7 +7,6 @@ from contextlib import contextmanager
 
 import numpy as np
 
-# Training episodes are seeded below this number and evaluations above it, so none is shared.
 EVALUATION_SEEDS = 2**30
 """The lowest seed of an evaluation's episode. Training's episodes have seeds below it."""
 
