@@ -44,7 +44,7 @@ from rl_coach_lite.runs.active_run import ActiveRun, Started
 from rl_coach_lite.runs.checkpointing import Checkpointer
 from rl_coach_lite.runs.data import SAVER, check_sources_of_experience, open_data, share_data
 from rl_coach_lite.runs.demonstrations import demonstrate
-from rl_coach_lite.runs.feasibility import UntrainedLevels, check_feasible
+from rl_coach_lite.runs.feasibility import UntrainedLevels, check_feasible, check_goals
 from rl_coach_lite.runs.folder import run_folder, write_record
 from rl_coach_lite.runs.limits import check_processes
 from rl_coach_lite.runs.pretrained import PretrainedLevels
@@ -186,9 +186,8 @@ def build(
             if not config.data:
                 start.check_data(None)
             needs_environment = render or dump_gifs or dump_mp4 or apply_stop_condition
-            check_sources_of_experience(
-                config, num_workers > 0 or launcher is None or needs_environment
-            )
+            has_workers = num_workers > 0 or launcher is None
+            check_sources_of_experience(config, has_workers or needs_environment)
 
             viewer = None
             if render or dump_gifs or dump_mp4:
@@ -206,10 +205,11 @@ def build(
                 spec = logged.spec
                 named_preset = named_preset._replace(preset=config)
             assert spec
-            judge = BorrowingJudge(config.env, spec)
+            judge = BorrowingJudge(config.env, spec, has_workers)
             run.cleanup.callback(judge.close)
             controllers = bind_levels(config.stack, replace(spec, judge=judge))
             start.check_fit(spec, len(controllers))
+            check_goals(controllers, spec, judge)
             has_warned = check_feasible(controllers, spec, config)
 
             machine = _prepare_machine(named_preset)
@@ -217,6 +217,7 @@ def build(
                 controllers, config, runner, evaluator, config.env.count, apply_stop_condition
             )
             pretrained.hand_over(loop.levels, start.source_config)
+            pretrained.hand_over_statistics(loop.levels[0], spec)
             logs = Logs(config.env.log_info, has_data=logged is not None)
             other_savers = SaverCollection(
                 user_savers, logs=logs, environment=Value(spec.to_data())

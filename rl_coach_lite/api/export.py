@@ -12,7 +12,12 @@ from rl_coach_lite.checkpoints.stores import FolderStore
 from rl_coach_lite.config.lookup import PresetSource
 from rl_coach_lite.core import codec
 from rl_coach_lite.core.errors import FormatError, InputError
-from rl_coach_lite.environments.statistics import PREFIX, statistics_in, warn_outside_a_run
+from rl_coach_lite.environments.statistics import (
+    PREFIX,
+    observation_wrappers,
+    statistics_in,
+    warn_outside_a_run,
+)
 from rl_coach_lite.export.bundle import MANIFEST, bundle
 from rl_coach_lite.runs.sources import RunSource, first_contact
 from rl_coach_lite.runs.trained import Trained
@@ -47,6 +52,8 @@ def export_policy(
         about["wrapper_statistics"] = {
             key.removeprefix(PREFIX): value.tolist() for key, value in statistics.items()
         }
+    if wrappers := observation_wrappers(trained.spec.wrapper_statistics):
+        about["normalized_by"] = wrappers
     files = bundle(trained.config.stack, trained.spec, trained.weights, only, **about)
     folder = FolderStore(Path(output).expanduser())
     with first_contact():

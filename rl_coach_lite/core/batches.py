@@ -12,11 +12,11 @@ from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.observations import Field, ObservationLayout
 
 
-def is_batch(observation: Any, layout: ObservationLayout) -> bool:
-    """Whether this is a batch of two or more observations, going by its first leaf's shape."""
+def is_batch(observation: Any, layout: ObservationLayout, fewest_rows: int) -> bool:
+    """Whether this is a batch of at least `fewest_rows`, going by its first leaf's shape."""
     field = (layout.fields or layout.images)[0]
     shape = _shape(observation, field)
-    return bool(shape) and shape[0] > 1 and shape[1:] == field.space.shape
+    return bool(shape) and shape[0] >= fewest_rows and shape[1:] == field.space.shape
 
 
 def split_observations(batch: Any, layout: ObservationLayout) -> list[Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePath
 from types import UnionType
 from typing import (
@@ -38,6 +39,7 @@ class AbsentMeans:
 
     A stored config that lacks the setting is read as if it had `value`. A run that is continued
     from such a config keeps `value` for as long as its preset leaves the setting at the default.
+    A new run from the weights alone keeps it only if the setting is also `FixedOnResume`.
 
     Args:
         value: The setting's value in runs that did not record it.
@@ -302,34 +304,36 @@ def _earlier_meanings(kind: type[Config]) -> dict[str, Any]:
     return {name: marker.value for name, marker in markers.items() if marker}
 
 
-def keep_earlier_meanings(config: Any, stored: Any) -> Any:
+def keep_earlier_meanings(config: Any, stored: Any, only_fixed: bool = False) -> Any:
     """`config`, with the value of `AbsentMeans` wherever the stored run had it.
 
-    Only settings that `config` leaves at their defaults are changed.
+    Only settings that `config` leaves at their defaults are changed. With `only_fixed`, they must
+    be `FixedOnResume` too, as those are that give stored networks their meaning.
     """
     if not isinstance(stored, dict):
         return config
     if isinstance(config, Config):
-        changes = _settings_to_keep(config, stored)
+        changes = _settings_to_keep(config, stored, only_fixed)
         return config.replace(**changes) if changes else config
+    keep = partial(keep_earlier_meanings, only_fixed=only_fixed)
     if isinstance(config, dict):
-        kept = {key: keep_earlier_meanings(item, stored.get(key)) for key, item in config.items()}
+        kept = {key: keep(item, stored.get(key)) for key, item in config.items()}
         unchanged = all(kept[key] is config[key] for key in config)
         return config if unchanged else kept
     if isinstance(config, tuple) and len(config) == len(stored.get("$tuple", ())):
-        items = tuple(map(keep_earlier_meanings, config, stored.get("$tuple", ())))
+        items = tuple(map(keep, config, stored.get("$tuple", ())))
         unchanged = all(new is old for new, old in zip(items, config, strict=True))
         return config if unchanged else items
     return config
 
 
-def _settings_to_keep(config: Config, stored: dict[str, Any]) -> dict[str, Any]:
+def _settings_to_keep(config: Config, stored: dict[str, Any], only_fixed: bool) -> dict[str, Any]:
     kind = type(config)
     earlier = _earlier_meanings(kind)
     changes = {}
     for name, value in config:
-        kept = keep_earlier_meanings(value, stored.get(name))
-        if name in earlier:
+        kept = keep_earlier_meanings(value, stored.get(name), only_fixed)
+        if name in earlier and (not only_fixed or marker_of(kind, name, FixedOnResume)):
             # Once such a run has been resumed, its checkpoints record the earlier value.
             stored_has_it = name not in stored or stored[name] == to_data(earlier[name])
             if stored_has_it and to_data(value) == _default_data(kind, name):

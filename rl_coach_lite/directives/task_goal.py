@@ -15,6 +15,8 @@ from rl_coach_lite.directives.goals import CHANGES_REWARDS, Goal, GoalOutcome, P
 from rl_coach_lite.environments.goal_contract import ACHIEVED, DESIRED, Verdicts
 from rl_coach_lite.environments.spec import Spec
 
+REGION_SLACK = 1.05  # a tolerance may be this many times the probed region, which is not exact
+
 
 class TaskGoal(Goal):
     """The goal that the environment sets, as the directive of the top level.
@@ -34,7 +36,7 @@ class TaskGoal(Goal):
         """Refuses settings that contradict each other."""
         if not self.ends_when_reached:
             raise ValueError("ends_when_reached is for subgoals")
-        if self.pay == "environment" and not self._is_the_environments_goal:
+        if self.pay == "environment" and not self.is_the_environments_goal:
             raise ValueError(f'pay="environment" is for the goal in {ACHIEVED} and {DESIRED}')
 
     @property
@@ -42,10 +44,11 @@ class TaskGoal(Goal):
         """Whether `compute_reward` has the last word on the level's rewards."""
         if self.pay == "environment":
             return True
-        return self._is_the_environments_goal and self.tolerance is None and not self.assume_ball
+        return self.is_the_environments_goal and self.tolerance is None and not self.assume_ball
 
     @property
-    def _is_the_environments_goal(self) -> bool:
+    def is_the_environments_goal(self) -> bool:
+        """Whether it is the goal that `compute_reward` is about."""
         return self.achieved == ACHIEVED and self.desired == DESIRED
 
     def is_judged_in(self, spec: Spec) -> bool:
@@ -99,6 +102,16 @@ class TaskGoalRule(PointRule):
             return None
         solved = reached * np.uint8(End.REACHED | End.SUCCEEDED)
         return solved | moved.any(1) * np.uint8(End.INTERRUPTED)
+
+    def exceeds_goal_region(self, spec: Spec) -> bool:
+        """Whether the level is rewarded for points that `compute_reward` is known to reject."""
+        goal = self.goal
+        assert isinstance(goal, TaskGoal)
+        if goal.is_judged_in(spec) or not goal.is_the_environments_goal:
+            return False
+        if spec.goal_region is None or spec.goal_region.half_widths is None:
+            return False
+        return bool((self.tolerance > REGION_SLACK * np.array(spec.goal_region.half_widths)).any())
 
 
 class JudgedGoalRule(TaskGoalRule):

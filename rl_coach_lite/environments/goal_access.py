@@ -14,10 +14,11 @@ from rl_coach_lite.environments.spec import Spec
 class BorrowingJudge:
     """A `Judge` that asks any instance of the environment that is open in this process.
 
-    If there is none, because workers have them all, it opens one of its own until `close`.
+    If there is none, as when workers have them all, it opens one of its own until `close`.
     """
 
-    def __init__(self, config: Env, spec: Spec) -> None:
+    def __init__(self, config: Env, spec: Spec, has_workers: bool = False) -> None:
+        self._has_workers = has_workers
         self._config = config
         self._spec = spec
         self._own: Instance | None = None
@@ -26,7 +27,19 @@ class BorrowingJudge:
         """The environment's verdicts on some goals."""
         instance = self._own or self._borrow() or self._open()
         verdicts: Verdicts = instance.simulator.judge_goals(achieved, desired, info)
+        if self._config.per_slot_arguments:
+            self.close()  # it has the arguments of the evaluation environment, which needs them
         return verdicts
+
+    def require_access(self) -> None:
+        """Refuses an environment whose only instances are those that the workers hold."""
+        config = self._config
+        if self._has_workers and (config.single_instance or config.per_slot_arguments):
+            raise InputError(
+                f"Learning needs the compute_reward of {config.name}, but workers hold its "
+                "instances, and the trainer cannot open another. Run without workers, or give "
+                "TaskGoal a tolerance to learn from in its place."
+            )
 
     def close(self) -> None:
         """Closes its own instance, if it has opened one."""
@@ -42,14 +55,8 @@ class BorrowingJudge:
         return None
 
     def _open(self) -> Instance:
-        config = self._config
-        if config.single_instance or config.per_slot_arguments:
-            raise InputError(
-                f"Learning needs the compute_reward of {config.name}, but workers hold its "
-                "instances, and the trainer cannot open another. Run without workers, or give "
-                "TaskGoal a tolerance to learn from in its place."
-            )
+        self.require_access()
         # Without a spec it is reset and stepped once, as it was when it was probed.
-        self._own = acquire(config, EVALUATION, None, is_training=False)
+        self._own = acquire(self._config, EVALUATION, None, is_training=False)
         self._own.simulator.adopt_goals(self._spec)
         return self._own

@@ -1,14 +1,18 @@
 """Opens and closes simulators. One that exists only once is lent to evaluations, not rebuilt."""
 
+import inspect
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
 from rl_coach_lite.core.errors import RemoteError
 from rl_coach_lite.core.jobs import EVALUATION
+from rl_coach_lite.core.loading import load_module
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.external import ExternalSimulator
 from rl_coach_lite.environments.instances import OPEN, Instance, InUseError
+from rl_coach_lite.environments.layers import layers
 from rl_coach_lite.environments.simulator import Simulator
 from rl_coach_lite.environments.spec import Spec
 
@@ -53,15 +57,37 @@ def release(instance: Instance, is_training: bool) -> None:
 
 @contextmanager
 def kept_open(config: Env) -> Iterator[None]:
-    """Holds a `single_instance` open, so that everything within the block uses one connection."""
-    if not config.single_instance:
+    """Holds a simulator that exists once open, so that the whole block uses one connection.
+
+    That is a `single_instance`, or an object that the factory did not make, as in `lambda: robot`.
+    Closing such an object after the trial step would leave the run with a dead connection.
+    """
+    existing = _environments_named_by(config.source)
+    if not (config.single_instance or existing):
         yield
         return
-    instance = acquire(config, EVALUATION, None, is_training=False)
-    try:
+    with ExitStack() as held:
+        instance = acquire(config, EVALUATION, None, is_training=False)
+        held.callback(release, instance, is_training=False)
+        is_reused = any(instance.innermost is env for env in existing)
+        if not (config.single_instance or is_reused):
+            held.close()
         yield
-    finally:
-        release(instance, is_training=False)
+
+
+def _environments_named_by(source: Any) -> list[Any]:
+    """The simulators that exist already, and that a factory function's code refers to."""
+    if isinstance(source, str) and ".py:" in source:
+        path, _, name = source.rpartition(":")
+        source = getattr(load_module(path), name, None)
+    if not inspect.isfunction(source):
+        return []
+    names = inspect.getclosurevars(source)
+    found = []
+    for value in (*names.nonlocals.values(), *names.globals.values()):
+        if hasattr(type(value), "step") and hasattr(type(value), "reset"):
+            found.append(layers(value)[-1])
+    return found
 
 
 def _open(config: Env, number: int, spec: Spec | None) -> Instance:

@@ -19,6 +19,11 @@ from rl_coach_lite.environments.layers import layers
 log = logging.getLogger(__name__)
 PREFIX = "wrappers/"  # of their keys among the top level's weights
 _COUNT = re.compile(r"count|^_*(n|t|steps|samples)$|^_*(n|num)_", re.IGNORECASE)
+# In a wrapper of observations, these names too are taken for statistics.
+_MEASURE = re.compile(
+    r"mean|(^|_)(mu|avg|average|ema|sum|var|std|min|max|minimum|maximum|lo|hi|low|high)s?($|_)",
+    re.IGNORECASE,
+)
 _REWARD = re.compile(r"reward|return|\b_*re[tw]_", re.IGNORECASE)
 _ADVICE = "A filter needs none of this: replace the wrapper by filters=[NormalizeObservation()]."
 
@@ -29,6 +34,7 @@ class _Holder(NamedTuple):
     name: str
     value: Any
     inside: Any  # the environment that its layer wraps; None for the simulator itself
+    changes_observations: bool  # its layer is an `ObservationWrapper`, of Gymnasium or of gym
 
 
 def _holders(env: Any) -> Iterator[_Holder]:
@@ -39,14 +45,15 @@ def _holders(env: Any) -> Iterator[_Holder]:
         kind = type(layer).__name__
         name = f"{kind}#{kinds.count(kind) + 1}" if kind in kinds else kind
         kinds.append(kind)
+        observes = inside is not None and hasattr(type(layer), "observation")
         if inside is not None:
-            yield _Holder(name, layer, inside)
+            yield _Holder(name, layer, inside, observes)
         for attribute, value in getattr(layer, "__dict__", {}).items():
             if isinstance(value, dict):
                 for key, item in value.items():
-                    yield _Holder(f"{name}.{attribute}.{key}", item, inside)
+                    yield _Holder(f"{name}.{attribute}.{key}", item, inside, observes)
             elif not any(value is other for other in stack):
-                yield _Holder(f"{name}.{attribute}", value, inside)
+                yield _Holder(f"{name}.{attribute}", value, inside, observes)
 
 
 def _numbers(holder: Any) -> Weights:
@@ -61,14 +68,16 @@ def _numbers(holder: Any) -> Weights:
 
 
 def read_candidates(env: Any) -> dict[str, Weights]:
-    """The numbers of everything in `env` that has a mean, to be compared by `find_running`."""
+    """The numbers of all that may be a statistic in `env`, to be compared by `find_running`."""
     found = {}
     for holder in _holders(env):
         numbers = _numbers(holder.value)
         has_mean = any("mean" in str(name).lower() for name in numbers)
         has_count = any(_COUNT.search(str(name)) for name in numbers)
         # Much of a simulator's own state has a mean without being a statistic.
-        if has_mean and (holder.inside is not None or has_count):
+        is_running_mean = has_mean and (holder.inside is not None or has_count)
+        has_measure = any(_MEASURE.search(str(name)) for name in numbers)
+        if is_running_mean or (holder.changes_observations and has_measure):
             found[holder.name] = numbers
     return found
 
@@ -81,7 +90,7 @@ def find_running(before: Mapping[str, Weights], after: Mapping[str, Weights]) ->
         changed = [key for key in numbers if not np.array_equal(earlier.get(key, ()), numbers[key])]
         # A wrapper may count steps for any reason, but an object beside a mean counts samples.
         counted = "." in name and any(_COUNT.search(key) for key in changed)
-        if counted or any("mean" in key.lower() for key in changed):
+        if counted or any(_MEASURE.search(key) for key in changed):
             running.append(name)
     return tuple(running)
 
@@ -145,6 +154,18 @@ class WrapperStatistics:
         if not self._names:
             return []
         return [holder for holder in _holders(self._env) if holder.name in self._names]
+
+
+def restore_wrappers(env: Any, names: Sequence[str], weights: Weights) -> None:
+    """Fills the wrappers of a user's environment, or those of each row of a `SyncVectorEnv`."""
+    rows = getattr(layers(env)[-1], "envs", None)
+    is_wrapped_whole = any(holder.name in names for holder in _holders(env))
+    if is_wrapped_whole or not isinstance(rows, list):
+        rows = [env]
+    for row in rows:
+        statistics = WrapperStatistics(row, names)
+        statistics.require_all()
+        statistics.load(weights)
 
 
 def is_of_rewards(name: str) -> bool:

@@ -7,6 +7,7 @@ Example:
 """
 
 import json
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -81,6 +82,12 @@ class OnnxPolicy:
         self.manifest = json.loads(Path(folder, "policy.json").read_bytes())
         if self.manifest["version"] != VERSION:
             raise ValueError("Use the onnx_policy.py that came with this policy.json.")
+        if self.manifest.get("normalized_by"):
+            warnings.warn(
+                f"This policy takes observations that {self.manifest['normalized_by']} has "
+                'normalised. Apply the "wrapper_statistics" of policy.json before `act`.',
+                stacklevel=2,
+            )
         self.levels = [OnnxLevel(Path(folder), entry) for entry in self.manifest["levels"]]
         self._goal: Tensors = {}  # if the environment gives it in `info`
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.vector import VectorEnv
 
 from rl_coach_lite.core.batches import is_batch, split_infos, split_observations
 from rl_coach_lite.core.errors import InputError, unknown
@@ -14,7 +15,7 @@ from rl_coach_lite.core.spaces import assemble
 from rl_coach_lite.environments.fed import FedEnvironment
 from rl_coach_lite.environments.masks import MASK_METHOD
 from rl_coach_lite.environments.spec import Spec
-from rl_coach_lite.environments.statistics import WrapperStatistics, statistics_in
+from rl_coach_lite.environments.statistics import restore_wrappers, statistics_in
 from rl_coach_lite.levels.binding import bind_levels, naming
 from rl_coach_lite.levels.config import Level
 from rl_coach_lite.levels.controllers import Controller
@@ -112,14 +113,14 @@ class Policy:
             info: The environment's, or for a batch the vector environment's or a list. It is read
                 only for an action mask, and for a goal, which is kept until the next `reset`.
             batched: Whether `observation` is a batch. By default its shape tells, and a batch of
-                one row counts as a single observation.
+                one row counts as a single observation, unless the last call was given a batch.
 
         Raises:
             InputError: The observation does not fit its space, or a mask or a goal is missing.
         """
         layout = self._given_layout
         if batched is None:
-            batched = is_batch(observation, layout)
+            batched = is_batch(observation, layout, fewest_rows=1 if self._is_batched else 2)
         if batched:
             observations = split_observations(observation, layout)
             infos = split_infos(info, self._info_keys, len(observations))
@@ -156,18 +157,17 @@ class Policy:
         levels = [level for level in self._stack.levels if level.rule.width]
         return {level.name: level.directive[rows].copy() for level in levels}
 
-    def restore_wrappers(self, env: gymnasium.Env[Any, Any]) -> None:
+    def restore_wrappers(self, env: gymnasium.Env[Any, Any] | VectorEnv[Any, Any, Any]) -> None:
         """Gives wrappers such as Gymnasium's `NormalizeObservation` the statistics of training.
 
         Args:
-            env: A new environment, with the wrappers that the policy was trained behind.
+            env: A new environment, with the wrappers that the policy was trained behind. In a
+                vector environment they may lie around it, or around each row of a `SyncVectorEnv`.
 
         Raises:
             InputError: It lacks a wrapper that normalised the observations in training.
         """
-        statistics = WrapperStatistics(env, self._spec.wrapper_statistics)
-        statistics.require_all()
-        statistics.load(self._wrapper_statistics)
+        restore_wrappers(env, self._spec.wrapper_statistics, self._wrapper_statistics)
 
     def as_env(self, level: str | int, env: gymnasium.Env[Any, Any]) -> LevelEnv:
         """A level and those below it as an environment, whose action is the level's directive.

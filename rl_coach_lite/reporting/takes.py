@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rl_coach_lite.core.errors import InputError
+from rl_coach_lite.core.errors import CoachError, InputError
 from rl_coach_lite.core.jobs import Episode, Job
 from rl_coach_lite.core.transitions import End
 from rl_coach_lite.datasets.demonstrations import Demonstration
@@ -171,6 +171,14 @@ class TakeFolder:
 
     def add(self, take: Take) -> None:
         """Saves `take` under the next free number."""
+        try:
+            self._save(take)
+        except OSError as error:
+            raise CoachError(
+                f"A take cannot be saved in {self._folder}: {error.strerror}."
+            ) from None
+
+    def _save(self, take: Take) -> None:
         while (path := self._folder / f"take-{self._number:03}.gif").exists():
             self._number += 1
         take.save(path)

@@ -99,7 +99,9 @@ def write_video(path: Path, frames: Any, fps: float) -> None:
         raise InputError(f"{path} must end in .gif or .mp4.")
     path.parent.mkdir(parents=True, exist_ok=True)
     if suffix == ".gif":
-        imageio.mimwrite(path, frames, duration=1000 / min(fps, FASTEST_GIF), loop=0)
+        # In memory first, since imageio prints a traceback of its own when a write fails.
+        duration = 1000 / min(fps, FASTEST_GIF)
+        path.write_bytes(imageio.mimwrite("<bytes>", frames, "GIF", duration=duration, loop=0))
     else:
         _need_ffmpeg()
         # H.264 needs even sides.

@@ -4,11 +4,15 @@ import logging
 import math
 from collections.abc import Iterator, Sequence
 
-from rl_coach_lite.agents.common.config import NetworkAgent
+from rl_coach_lite.agents.common.config import Agent, NetworkAgent
 from rl_coach_lite.agents.common.workload import FLOAT_BYTES, Workload
 from rl_coach_lite.config.preset import Preset
+from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.schedules import Steps
+from rl_coach_lite.directives.task_goal import JudgedGoalRule, TaskGoalRule
+from rl_coach_lite.environments.goal_access import BorrowingJudge
 from rl_coach_lite.environments.spec import Spec
+from rl_coach_lite.environments.statistics import observation_wrappers
 from rl_coach_lite.graph.events import Listener
 from rl_coach_lite.graph.loop import TrainingLoop, heatup_of, round_steps_of
 from rl_coach_lite.levels.composite import CompositeController
@@ -32,7 +36,7 @@ def check_feasible(controllers: Sequence[Controller], spec: Spec, preset: Preset
     agents = [controller.agent for controller in learners]
     heatup = heatup_of(preset, agents)
     round_size = 1
-    if all(getattr(agent, "has_ordinary_rounds", True) for agent in agents):
+    if all(_has_ordinary_rounds(agent) for agent in agents):
         steps_per_environment = math.ceil(round_steps_of(preset, agents) / preset.env.count)
         round_size = preset.slots * preset.env.count * steps_per_environment
     steps = _round_up(preset.steps, round_size)
@@ -75,6 +79,34 @@ def check_feasible(controllers: Sequence[Controller], spec: Spec, preset: Preset
     return warned
 
 
+def check_goals(controllers: Sequence[Controller], spec: Spec, judge: BorrowingJudge) -> None:
+    """Refuses a level that cannot get its goal's rewards, and warns of one that gets wrong ones."""
+    for learner in _learners(controllers):
+        rule = learner.rule
+        if not isinstance(rule, TaskGoalRule):
+            continue
+        agent = learner.agent
+        learns_here = isinstance(agent, NetworkAgent) and _has_ordinary_rounds(agent)
+        if learns_here and isinstance(rule, JudgedGoalRule):
+            judge.require_access()
+        if rule.exceeds_goal_region(spec):
+            assert spec.goal_region
+            log.warning(
+                "The tolerance of level %r reaches further than the goal of %s, whose reach along "
+                "its axes is %s. So the level is rewarded where the task is not solved. Leave out "
+                "the tolerance, and compute_reward decides.",
+                learner.name,
+                spec.name,
+                spec.goal_region.half_widths,
+            )
+        if spec.info_goal and (wrappers := observation_wrappers(spec.wrapper_statistics)):
+            raise InputError(
+                f"Level {learner.name!r} seeks the goal in info[{spec.info_goal.key!r}], but "
+                f"{wrappers} rescales the observations that it is compared with. Replace the "
+                "wrapper by filters=[NormalizeObservation()]."
+            )
+
+
 class UntrainedLevels(Listener):
     """Warns at the end of the budget of networks that never got an update.
 
@@ -96,6 +128,11 @@ class UntrainedLevels(Listener):
                     "Raise --steps, or lower heatup, its update_every or its batch_size.",
                     level.name,
                 )
+
+
+def _has_ordinary_rounds(agent: Agent) -> bool:
+    """False for an agent that learns from its rollout requests alone, as evolution does."""
+    return getattr(agent, "has_ordinary_rounds", True)
 
 
 def _round_up(steps: int, round_size: int) -> int:

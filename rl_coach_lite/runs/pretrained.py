@@ -12,6 +12,7 @@ from rl_coach_lite.directives.goals import Goal, default_tolerance
 from rl_coach_lite.directives.subgoals import AbsoluteGoal
 from rl_coach_lite.directives.task_goal import TaskGoal
 from rl_coach_lite.environments.spec import Spec
+from rl_coach_lite.environments.statistics import statistics_in, warn_of_absent_wrappers
 from rl_coach_lite.graph.composite_trainer import CompositeTrainer
 from rl_coach_lite.graph.level_trainer import LevelTrainer
 from rl_coach_lite.levels.binding import naming
@@ -40,6 +41,7 @@ class _FetchedLevel(NamedTuple):
     networks: State
     observes: tuple[str, ...]  # what `observes=None` stood for in that run
     spec: Spec  # the environment of that run
+    wrapper_statistics: Weights  # of that environment
 
 
 class PretrainedLevels:
@@ -90,6 +92,13 @@ class PretrainedLevels:
             tuned_there = is_kind(theirs, FineTuned) and theirs["source"] == fetched.source
             trainer.pinned = trainer.controller.binding.frozen or not tuned_there
 
+    def hand_over_statistics(self, top: LevelTrainer, spec: Spec) -> None:
+        """Lets the environment's wrappers start as the highest fetched level knew them."""
+        for fetched in self._fetched.values():
+            warn_of_absent_wrappers(fetched.spec.wrapper_statistics, spec.wrapper_statistics)
+            if spec.wrapper_statistics and not top.wrapper_statistics:
+                top.wrapper_statistics = fetched.wrapper_statistics
+
     def _completed(self, name: str, level: Level, has_level_above: bool) -> Level:
         """The level, with `brought` filled in for its pretrained agent or members."""
         agent = level.agent
@@ -133,6 +142,7 @@ def _fetch(agent: Pretrained) -> _FetchedLevel:
         networks=networks,
         observes=_default_observes(spec, top=settled(next(iter(stack.values())))),
         spec=spec,
+        wrapper_statistics=statistics_in(policy.weights[0]),
     )
 
 

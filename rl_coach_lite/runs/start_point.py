@@ -15,7 +15,7 @@ from rl_coach_lite.core.config import differences, from_data, keep_earlier_meani
 from rl_coach_lite.core.errors import FormatError, InputError, NewerFormatError
 from rl_coach_lite.core.protocols import State
 from rl_coach_lite.environments.spec import Spec
-from rl_coach_lite.environments.statistics import statistics_in
+from rl_coach_lite.environments.statistics import statistics_in, warn_of_absent_wrappers
 from rl_coach_lite.graph.loop import TrainingLoop
 from rl_coach_lite.runs.changes import check_changes, describe_change, report_changes
 from rl_coach_lite.runs.data import SAVER, check_same_data
@@ -101,10 +101,7 @@ class StartPoint:
 
     def adopt(self, preset: Preset, workers: int) -> Preset:
         """Settles the preset's seed and slots, and refuses changes that the state cannot take."""
-        mask_method = preset.env.mask_method
-        preset = keep_earlier_meanings(preset, self.source_config)
-        if self._weights_only:  # a mask shapes stored transitions, but no network
-            preset = preset.replace(env=preset.env.replace(mask_method=mask_method))
+        preset = keep_earlier_meanings(preset, self.source_config, only_fixed=self._weights_only)
         preset = self._with_settings_from_data(preset)
         continued = self._continued
         slots = max(preset.slots, workers)
@@ -152,6 +149,7 @@ class StartPoint:
         stored = Spec.from_data(self._head.states["environment"])
         if mismatch := stored.mismatch(spec, may_gain_mask=self._weights_only):
             raise InputError(f"The checkpoint does not fit: {mismatch}.")
+        warn_of_absent_wrappers(stored.wrapper_statistics, spec.wrapper_statistics)
         if stored.goal_info != spec.goal_info and not self._weights_only:
             raise InputError(
                 "The stored transitions do not hold the values of info that compute_reward needs "
@@ -249,7 +247,8 @@ class StartPoint:
         for level, weights, networks in zip(loop.levels, policy.weights, all_networks, strict=True):
             if not level.pinned:
                 level.take(weights, networks)
-        loop.levels[0].wrapper_statistics = statistics_in(policy.weights[0])
+        if statistics := statistics_in(policy.weights[0]):
+            loop.levels[0].wrapper_statistics = statistics
         loop.counters.random_heatup = False
         log.info("Starting from the networks and filters of step %d.", policy.steps)
         return policy.loaded

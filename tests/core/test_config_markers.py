@@ -7,6 +7,7 @@ import pytest
 from rl_coach_lite.core.config import (
     AbsentMeans,
     Config,
+    FixedOnResume,
     differences,
     from_data,
     keep_earlier_meanings,
@@ -54,6 +55,15 @@ def test_a_resume_keeps_the_earlier_meaning_unless_the_preset_chooses_another():
     assert to_data(resumed_again) == to_data(resumed)
     assert keep_earlier_meanings(whole(scaling="mine"), stored).parts["a"][0].scaling == "mine"
     assert keep_earlier_meanings(whole(), to_data(whole())).parts["a"][0].scaling == "new"
+
+
+def test_weights_alone_keep_only_the_earlier_meanings_that_shape_them():
+    class Network(Part):
+        inputs: Annotated[str, AbsentMeans("old"), FixedOnResume("it shapes the network")] = "new"
+
+    kept = keep_earlier_meanings({"a": (Network(),)}, {"a": {"$tuple": [{}]}}, only_fixed=True)
+    assert kept["a"][0].inputs == "old"
+    assert kept["a"][0].scaling == "new"
 
 
 class Switches(Config):

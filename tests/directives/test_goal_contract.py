@@ -19,10 +19,12 @@ from rl_coach_lite.core.jobs import Job, Phase
 from rl_coach_lite.core.kept_info import InfoLayout, values_to_keep
 from rl_coach_lite.core.transitions import End
 from rl_coach_lite.environments.goal_access import BorrowingJudge
+from rl_coach_lite.environments.instances import OPEN
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.export.onnx_policy import OnnxPolicy
 from rl_coach_lite.extending import check_conformance
 from rl_coach_lite.levels.binding import bind_levels
+from rl_coach_lite.runs.feasibility import check_goals
 
 PLANE = spaces.Box(-1, 1, (2,))
 DISCOUNT = 0.9
@@ -359,6 +361,22 @@ def test_it_is_the_same_run_with_workers_or_one_instance_and_acts_without_the_en
 
 def test_a_trainer_never_opens_a_single_instance_that_a_worker_holds():
     env = coach.Env(source=Effortful, single_instance=True)
-    judge = BorrowingJudge(env, check_environment(env, levels_for(), 0))
     with pytest.raises(coach.InputError, match="Run without workers"):
-        judge(None, None, None)
+        coach.build(coach.Preset(env=env, levels=levels_for(), steps=128), num_workers=1)
+
+
+def test_without_workers_a_judge_borrows_the_evaluations_arguments_for_one_call():
+    env = coach.Env(source=lambda port: Jumps(box), args={"port": coach.PerSlot(first=1)})
+    judge = BorrowingJudge(env, check_environment(env, levels_for(), 0))
+    open_before = set(OPEN)
+    goals = np.zeros((1, 2), np.float32)
+    assert judge(goals, goals, np.zeros((1, 0))).reached.all()
+    assert set(OPEN) <= open_before
+
+
+@pytest.mark.parametrize(("tolerance", "is_too_wide"), [(0.9, True), (0.01, False), (None, False)])
+def test_a_tolerance_beyond_the_goals_region_is_warned_of(tolerance, is_too_wide, caplog):
+    levels = levels_for(coach.TaskGoal(tolerance=tolerance))
+    spec = check_environment(coach.Env(source=lambda: Jumps(box)), levels, 0)
+    check_goals(bind_levels(levels, spec), spec, BorrowingJudge(coach.Env(source=Jumps), spec))
+    assert ("reaches further than the goal" in caplog.text) == is_too_wide

@@ -1,5 +1,6 @@
 """A simulator that exists only once is lent to evaluations, and refused to all else."""
 
+import copy
 from pathlib import Path
 
 import gymnasium
@@ -112,6 +113,26 @@ def test_an_undeclared_one_is_found_out(kind, caplog):
         with pytest.raises(coach.InputError, match="only one instance"):
             coach.train(several)
         assert events()[-1] == "close"
+
+
+def test_an_object_that_the_factory_did_not_make_is_closed_only_at_the_end():
+    rig = Rig()
+    coach.train(preset(lambda: gymnasium.wrappers.TimeLimit(rig, 50)))
+    assert events() == ["open", "close"]
+
+
+def test_so_is_one_that_a_file_holds():
+    Path("held_rig.py").write_text(
+        f"from {__name__} import Rig\nRIG = Rig()\ndef connect():\n    return RIG\n"
+    )
+    coach.train(preset("held_rig.py:connect"))
+    assert events() == ["open", "close"]
+
+
+def test_a_factory_may_copy_an_object_that_exists(caplog):
+    template = Rig(exclusive=False)
+    coach.train(preset(coach.Env(source=lambda: copy.copy(template), count=2)))
+    assert not caplog.messages
 
 
 def test_one_in_a_process_of_its_own_is_found_out_too(caplog):

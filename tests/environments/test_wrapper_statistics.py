@@ -7,7 +7,9 @@ from gymnasium import spaces, wrappers
 from support import TINY, rows
 
 import rl_coach_lite as coach
+from rl_coach_lite.api.export import export_policy
 from rl_coach_lite.environments.batch import describe
+from rl_coach_lite.export.onnx_policy import OnnxPolicy
 from rl_coach_lite.runs.trained import Trained
 
 LENGTH = 5
@@ -48,6 +50,21 @@ class Centre(gymnasium.ObservationWrapper):
         return np.float32(observation - self.running_mean)
 
 
+class Midrange(gymnasium.ObservationWrapper):
+    """Keeps the extremes, and no mean."""
+
+    def __init__(self, env):
+        super().__init__(env)
+        self.observation_space = spaces.Box(-np.inf, np.inf, (1,))
+        self.obs_min = np.full(1, np.inf)
+        self.obs_max = np.full(1, -np.inf)
+
+    def observation(self, observation):
+        self.obs_min = np.minimum(self.obs_min, observation)
+        self.obs_max = np.maximum(self.obs_max, observation)
+        return np.float32(observation - (self.obs_min + self.obs_max) / 2)
+
+
 def usual_stack():
     env = wrappers.NormalizeObservation(Gauge())
     env = wrappers.TransformObservation(env, lambda x: x.clip(-10, 10), env.observation_space)
@@ -79,9 +96,10 @@ def preset(env):
         (usual_stack, 1),
         (coach.Env(source=usual_stack, own_process=True), 0),
         (lambda: Centre(Gauge()), 0),
+        (lambda: Midrange(Gauge()), 0),
         (old_gym_stack, 0),
     ],
-    ids=["gymnasium", "worker", "own process", "look-alike", "gym"],
+    ids=["gymnasium", "worker", "own process", "look-alike", "extremes", "gym"],
 )
 def test_every_evaluation_starts_from_the_statistics_of_training(env, workers, caplog):
     config = preset(env)
@@ -142,3 +160,45 @@ def test_a_loaded_policy_says_that_it_needs_them_and_hands_them_over(caplog):
         policy.restore_wrappers(Gauge())
     coach.evaluate(run, preset=config, env=Gauge, episodes=1)
     assert "no wrapper keeps such statistics here" in caplog.text
+
+
+def test_a_vector_environment_gets_them_in_each_row_or_as_a_whole():
+    policy = coach.load(coach.train(preset(usual_stack)))
+    in_each_row = gymnasium.vector.SyncVectorEnv([usual_stack] * 3)
+    as_a_whole = wrappers.vector.NormalizeObservation(gymnasium.vector.SyncVectorEnv([Gauge] * 3))
+    for env in (in_each_row, as_a_whole):
+        policy.restore_wrappers(env)
+        observations, _ = env.reset(seed=[0, 0, 0])
+        assert policy.act(observations).tolist() == [1, 1, 1]
+
+
+def test_weights_that_go_elsewhere_take_the_statistics_along_or_warn(caplog):
+    untrained = {"heatup": coach.Steps(10**6), "eval_episodes": 0}
+    config = preset(usual_stack).replace(agent=coach.DQN(**TINY), **untrained)
+    source = coach.train(config)
+    frozen = coach.Frozen(source=source)
+    below = coach.Level(agent={"gauge": frozen}, directive=coach.Skill(), steps_limit=2)
+    levels = {"top": coach.Level(agent=coach.DQN(**TINY)), "below": below}
+    with coach.build(config.replace(agent=None, levels=levels)) as graph:
+        mean = graph.level_managers["top"].weights["wrappers/NormalizeObservation.obs_rms/mean"]
+    assert mean == pytest.approx(100, abs=5)
+
+    for agent, start in [(frozen, {}), (config.agent, {"restore": source, "weights_only": True})]:
+        caplog.clear()
+        coach.build(config.replace(env=Gauge, agent=agent), **start).close()
+        assert "no wrapper keeps such statistics here" in caplog.text
+
+    export_policy(source, "bundle", None, ())
+    with pytest.warns(UserWarning, match="NormalizeObservation has normalised"):
+        OnnxPolicy("bundle")
+
+
+def test_a_goal_in_info_is_not_compared_with_normalised_observations():
+    class WithGoal(gymnasium.Wrapper):
+        def reset(self, **options):
+            return super().reset(**options)[0], {"goal": np.float32([110])}
+
+    config = preset(lambda: wrappers.NormalizeObservation(WithGoal(Gauge())))
+    level = coach.Level(agent=coach.DQN(**TINY), directive=coach.TaskGoal(tolerance=1))
+    with pytest.raises(coach.InputError, match=r"filters=\[NormalizeObservation"):
+        coach.build(config.replace(agent=None, levels={"top": level}))

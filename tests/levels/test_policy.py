@@ -49,8 +49,9 @@ def test_the_shape_tells_a_batch_from_a_single_observation():
     seen = np.random.default_rng(0).normal(size=(4, 4))
     singles = [policy.act(row) for row in seen]
     assert policy.act(seen).tolist() == policy.act(seen.tolist()).tolist() == singles
-    assert type(policy.act(seen[:1])) is type(policy.act(seen[0][:, None])) is int
+    assert type(policy.act(seen[0][:, None])) is type(policy.act(seen[:1])) is int
     assert policy.act(seen[:1], batched=True).tolist() == singles[:1]
+    assert policy.act(seen[1:2]).tolist() == singles[1:2]  # as the last of several batches
     with pytest.raises(coach.InputError, match=r"has shape \(4, 3\)"):
         policy.act(seen[:, :3])
     seen[2, 1] = np.nan

@@ -11,8 +11,9 @@ from tensorboard.backend.event_processing.event_file_loader import EventFileLoad
 
 import rl_coach_lite as coach
 from rl_coach_lite.api.inspect import inspect
-from rl_coach_lite.core.errors import NotFiniteError
+from rl_coach_lite.core.errors import CoachError, NotFiniteError
 from rl_coach_lite.reporting import board, progress
+from rl_coach_lite.reporting.takes import Take, TakeFolder
 
 
 def scalars(run):
@@ -99,3 +100,16 @@ def test_progress_shows_time_left_scores_and_each_level(terminal, monkeypatch, c
     for text in ("256/256 steps", "0:00:00 left, return", "[bold]top: reached", "driver: reached"):
         assert text in err
     assert ("\x1b" in err) == terminal
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+def test_a_full_disk_under_a_recording_gives_one_message():
+    take = Take(1.0, 2, None, [np.full((8, 8, 3), shade, np.uint8) for shade in (0, 99)], 10)
+    folder = TakeFolder("takes")
+    Path("full.gif").symlink_to("/dev/full")
+    with pytest.raises(OSError, match="No space left"):
+        take.save("full.gif")
+    Path("takes/takes.csv").symlink_to("/dev/full")
+    with pytest.raises(CoachError, match=r"cannot be saved in takes: No space left"):
+        folder.add(take)
