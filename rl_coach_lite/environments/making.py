@@ -1,6 +1,8 @@
 """Builds a `gymnasium.Env` from whatever names one: an id, `module:Name`, a class or a factory."""
 
 import inspect
+import platform
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -156,7 +158,7 @@ def _build_from_id(
     except gymnasium.error.DependencyNotInstalled as error:
         for prefix, extra in _EXTRA_BY_ENTRY_POINT.items():
             if str(spec.entry_point).startswith(prefix):
-                raise missing_extra(name, extra) from None
+                raise _not_installed(name, extra) from None
         raise InputError(f"{name} cannot be built: {error}") from None
     except _BUILD_ERRORS as error:
         if isinstance(error, InputError) or not _is_library_code(creator):
@@ -169,6 +171,19 @@ def _build_from_id(
 def _module_of(creator: str | Creator) -> str:
     creator = getattr(creator, "func", creator)  # of a functools.partial
     return getattr(creator, "__module__", None) or str(creator).partition(":")[0]
+
+
+def _not_installed(name: str, extra: str) -> InputError:
+    """The error for a task whose extra is missing, or cannot bring its simulator here."""
+    # The same as the markers in setup.py.
+    is_linux_arm = sys.platform == "linux" and platform.machine() == "aarch64"
+    if extra == "box2d" and (is_linux_arm or sys.version_info >= (3, 14)):
+        return InputError(
+            f"{name} needs Box2D, which has no wheel for Linux on ARM or for Python 3.14 and "
+            "later, so no extra installs it here. With a C++ compiler, build it: "
+            "pip install swig && pip install box2d-py pygame-ce"
+        )
+    return missing_extra(name, extra)
 
 
 def _is_library_code(creator: str | Creator) -> bool:
