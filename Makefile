@@ -7,7 +7,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 # Or every process of the tests would compile TensorFlow's modules anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: train test lint install servers lock
+.PHONY: train test lint install servers lock lowest platforms
 
 train: .venv/base
 	$(BIN)/coach -p FourRooms_HAC
@@ -60,3 +60,29 @@ lock:
 	build/lock/bin/pip install --quiet ".[all,dm-control,ogbench]" --group dev
 	sed -i.old '2,$$d' constraints.txt && rm constraints.txt.old
 	build/lock/bin/pip freeze --all --exclude pip --exclude rl_coach_lite >> constraints.txt
+
+UV := build/uv/bin/uv
+
+$(UV):
+	$(PYTHON) -m venv build/uv
+	build/uv/bin/pip install --quiet uv
+
+# The lowest version that each dependency allows passes a smoke test. That takes a few minutes.
+LOWEST ?= build/lowest
+lowest: $(UV) servers
+	$(UV) venv --quiet --clear --python $(PYTHON) $(LOWEST)
+	$(UV) pip install --python $(LOWEST) --resolution lowest-direct --editable ".[all]"
+	$(UV) pip install --quiet --python $(LOWEST) pytest hypothesis
+	$(LOWEST)/bin/pytest tests/smoke.py
+
+# "all" resolves with wheels alone, but for gym, which is pure Python and has none.
+# 3.14 is the newest Python that TensorFlow supports.
+platforms: $(UV)
+	@for platform in x86_64-manylinux_2_28 aarch64-manylinux_2_28 aarch64-apple-darwin; do \
+	  for python in 3.11 3.12 3.13 3.14; do \
+	    echo "rl_coach_lite[all] @ ." | $(UV) pip compile --quiet - --only-binary :all: \
+	      --no-binary gym --no-binary rl-coach-lite \
+	      --python-platform $$platform --python-version $$python >/dev/null || exit 1; \
+	    echo "Resolves: $$platform, Python $$python"; \
+	  done; \
+	done
