@@ -1,7 +1,6 @@
 """The commands that compare runs: `report` and `sweep`."""
 
 import math
-import os
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,6 +10,7 @@ from typing import Any
 from rl_coach_lite.checkpoints.stores import FolderStore
 from rl_coach_lite.cli.outcome import Outcome, signal_status, table
 from rl_coach_lite.config.values import parse_grid
+from rl_coach_lite.core.cpus import cpu_count
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Evaluation
 from rl_coach_lite.reporting.curves import Estimate, describe_final, final
@@ -80,7 +80,7 @@ def _runs_at_once(requested: int | None, trials: int) -> int:
     if requested == 0:
         raise InputError("-j must be at least 1.")
     if requested is None:
-        requested = len(os.sched_getaffinity(0))
+        requested = cpu_count()
     count = min(requested, trials)
     limits.require(count * limits.TRAINER_BYTES, f"{count} runs at a time", "Lower -j.")
     return count
