@@ -87,7 +87,9 @@ def test_they_agree_over_sequences_with_restarts(kind):
     restart = np.isin(np.arange(12), [0, 2, 9])
     first = RNG(1).standard_normal((12, memory.width), np.float32)
     outputs, before, _ = unroll(forward, batch, restart, first)
-    assert outputs == approx(model(batch, before, restart).numpy(), abs=1e-4)
+    # Within a sequence the learner must carry the state itself, or no gradient flows back in time.
+    starts = restart | (np.arange(12) % memory.sequence == 0)
+    assert outputs == approx(model(batch, before * starts[:, None], restart).numpy(), abs=1e-4)
     assert outputs[1] != approx(forward.step(batch, first)[0][1], abs=1e-3)
 
 
