@@ -10,7 +10,13 @@ from rl_coach_lite.agents.common.config import ScriptedDemonstrations
 from rl_coach_lite.agents.common.rollout_requests import Rollouts
 from rl_coach_lite.agents.dqn.agent import DQN
 from rl_coach_lite.agents.evolution.agent import EvolutionStrategies
+from rl_coach_lite.agents.hiql.agent import HIQL
+from rl_coach_lite.agents.hiql.value import GoalCode, GoalValue
 from rl_coach_lite.agents.iql.agent import IQL
+from rl_coach_lite.agents.logs_planner.actor import UnreachableGoalWarning
+from rl_coach_lite.agents.logs_planner.driver import LogsDriver, StepGoal
+from rl_coach_lite.agents.logs_planner.planner import LogsPlanner
+from rl_coach_lite.agents.logs_planner.space import StepSpace
 from rl_coach_lite.agents.piccolo.agent import Dyna, PicCoLO
 from rl_coach_lite.agents.piccolo.oracles import (
     AdversarialOracle,
@@ -35,6 +41,7 @@ from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.core.errors import CoachError, InputError, SnapshotError
 from rl_coach_lite.core.schedules import Decisions, Episodes, Exponential, Linear, Steps
 from rl_coach_lite.core.version import VERSION
+from rl_coach_lite.directives.observation_goal import ObservationGoal
 from rl_coach_lite.directives.skills import Skill
 from rl_coach_lite.directives.subgoals import AbsoluteGoal, GoalTable, RelativeGoal
 from rl_coach_lite.directives.task_goal import TaskGoal
@@ -70,6 +77,7 @@ __all__ = [
     "BCQ",
     "DQN",
     "GRU",
+    "HIQL",
     "IQL",
     "LSTM",
     "SAC",
@@ -100,7 +108,9 @@ __all__ = [
     "FineTuned",
     "FourierFeatures",
     "Frozen",
+    "GoalCode",
     "GoalTable",
+    "GoalValue",
     "GraphManager",
     "Hindsight",
     "InputError",
@@ -110,8 +120,11 @@ __all__ = [
     "LevelManager",
     "Linear",
     "Listener",
+    "LogsDriver",
+    "LogsPlanner",
     "Mark",
     "NormalizeObservation",
+    "ObservationGoal",
     "OffPolicyCorrection",
     "PerSlot",
     "PicCoLO",
@@ -129,9 +142,12 @@ __all__ = [
     "SimulationOracle",
     "Skill",
     "SnapshotError",
+    "StepGoal",
+    "StepSpace",
     "Steps",
     "SubgoalTest",
     "TaskGoal",
+    "UnreachableGoalWarning",
     "VineTRPO",
     "WorldModel",
     "build",

@@ -47,6 +47,11 @@ from rl_coach_lite.agents.common.rollout_requests import (
 from rl_coach_lite.agents.common.stochastic_actor import StochasticActor
 from rl_coach_lite.agents.common.stochastic_agent import OnPolicyAgent, StochasticAgent
 from rl_coach_lite.agents.common.stochastic_learner import OnPolicyLearner, StochasticLearner
+from rl_coach_lite.agents.common.weighted_cloning import (
+    Examples,
+    WeightedCloningAgent,
+    WeightedCloningLearner,
+)
 from rl_coach_lite.agents.common.workload import Workload
 from rl_coach_lite.api.conformance import check_conformance
 from rl_coach_lite.checkpoints.savers import Value
@@ -75,9 +80,11 @@ from rl_coach_lite.core.seeding import EVALUATION_SEEDS
 from rl_coach_lite.core.transitions import End, Transitions
 from rl_coach_lite.directives.base import Directive, Rule
 from rl_coach_lite.directives.goal_rule import GoalRule
+from rl_coach_lite.directives.observation_goal import ObservationGoalRule
 from rl_coach_lite.environments.batch import EpisodeStart
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.exactness import check_exact_snapshots
+from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.exploration.distribution import (
     ActionDistribution,
     draw_action_noise,
@@ -130,6 +137,7 @@ __all__ = [
     "Env",
     "EpisodeStart",
     "EpsilonGreedyActor",
+    "Examples",
     "Filter",
     "FixedOnResume",
     "GoalRule",
@@ -154,6 +162,7 @@ __all__ = [
     "NetworkAgent",
     "NumpyNetwork",
     "Objective",
+    "ObservationGoalRule",
     "OnPolicyAgent",
     "OnPolicyLearner",
     "Optimizer",
@@ -177,6 +186,7 @@ __all__ = [
     "Share",
     "Sketch",
     "SnapshotError",
+    "Spec",
     "StackPosition",
     "State",
     "Statistics",
@@ -192,6 +202,8 @@ __all__ = [
     "Value",
     "WarnOnResume",
     "WeightLayout",
+    "WeightedCloningAgent",
+    "WeightedCloningLearner",
     "Weights",
     "Workload",
     "WorldModel",

@@ -59,6 +59,10 @@ class Task(Protocol):
     """Whether `sampled` reads what happened later."""
     primitive: tuple[ObservationLayout, ActionLayout]
     """The layouts of the real environment's observations and actions."""
+    rule: Any
+    """The `Rule` of the level's directive. Its helper networks have the published weights."""
+    rule_below: Any
+    """The `Rule` of the level below, or None at the bottom."""
 
     def encode(self, observation: np.ndarray, directive: np.ndarray) -> Inputs:
         """Returns the agent's inputs: what the level observes and obeys, after its filters.

@@ -29,8 +29,11 @@ class Spec:
     """An environment's spaces, and what one trial step has shown of it. Checkpoints store it."""
 
     name: str
+    """The environment's name, for messages."""
     observation_space: Space[Any]
+    """As the environment has it."""
     action_space: Space[Any]
+    """As the environment has it."""
     mask_key: str = ""
     """Where the action mask is in the observation or in `info`. Empty if there is no mask."""
     goal_radius: float | None = None
@@ -56,7 +59,7 @@ class Spec:
         return GoalFindings(self.goal_contract, self.goal_region, self.goal_radius, self.goal_info)
 
     def with_goals(self, findings: GoalFindings) -> "Spec":
-        """This spec with other `goal_findings`."""
+        """This spec with `findings` as its `goal_findings`."""
         return replace(self, **findings._asdict())
 
     @cached_property
@@ -124,7 +127,7 @@ class Spec:
 
     @staticmethod
     def from_data(data: dict[str, Any]) -> "Spec":
-        """The spec that `to_data` stored. Fields that the data lacks get their defaults."""
+        """The spec that `to_data` stored. Fields that `data` lacks get their defaults."""
         values = dict(data)
         for name in _SPACES:
             values[name] = space_from_data(data[name])

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from rl_coach_lite.directives.goals import Goal
+from rl_coach_lite.directives.observation_goal import ObservationGoal
 from rl_coach_lite.directives.task_goal import TaskGoal
 from rl_coach_lite.environments.goal_contract import GoalNeeds
 from rl_coach_lite.levels.config import Level
@@ -12,8 +13,9 @@ def goal_needs(levels: Mapping[str, Level]) -> GoalNeeds:
     """The needs of all levels together."""
     goals = [goal for level in levels.values() for goal in _goals_of(level)]
     task_goals = [goal for goal in goals if isinstance(goal, TaskGoal)]
+    directives = [level.settled().directive for level in levels.values()]
     return GoalNeeds(
-        success=bool(task_goals),
+        success=bool(task_goals) or any(isinstance(each, ObservationGoal) for each in directives),
         tolerance=any(goal.tolerance is None for goal in goals),
         rewards=any(goal.defers_to_environment for goal in task_goals),
     )

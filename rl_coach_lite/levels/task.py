@@ -67,6 +67,7 @@ class LevelTask:
         self.level = binding.level
         self.context = binding.context
         self.rule = binding.context.rule
+        self.rule_below = binding.context.below
         self.agent = agent
         self._layout = binding.spec.observations
         self.primitive = (self._layout, binding.spec.actions)

@@ -1,0 +1,160 @@
+"""The actor of a planner from logs, which follows a route from landmark to landmark."""
+
+import warnings
+
+import numpy as np
+
+from rl_coach_lite.agents.logs_planner.driver import REACH
+from rl_coach_lite.agents.logs_planner.graph import check_graph
+from rl_coach_lite.agents.logs_planner.routes import NEVER, Routes
+from rl_coach_lite.agents.logs_planner.space import StepEncoder
+from rl_coach_lite.extending import Decision, Inputs, Weights
+
+# The columns of the actor's state.
+HAS_WAYPOINT = 0
+WAYPOINT = 1  # the number of a place
+DESTINATION = 2  # the landmark at which the route ends
+GIVES_UP = 3  # whether the agent is to stay there, since the goal is out of reach
+LEAST_DISTANCE = 4  # the nearest that it has been to its subgoal
+STALLS = 5  # decisions since then
+SIDESTEPS = 6
+HAS_WARNED = 7
+STATE_COLUMNS = 8
+
+PATIENCE = 2  # stalls before a sidestep
+SIDESTEP_CHOICES = 6  # the nearest landmarks, to which it steps aside in turn
+COVERED = 2.0  # the logs cover a goal that is within this many times the usual range of a landmark
+
+
+class UnreachableGoalWarning(UserWarning):
+    """A `LogsPlanner` knows no way to its goal. It goes as near as it can, and stays there."""
+
+
+class LogsPlannerActor:
+    """Hands down the next landmark on the route, and at the route's end the goal itself.
+
+    Its one extra is 1 where the goal is out of reach.
+    """
+
+    extras = 1
+    state = STATE_COLUMNS
+
+    def __init__(self, encoder: StepEncoder) -> None:
+        self._encoder = encoder
+        self._weights: Weights = {}
+        self._space_weights: Weights | None = None  # those with which `_routes` was made
+
+    def load(self, weights: Weights, steps: int) -> None:
+        """Takes a published graph."""
+        if weights is not self._weights:
+            check_graph(weights, self._encoder)
+            self._weights = weights
+            self._space_weights = None
+
+    def act(
+        self,
+        inputs: Inputs,
+        mask: np.ndarray | None,
+        state: np.ndarray,
+        rng: np.random.Generator | None,
+    ) -> Decision:
+        """A subgoal for each row. See `Actor.act`."""
+        # The level below gets its weights after this one, so `load` is too early for this.
+        if self._space_weights is not self._encoder.weights:
+            self._space_weights = self._encoder.weights
+            self._routes = Routes(self._weights, self._encoder)
+        here, goals = np.split(inputs[0], 2, axis=1)
+        state = state.copy()
+        subgoals = here.copy()
+        points = self._encoder.points(here)
+        goal_points = self._encoder.points(goals)
+        for row, plan in enumerate(state):
+            if self._routes.landmarks:
+                subgoals[row] = self._subgoal(points[row], goals[row], goal_points[row], plan)
+            else:
+                self._give_up(plan, "any goal", "its run has not got as far as making the graph")
+        return Decision(subgoals, state[:, [GIVES_UP]], state)
+
+    def _subgoal(
+        self, point: np.ndarray, goal: np.ndarray, goal_point: np.ndarray, plan: np.ndarray
+    ) -> np.ndarray:
+        """The observation to head for. It updates `plan`."""
+        routes = self._routes
+        reach = REACH * self._encoder.horizon
+        distances = np.linalg.norm(routes.points - point, axis=1)
+        to_goal = float(np.linalg.norm(goal_point - point))
+
+        def heads_for_goal(place: int) -> bool:
+            return bool(place == plan[DESTINATION] and not plan[GIVES_UP])
+
+        def distance_to(place: int) -> float:
+            return to_goal if heads_for_goal(place) else float(distances[place])
+
+        waypoint = int(plan[WAYPOINT])
+        is_on_route = plan[HAS_WAYPOINT] and waypoint < len(distances)
+        if not is_on_route or distance_to(waypoint) > plan[LEAST_DISTANCE] + routes.spacing:
+            waypoint = int(distances[: routes.landmarks].argmin())
+            self._choose_destination(waypoint, goal, goal_point, plan)
+            plan[HAS_WAYPOINT] = True
+            plan[LEAST_DISTANCE] = np.inf
+
+        # Going on from a reached waypoint, not from the nearest landmark, rules out circles.
+        successor = routes.to(int(plan[DESTINATION])).successor
+        for _ in successor:
+            if distances[waypoint] > reach or successor[waypoint] == waypoint:
+                break
+            waypoint = int(successor[waypoint])
+            plan[LEAST_DISTANCE] = np.inf
+        plan[WAYPOINT] = waypoint
+
+        distance = distance_to(waypoint)
+        plan[STALLS] += 1
+        if distance < plan[LEAST_DISTANCE] or distance <= reach:
+            plan[LEAST_DISTANCE] = distance
+            plan[STALLS] = 0
+        if plan[STALLS] >= PATIENCE:
+            return self._sidestep(distances, plan)
+        return goal if heads_for_goal(waypoint) else routes.goals[waypoint]
+
+    def _sidestep(self, distances: np.ndarray, plan: np.ndarray) -> np.ndarray:
+        """A landmark nearby, another each time, since the driver may be caught on a corner."""
+        plan[HAS_WAYPOINT] = False
+        plan[SIDESTEPS] += 1
+        nearby = np.argsort(distances[: self._routes.landmarks])[:SIDESTEP_CHOICES]
+        return self._routes.goals[nearby[int(plan[SIDESTEPS]) % len(nearby)]]
+
+    def _choose_destination(
+        self, start: int, goal: np.ndarray, goal_point: np.ndarray, plan: np.ndarray
+    ) -> None:
+        """The reachable landmark that is nearest to the goal, which may not be near enough."""
+        routes = self._routes
+        reachable = routes.reachable_from(start)
+        landmarks = slice(routes.landmarks)
+        in_space = np.linalg.norm(routes.points[landmarks] - goal_point, axis=1)
+        # The space says nothing about observations unlike any in the logs. The features do.
+        features = self._encoder.features(np.vstack([goal, routes.goals[landmarks]]))
+        in_features = np.linalg.norm(features[1:] - features[0], axis=1)
+        is_alike = in_features <= COVERED * self._weights["graph/feature_range"]
+        is_near = is_alike & (in_space <= COVERED * routes.spacing)
+
+        candidates = reachable[is_near[reachable]]
+        if len(candidates):
+            destination = int(candidates[in_space[candidates].argmin()])
+            if routes.to(destination).steps[start] < NEVER:
+                plan[DESTINATION] = destination
+                plan[GIVES_UP] = False
+                return
+        plan[DESTINATION] = reachable[in_features[reachable].argmin()]
+        if is_near.any():
+            reason = "no chain of logged hops leads there from where the agent is"
+        else:
+            reason = "the logs hold nothing like it"
+        with np.printoptions(precision=3, threshold=8):
+            self._give_up(plan, f"the goal {goal}", reason)
+
+    def _give_up(self, plan: np.ndarray, what: str, reason: str) -> None:
+        plan[GIVES_UP] = True
+        if not plan[HAS_WARNED]:
+            plan[HAS_WARNED] = True
+            message = f"The planner cannot reach {what}: {reason}."
+            warnings.warn(message, UnreachableGoalWarning, stacklevel=1)

@@ -1,0 +1,156 @@
+"""The lower level of a planner from logs: its subgoals, and the policy that drives to them."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from gymnasium.spaces import Box
+from pydantic import PositiveFloat, PositiveInt
+
+from rl_coach_lite.agents.logs_planner.space import StepSpace
+from rl_coach_lite.extending import (
+    Directive,
+    Examples,
+    FixedOnResume,
+    GoalRule,
+    InputError,
+    Learner,
+    ObservationGoalRule,
+    Rule,
+    Schedule,
+    Spec,
+    Task,
+    WeightedCloningAgent,
+    WeightedCloningLearner,
+)
+
+# In horizons of the space.
+REACH = 0.6  # a subgoal that is this near is reached
+FURTHEST_SUBGOAL = 1.2  # the driver learns to head for rows up to this much later
+PROGRESS_SPAN = 0.2  # an action is judged by the progress over this long
+
+
+class StepGoal(Directive):
+    """A subgoal that is an observation, and is reached within a few steps of it.
+
+    The level sees the direction to its subgoal, and not how far it is.
+    """
+
+    space: StepSpace = StepSpace()
+    """Measures the steps between observations. It learns from the logs."""
+
+    def bind(self, spec: Spec) -> Rule:
+        """Returns its rule. See `Directive.bind`.
+
+        Args:
+            spec: The environment's spaces.
+        """
+        return StepGoalRule(self, spec)
+
+
+class StepGoalRule(ObservationGoalRule):
+    """The rule of a `StepGoal`. Being observations, subgoals keep their meaning in any space."""
+
+    reached_on_success = False
+
+    def __init__(self, goal: StepGoal, spec: Spec) -> None:
+        super().__init__(spec)
+        self.encoder = goal.space.bind(spec)
+        self.helpers = (self.encoder,)
+        self.space = Box(-np.inf, np.inf, (self.width,))
+        self.shown_width = goal.space.dimensions + self.encoder.feature_count
+
+    def accept(self, observation: np.ndarray, action: np.ndarray) -> np.ndarray:
+        """The action of the level above is the subgoal."""
+        return action
+
+    def show(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
+        """The direction to the subgoal in the space, and then in the slow features.
+
+        The first leads around corners. The second means the same everywhere, if the sensors do.
+        """
+        here = self.achieved(observation)
+        encoder = self.encoder
+        in_space = encoder.points(directive) - encoder.points(here)
+        in_features = encoder.features(directive) - encoder.features(here)
+        return np.concatenate([_direction(in_space), _direction(in_features)], 1)
+
+    def distance(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
+        """The steps to the subgoal, as a multiple of those within which it is reached."""
+        offset = self.encoder.points(directive) - self.encoder.points(self.achieved(observation))
+        return np.linalg.norm(offset, axis=1) / (REACH * self.encoder.horizon)
+
+    def check(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray | None:
+        """Hands back at the subgoal."""
+        return GoalRule.check(self, observation, directive)
+
+
+def _direction(offsets: np.ndarray) -> np.ndarray:
+    return offsets / (np.linalg.norm(offsets, axis=1, keepdims=True) + np.float32(1e-9))
+
+
+def step_goal_rule(rule: Any, complaint: str) -> StepGoalRule:
+    """Returns `rule` if it is that of a `StepGoal`, and otherwise raises the complaint."""
+    if not isinstance(rule, StepGoalRule):
+        raise InputError(complaint)
+    return rule
+
+
+class LogsDriver(WeightedCloningAgent):
+    """Drives to a `StepGoal`, by cloning logged actions towards where the log was soon after.
+
+    An action's advantage is its progress in the learned space, in steps for each step.
+    """
+
+    hidden: Annotated[tuple[PositiveInt, ...], FixedOnResume("it shapes the stored networks")] = (
+        128,
+        128,
+    )
+    """Units in each hidden layer."""
+    learning_rate: PositiveFloat | Schedule = 2e-3
+    """Adam's first step size. It falls to 0 while the driver learns."""
+    batch_size: PositiveInt = 128
+    """Logged actions in each gradient step."""
+
+    def learner(self, task: Task, rng: np.random.Generator) -> Learner:
+        """Returns its learner.
+
+        Args:
+            task: The level as its agent sees it.
+            rng: The source of all the learner's random numbers.
+        """
+        return DriverLearner(self, task, rng)
+
+
+class DriverLearner(WeightedCloningLearner[LogsDriver]):
+    """Clones logged actions, once the space has stopped moving."""
+
+    def __init__(self, config: LogsDriver, task: Task, rng: np.random.Generator) -> None:
+        rule = step_goal_rule(task.rule, "LogsDriver needs directive=StepGoal() at its level.")
+        super().__init__(config, task, rng, unscaled=rule.shown_width)
+        self._encoder = rule.encoder
+
+    def first_update(self, budget: int) -> int:
+        """See `WeightedCloningLearner.first_update`."""
+        return self._encoder.config.last_update(budget)
+
+    def examples(self, rows: np.ndarray) -> Examples:
+        """Each row's action, with a later row as its subgoal."""
+        data = self.data
+        encoder = self._encoder
+        furthest = round(FURTHEST_SUBGOAL * encoder.horizon)
+        subgoal_rows = data.later(rows, self.rng.integers(1, furthest + 1, len(rows)))
+        next_rows = np.minimum(rows + max(round(PROGRESS_SPAN * encoder.horizon), 1), subgoal_rows)
+        observation = data.observations(rows)
+        subgoal = encoder.logged(data, subgoal_rows)
+
+        here = encoder.points(encoder.goals.achieved(observation))
+        way = encoder.points(subgoal) - here
+        move = encoder.points(encoder.logged(data, next_rows)) - here
+        progress = (move * _direction(way)).sum(1) / (next_rows - rows)
+        # No action is to be thanked for a jump.
+        progress = np.where(np.abs(progress) < 3, np.minimum(progress, 1.5), -3)
+        return Examples(
+            inputs=self.task.encode(observation, subgoal),
+            action=self.task.to_agent(data.actions(rows)),
+            advantage=progress.astype(np.float32),
+        )

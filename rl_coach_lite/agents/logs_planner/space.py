@@ -1,0 +1,229 @@
+"""A goal space that is learned from logs, in which distance means steps."""
+
+import math
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from rl_coach_lite.agents.logs_planner.features import measure_scales
+from rl_coach_lite.extending import (
+    DataRound,
+    Dataset,
+    FixedOnResume,
+    Helper,
+    HelperLearner,
+    HelperNetwork,
+    Learner,
+    ObservationGoalRule,
+    Schedule,
+    Settings,
+    Spec,
+    Tensor,
+    Transitions,
+    mean_measures,
+    tf,
+    value_at,
+)
+
+MAX_FEATURES = 32
+
+# In horizons.
+FAR = 15.0  # any two rows are pushed this far apart, if no short stretch of the logs joins them
+OUTPUT_UNIT = 5.0  # of the encoder's outputs
+
+SHAPES_SPACE = FixedOnResume("it shapes the stored space")
+
+
+class StepSpace(HelperNetwork):
+    """An encoder that places observations so that the distance between near ones is in steps.
+
+    Two rows that are k steps apart in an episode must lie within k of each other. All others are
+    pushed apart, so the two sides of a wall end up far from each other.
+    """
+
+    hidden: Annotated[tuple[PositiveInt, ...], SHAPES_SPACE] = (128, 128)
+    """Units in each hidden layer."""
+    learning_rate: PositiveFloat | Schedule = 2e-3
+    """Adam's first step size. It falls to 0 while the space learns."""
+    batch_size: PositiveInt = 128
+    """Pairs of rows in each gradient step."""
+    updates: PositiveInt = 50
+    """Gradient steps in each compiled call."""
+    dimensions: Annotated[PositiveInt, SHAPES_SPACE] = 8
+    """Of the space."""
+    horizon: Annotated[PositiveInt | None, SHAPES_SPACE] = None
+    """The longest stretch, in steps, that distances are learned from. Landmarks and subgoals are
+    about as far apart. By default 10, or another number if the agent is very slow or very fast."""
+    features: Annotated[Annotated[int, Field(ge=1, le=MAX_FEATURES)] | None, SHAPES_SPACE] = None
+    """How many of the observation's slowest linear features the encoder sees. By default those
+    before the first that is noise, or that changes much faster than the one before."""
+    share: Annotated[float, Field(gt=0, lt=1)] = 0.5
+    """The share of the run's updates in which it learns. The graph and the driver come after."""
+
+    def model_post_init(self, context: object) -> None:
+        """Refuses the settings of other helpers that would do nothing here."""
+        super().model_post_init(context)
+        if self.observes is not None or self.filters:
+            raise ValueError("StepSpace sees the goal's entries, and takes no observes or filters")
+
+    def last_update(self, budget: int) -> int:
+        """Returns the number of the run's updates after which the space stays as it is.
+
+        Args:
+            budget: The run's updates from data.
+        """
+        return math.ceil(self.share * budget)
+
+    def bind(self, spec: Spec) -> "StepEncoder":
+        """Returns the NumPy side.
+
+        Args:
+            spec: The environment's spaces.
+        """
+        return StepEncoder(self, spec)
+
+    def learner(self, helper: Helper, rng: np.random.Generator) -> Learner:
+        """Returns the TensorFlow side.
+
+        Args:
+            helper: What `bind` returned.
+            rng: The source of all the learner's random numbers.
+        """
+        assert isinstance(helper, StepEncoder)
+        return StepSpaceLearner(helper, rng)
+
+
+class StepEncoder(Helper):
+    """Maps goals, which are observations, to their slow features and on to points of the space."""
+
+    config: StepSpace
+
+    def __init__(self, config: StepSpace, spec: Spec) -> None:
+        super().__init__(config, spec)
+        self.goals = ObservationGoalRule(spec)
+        self.feature_count = min(self.goals.width, MAX_FEATURES)  # those not in use are 0
+        self.inputs = ((self.feature_count,),)
+        self.network = self.add_network("encoder", config.dimensions)
+
+    @property
+    def horizon(self) -> float:
+        """The steps over which distances are learned."""
+        return float(self.weights["horizon"]) if self.weights else 1.0
+
+    def logged(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
+        """The goals that some rows of the logs achieve."""
+        return self.goals.achieved(data.observations(rows))
+
+    def features(self, goals: np.ndarray) -> np.ndarray:
+        """The slow features of each goal."""
+        if not self.weights:
+            return np.zeros((len(goals), self.feature_count), np.float32)
+        return (goals - self.weights["mean"]) @ self.weights["projection"]
+
+    def points(self, goals: np.ndarray) -> np.ndarray:
+        """Where each goal lies in the space, in steps."""
+        return OUTPUT_UNIT * self.horizon * self.predict(self.network, (self.features(goals),))
+
+
+class Pairs(NamedTuple):
+    """The goals of rows, and of rows some `steps` later in the same episodes."""
+
+    before: np.ndarray
+    after: np.ndarray
+    steps: np.ndarray
+
+
+class StepSpaceLearner(HelperLearner):
+    """Measures the scales of the logs once, and then fits the encoder."""
+
+    helper: StepEncoder
+    config: StepSpace
+
+    def __init__(self, helper: StepEncoder, rng: np.random.Generator) -> None:
+        super().__init__(helper, rng)
+        self._encoder = self.add_network(helper.network, publish=True)
+        self._optimizer = self.add_optimizer(self._encoder)
+        width = helper.goals.width
+        projection = np.zeros((width, helper.feature_count))
+        self._mean = self.add_variable("mean", np.zeros(width), publish=True)
+        self._projection = self.add_variable("projection", projection, publish=True)
+        self._horizon = self.add_variable("horizon", 1, publish=True)
+        self._top_speed = self.add_variable("top_speed", 0, publish=True)
+
+    def use_data(self, data: Dataset) -> None:
+        """See `DataLearner.use_data`."""
+        self._data = data
+
+    def learn_from_data(self, data_round: DataRound) -> dict[str, float]:
+        """See `DataLearner.learn_from_data`."""
+        config = self.config
+        share_left = 1 - data_round.done / config.last_update(data_round.budget)
+        if share_left <= 0 or not data_round.periods(config.updates):
+            return {}
+        if not self.weights["projection"].any():
+            self._measure_scales()
+        settings = {"learning_rate": share_left * value_at(config.learning_rate, 0)}
+        calls = []
+        for _ in range(data_round.periods(config.updates)):
+            pairs = self._draw_pairs(config.updates * config.batch_size)
+            calls.append(self.run_steps(pairs, config.updates, settings))
+        return {
+            **mean_measures(calls),
+            "horizon": float(self.weights["horizon"]),
+            "features": float(self.weights["projection"].any(0).sum()),
+        }
+
+    def step(self, batch: Pairs, settings: Settings) -> dict[str, Tensor]:
+        """Pulls each pair within its steps, and pushes all rows of different pairs apart."""
+        horizon = self._horizon.value
+        goals = tf.concat([batch.before, batch.after], 0)
+        features = tf.matmul(goals - self._mean.value, self._projection.value)
+        features_before, features_after = tf.split(features, 2)
+        speed = tf.norm(features_after - features_before, axis=1) / batch.steps
+        is_walked = tf.cast(speed <= self._top_speed.value, tf.float32)
+
+        with tf.GradientTape() as tape:
+            before, after = tf.split(OUTPUT_UNIT * horizon * self._encoder((features,)), 2)
+            distance = tf.sqrt(tf.reduce_sum(tf.square(after - before), 1) + 1e-6)
+            excess = tf.nn.relu(distance / batch.steps - 1)
+            # The logarithm keeps a jump that was taken for a walk from folding the space.
+            near_loss = tf.reduce_mean(is_walked * tf.math.log1p(tf.square(excess)))
+
+            centred = (before - tf.reduce_mean(before, 0)) / (FAR * horizon)
+            squares = tf.reduce_sum(tf.square(centred), 1)
+            products = tf.matmul(centred, centred, transpose_b=True)
+            apart = tf.sqrt(tf.nn.relu(squares[:, None] + squares - 2 * products) + 1e-4)
+            far_loss = tf.reduce_mean(tf.square(tf.nn.relu(1 - apart)))
+            loss = near_loss + far_loss
+        self._optimizer.minimize(tape, loss, settings["learning_rate"])
+        return {"near_loss": near_loss, "far_loss": far_loss}
+
+    def observe(self, block: Transitions) -> None:
+        """Ignores steps in an environment: the driver relies on the space as it is."""
+
+    def _draw_pairs(self, count: int) -> Pairs:
+        rows = self._data.sample(count, self.rng)
+        horizon = int(self._horizon.numpy())
+        later = self._data.later(rows, self.rng.integers(1, horizon + 1, count))
+        return Pairs(
+            before=self.helper.logged(self._data, rows),
+            after=self.helper.logged(self._data, later),
+            steps=(later - rows).astype(np.float32),
+        )
+
+    def _measure_scales(self) -> None:
+        scales = measure_scales(
+            self._data,
+            lambda rows: self.helper.logged(self._data, rows),
+            self.rng,
+            self.config.horizon,
+            self.config.features,
+        )
+        projection = np.zeros(self._projection.shape, np.float32)
+        used = scales.projection[:, : projection.shape[1]]
+        projection[:, : used.shape[1]] = used
+        self._projection.assign(projection)
+        self._mean.assign(scales.mean.astype(np.float32))
+        self._horizon.assign(float(scales.horizon))
+        self._top_speed.assign(scales.top_speed)

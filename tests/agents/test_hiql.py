@@ -1,0 +1,46 @@
+"""HIQL learns to seek goals from random walks, which only its advantages can turn into a policy."""
+
+import numpy as np
+import pytest
+from logged import Plane, save, walks
+
+import rl_coach_lite as coach
+
+SMALL = [
+    "levels.*.agent.hidden=(32, 32); levels.*.agent.batch_size=64",
+    "levels.driver.directive.steps_ahead=5",
+    "levels.driver.directive.value=GoalValue(hidden=(32, 32), batch_size=128, learning_rate=3e-3, "
+    "discount=0.9, expectile=0.9, target_rate=0.05, code_size=4)",
+]
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("hiql")
+    data = save(folder / "walks.npz", walks(episodes=1000))
+    options = {"updates": 2500, "overrides": SMALL, "experiment_path": folder}
+    return coach.train("Logs_HIQL", data=data, **options).run
+
+
+def test_it_reaches_goals_that_no_walk_went_to(run):
+    evaluation = coach.evaluate(run, env=Plane, episodes=40)
+    print(evaluation)
+    assert evaluation.success_rate >= 0.9
+
+
+def test_the_value_is_that_of_the_better_steps(run):
+    helper = coach.load(run)._controllers[1].rule.value
+    gaps = np.float32([0, 0.2, 0.5, 1.5])[:, None] * np.float32([1, 0])
+    states = -gaps / 2
+    same, near, further, far = helper.value(np.hstack([states, states, gaps / 2]))
+    print(same, near, further, far)
+    assert same > near > further > far
+    assert far == pytest.approx(-10, abs=1.5)  # -1 for ever, at a discount of 0.9
+    assert further > -7.5
+
+
+def test_it_needs_its_two_levels(tmp_path):
+    data = save(tmp_path / "walks.npz", walks())
+    preset = coach.Preset(agent=coach.HIQL(), steps=0)
+    with pytest.raises(coach.InputError, match="HIQL needs two levels"):
+        coach.train(preset, data=data, experiment_path=tmp_path)
