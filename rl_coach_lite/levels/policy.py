@@ -196,7 +196,9 @@ class Policy:
             )
         space = self.observation_space if info_goal.is_observation else info_goal.space
         layout = ObservationLayout(space)
-        goals = split_observations(goal, layout) if is_batch(goal, layout) else [goal]
+        goals = [goal]
+        if is_batch(goal, layout, fewest_rows=1):
+            goals = split_observations(goal, layout)
         row = np.empty(layout.width, layout.dtype)
         for each in goals:
             with naming("The goal does not fit"):
