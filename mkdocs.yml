@@ -46,6 +46,7 @@ nav:
       - extending.md
       - extending/agent.md
       - extending/numpy-agent.md
+      - extending/data-learner.md
       - extending/filter.md
       - extending/transform.md
       - extending/goal.md
@@ -60,6 +61,7 @@ nav:
       - presets.md
       - goals.md
       - networks.md
+      - data.md
       - checkpoints.md
       - snapshots.md
       - results.md

@@ -392,4 +392,32 @@ MUTATIONS = [
         "1",
         "directives/test_subgoals.py::test_the_correction_picks_the_goal_that_explains_the_actions_today",
     ),
+    Mutation(
+        "IQL: the expectile",
+        "agents/iql/agent.py",
+        "tf.where(advantage > 0, config.expectile, 1 - config.expectile)",
+        "0.5",
+        "agents/test_offline.py::test_iql_values_a_state_by_its_best_logged_action_and_clones_that",
+    ),
+    Mutation(
+        "IQL: weights by advantage",
+        "agents/iql/agent.py",
+        "config.inverse_temperature * tf.stop",
+        "0 * tf.stop",
+        "agents/test_offline.py::test_iql_values_a_state_by_its_best_logged_action_and_clones_that",
+    ),
+    Mutation(
+        "BCQ: likely actions in the target",
+        "agents/bcq/agent.py",
+        "relative_probability > self.config.threshold",
+        "relative_probability > 0",
+        "agents/test_offline.py::test_bcq_neither_takes_nor_counts_on_an_action_that_is_rare_in_the_logs",
+    ),
+    Mutation(
+        "BCQ: likely actions in acting",
+        "agents/bcq/agent.py",
+        "relative_probability > self._config.threshold",
+        "relative_probability > 0",
+        "agents/test_offline.py::test_bcq_neither_takes_nor_counts_on_an_action_that_is_rare_in_the_logs",
+    ),
 ]

@@ -8,9 +8,9 @@ preset = Preset(
         "agent": Level(
             agent=IQL(hidden=(128, 128), learning_rate=1e-3, expectile=0.9, target_rate=0.02),
             directive=TaskGoal(),
-            observes=["observation"],
-            transforms=[Hindsight(goals=9, anywhere=0.3)],
-            filters=[NormalizeObservation()],
+            observes=("observation",),
+            transforms=(Hindsight(goals=9, anywhere=0.3),),
+            filters=(NormalizeObservation(),),
         )
     },
     steps=0,

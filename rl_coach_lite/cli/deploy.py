@@ -94,6 +94,8 @@ def _resolve(named_preset: NamedPreset, args: Namespace) -> Preset:
         ),
         args.custom_parameter,
         steps=args.steps,
+        data=args.data,
+        updates=args.updates,
         seed=args.seed,
         eval_episodes=args.eval_episodes,
         checkpoint_seconds=args.checkpoint_save_secs,
@@ -130,6 +132,7 @@ def _flags(values: dict[str, Any]) -> list[str]:
 def _local_inputs(named_preset: NamedPreset, config: Preset, args: Namespace) -> list[str]:
     """The files and modules of this machine that the run needs."""
     needed = [args.preset] if named_preset.file else []
+    needed += [source for source in config.data if "://" not in source]
     if config.env.source != named_preset.preset.env.source and ":" in config.env.name:
         needed.append(config.env.name)
     sources = [args.checkpoint_restore_dir, *_pretrained_sources(config.stack.values())]

@@ -1,5 +1,6 @@
 """Reads logs that are one long array for each key: OGBench's `.npz`, and D4RL's HDF5."""
 
+import logging
 import math
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
@@ -13,6 +14,7 @@ from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.transitions import End
 from rl_coach_lite.datasets.logs import ACTIONS, OBSERVATIONS, REWARDS, Key, Piece, label
 
+log = logging.getLogger(__name__)
 PIECE_BYTES = 2**20  # of the file's arrays that are read at a time
 NEXT_OBSERVATIONS = "next_observations"
 TERMINALS = ("terminals",)
@@ -39,6 +41,12 @@ def read_npz(path: Path) -> Iterator[Piece]:
             if key[0] in _ROLES:
                 arrays[key] = _npy_array(members.enter_context(archive.open(member)))
         _check_arrays(arrays, names)
+        if REWARDS in arrays and TIMEOUTS not in arrays:
+            log.warning(
+                "%s has no 'timeouts', so each episode counts as cut off, as in OGBench. If "
+                "'terminals' marks real terminations, add 'timeouts' for the other ends.",
+                path.name,
+            )
         yield from _pieces(arrays, terminals_terminate=TIMEOUTS in arrays)
 
 

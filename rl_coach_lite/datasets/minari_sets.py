@@ -14,6 +14,7 @@ from rl_coach_lite.core.spaces import leaves, value_at_path
 from rl_coach_lite.environments.text_entries import without_text
 
 log = logging.getLogger(__name__)
+EPISODES_PER_OPENING = 50  # while a file is open, HDF5 caches tens of kB for each episode read
 Leaves = dict[tuple[str, ...], Any]
 """The values of a space's leaves, by `stored_path`."""
 
@@ -98,10 +99,14 @@ def read_episodes(dataset: Any) -> Iterator[dict[str, Any]]:
             for path, _ in leaves(without_text(space))
         }
 
-    for episode in storage.get_episodes(range(dataset.total_episodes)):
-        episode["observations"] = read_leaves(dataset.observation_space, episode["observations"])
-        episode["actions"] = read_leaves(dataset.action_space, episode["actions"])
-        yield episode
+    numbers = range(dataset.total_episodes)
+    for first in numbers[::EPISODES_PER_OPENING]:
+        for episode in storage.get_episodes(numbers[first : first + EPISODES_PER_OPENING]):
+            episode["observations"] = read_leaves(
+                dataset.observation_space, episode["observations"]
+            )
+            episode["actions"] = read_leaves(dataset.action_space, episode["actions"])
+            yield episode
 
 
 def stored_key(key: Any) -> str:

@@ -50,7 +50,7 @@ class _Reading(NamedTuple):
     """How far the run had come at one moment."""
 
     time: float
-    count: int  # of steps, or of updates while it learns from data
+    amount: int  # of steps, or of updates while it learns from data
 
 
 class ProgressDisplay(Listener):
@@ -96,10 +96,10 @@ class ProgressDisplay(Listener):
         budget = self._update_budget if self._counts_updates else self._budget
         unit = "updates" if self._counts_updates else "steps"
         oldest = self._readings[0]
-        if now - self._readings[-1].time < self._period or count == oldest.count:
+        if now - self._readings[-1].time < self._period or count == oldest.amount:
             return
         self._readings.append(_Reading(now, count))
-        rate = (count - oldest.count) / (now - oldest.time)
+        rate = (count - oldest.amount) / (now - oldest.time)
         left = timedelta(seconds=round(max(budget - count, 0) / rate))
         text = f"{count:,}/{budget:,} {unit}, {rate:,.0f}/s, {left} left"
         if self._recent:

@@ -245,7 +245,8 @@ def _check_continues(trial: Trial, stored_settings: Mapping[str, Any]) -> None:
     for path in {**trial.settings, **stored_settings}:
         old = stored_settings.get(path)
         new = trial.settings.get(path)
-        is_raised_budget = path == "steps" and trial.settings[path] > stored_settings[path]
+        is_budget = path in ("steps", "updates") and old is not None and new is not None
+        is_raised_budget = is_budget and trial.settings[path] > stored_settings[path]
         if old != new and not is_raised_budget:
             raise InputError(
                 f"In {trial.label}, {path} was {old} and is now {new}. Only the budget can be "

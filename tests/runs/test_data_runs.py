@@ -10,14 +10,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 from logged import Plane, play, save, walks
+from manual import samples
 from support import FEW, TINY, bind_tasks, flat, hashes, hierarchy, rows
 
 import rl_coach_lite as coach
 from rl_coach_lite.checkpoints.reader import checkpoints
 from rl_coach_lite.checkpoints.stores import open_store
 from rl_coach_lite.cli.main import main
+from rl_coach_lite.config.lookup import find_preset
 from rl_coach_lite.core.transitions import End
-from rl_coach_lite.extending import Agent, Decision, ReplayMemory, Value
+from rl_coach_lite.extending import Agent, Decision, ReplayMemory, Value, check_conformance
 from rl_coach_lite.runs.data import open_data
 from rl_coach_lite.runs.result import Stopped
 
@@ -298,3 +300,10 @@ def test_the_command_describes_data_learns_from_it_and_plots_by_updates(capfd):
     with open("curves.csv") as file:
         points = [row for row in csv.DictReader(file) if row["measure"] == "evaluation return"]
     assert [float(row["at"]) for row in points if row["axis"] == "data_updates"] == [100, 200]
+
+
+def test_the_manuals_agent_for_logs_reaches_goals_and_conforms(data):
+    Path("nearest.py").write_text(samples("extending/data-learner.md")[0])
+    result = coach.train("nearest.py", data=data)
+    assert coach.evaluate(result, env=Plane, episodes=10).success_rate == 1
+    check_conformance(find_preset("nearest.py").preset.replace(env=Plane, data=data), steps=64)
