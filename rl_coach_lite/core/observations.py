@@ -83,6 +83,12 @@ class Field:
         return value.ravel()
 
 
+def whole_entries(fields: Sequence[Field]) -> np.ndarray:
+    """For each entry of these fields, whether its space holds only whole numbers."""
+    parts = [np.full(field.size, np.dtype(field.space.dtype).kind != "f") for field in fields]
+    return np.concatenate(parts)
+
+
 def is_large_byte_image(leaf: Leaf) -> bool:
     """Whether a leaf is a uint8 Box with two sides of `SMALLEST_IMAGE` or more."""
     if not (isinstance(leaf, spaces.Box) and leaf.dtype == np.uint8):

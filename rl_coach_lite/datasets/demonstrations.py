@@ -16,8 +16,8 @@ from rl_coach_lite.core.errors import InputError, NewerFormatError
 from rl_coach_lite.core.spaces import assemble, choices, leaves, value_at_path
 from rl_coach_lite.datasets import minari_sets
 from rl_coach_lite.datasets.minari_sets import Leaves, stored_key, stored_path
+from rl_coach_lite.environments.config import SUCCESS_KEYS
 from rl_coach_lite.environments.info_goal import InfoGoalLayout
-from rl_coach_lite.environments.simulator import SUCCESS_KEYS
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.environments.text_entries import without_text
 from rl_coach_lite.snapshots.identity import describe_args

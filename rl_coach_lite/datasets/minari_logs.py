@@ -23,7 +23,6 @@ from rl_coach_lite.datasets.logs import (
     label,
 )
 from rl_coach_lite.environments.config import Env
-from rl_coach_lite.environments.simulator import SUCCESS_KEYS
 from rl_coach_lite.environments.text_entries import without_text
 
 
@@ -64,8 +63,7 @@ def _piece(episode: dict[str, Any], env: Env, spaces: StatedSpaces) -> Piece:
 
     ends = np.zeros(steps + 1, np.uint8)
     ends[-1] = End.TERMINATED if episode["terminations"][-1] else End.TRUNCATED
-    success_keys = [env.success_key] if env.success_key else SUCCESS_KEYS
-    if any(np.any(infos.get(key, False)) for key in success_keys):
+    if any(np.any(infos.get(key, False)) for key in env.success_keys):
         ends[-1] |= End.SUCCEEDED
     return Piece(columns, ends, np.arange(steps + 1), str(episode["id"]), spaces)
 

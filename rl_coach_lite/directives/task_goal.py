@@ -7,6 +7,7 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike
 
 from rl_coach_lite.core.errors import CoachError, InputError
+from rl_coach_lite.core.observations import whole_entries
 from rl_coach_lite.core.spaces import choices
 from rl_coach_lite.core.transitions import End, Transitions
 from rl_coach_lite.directives.base import Rule
@@ -135,9 +136,7 @@ class JudgedGoalRule(TaskGoalRule):
             )
 
         fields = self._layout.under(DESIRED, self._layout.fields)
-        self._is_whole = np.concatenate(
-            [np.full(field.size, np.dtype(field.space.dtype).kind != "f") for field in fields]
-        )
+        self._is_whole = whole_entries(fields)
         low, high = self._layout.bounds()
         self._low = low[self.desired]
         self._high = high[self.desired]

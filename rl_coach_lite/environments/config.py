@@ -23,6 +23,7 @@ from rl_coach_lite.environments.layers import layers
 from rl_coach_lite.environments.making import build
 from rl_coach_lite.environments.masks import MASK_METHOD
 
+SUCCESS_KEYS = ("is_success", "success")
 # Settings that act on one environment at a time, which a vector entry point does not allow.
 _NOT_FOR_VECTORS = (
     "preprocessing",
@@ -180,6 +181,11 @@ class Env(Config):
     def short_name(self) -> str:
         """The name without its file or module, which may lie elsewhere on another machine."""
         return self.name.rpartition(":")[2]
+
+    @property
+    def success_keys(self) -> tuple[str, ...]:
+        """The `info` keys that may mean success. The first that a step gives counts."""
+        return (self.success_key,) if self.success_key else SUCCESS_KEYS
 
     @property
     def takes_snapshots(self) -> bool:

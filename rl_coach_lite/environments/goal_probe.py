@@ -14,6 +14,7 @@ import numpy as np
 from gymnasium import spaces
 
 from rl_coach_lite.core.kept_info import values_to_keep
+from rl_coach_lite.core.observations import whole_entries
 from rl_coach_lite.environments.goal_contract import (
     ACHIEVED,
     DESIRED,
@@ -122,9 +123,7 @@ class _Probe:
         self._start = self._row_of(observation[ACHIEVED], self._achieved)
         self._goal = self._row_of(observation[DESIRED], self._desired)
         self._width = len(self._goal)
-        self._is_whole = np.concatenate(
-            [np.full(field.size, field.space.dtype.kind != "f") for field in layout.fields]
-        )
+        self._is_whole = whole_entries(layout.fields)
         self._set_bounds(*layout.bounds())
         self._goals = self._some_goals()
 

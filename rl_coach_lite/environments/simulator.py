@@ -29,7 +29,6 @@ from rl_coach_lite.environments.text_entries import readable_space
 from rl_coach_lite.snapshots import Snapshotting
 
 log = logging.getLogger(__name__)
-SUCCESS_KEYS = ("is_success", "success")
 GOAL_REACHED = "reached"
 GOAL_MISSED = "missed"
 Step = tuple[float, int, bool | str | None, list[float | str | None]]
@@ -52,7 +51,7 @@ class Simulator:
         self._built = config.build(args)
         self.env: Any = self._built
         self.innermost = layers(self._built)[-1]
-        self._success_keys = (config.success_key,) if config.success_key else SUCCESS_KEYS
+        self._success_keys = config.success_keys
         self._logged = config.log_info
         # Seeding the Atari emulator reloads the game, which takes as long as an episode.
         self._seed_once = instance >= 0 and hasattr(self.env.unwrapped, "ale")

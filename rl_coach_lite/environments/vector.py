@@ -17,7 +17,6 @@ from rl_coach_lite.core.transitions import VOID, End, Handback
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.layers import layers
 from rl_coach_lite.environments.making import build_vector
-from rl_coach_lite.environments.simulator import SUCCESS_KEYS
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.snapshots import Snapshotting
 
@@ -60,7 +59,7 @@ class VectorBatch:
         self.size = config.count
         self._name = config.name
         self._spec = spec
-        self._success_keys = (config.success_key,) if config.success_key else SUCCESS_KEYS
+        self._success_keys = config.success_keys
         self._rows = np.arange(self.size)
         self._ones = np.ones(self.size, np.int32)
         self.observation = np.zeros((self.size, 0), np.float32)

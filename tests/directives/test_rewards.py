@@ -7,10 +7,12 @@ from support import bind_tasks
 from test_goals import AGENT, SPEC, walk
 
 import rl_coach_lite as coach
+from rl_coach_lite.agents.common.policy_batches import make_policy_batch
 from rl_coach_lite.core.config import from_data, to_data
 from rl_coach_lite.core.transitions import End
 from rl_coach_lite.levels.binding import bind_levels
 from rl_coach_lite.memories.replay import ReplayMemory
+from rl_coach_lite.networks.numpy_network import NumpyNetwork
 
 GOAL = coach.TaskGoal(achieved=(0,), desired=(50,), tolerance=0.1)
 
@@ -73,3 +75,17 @@ def test_a_decision_can_be_discounted_by_its_duration():
     assert memory.sample(50, 0, np.random.default_rng(0))[0].reward.min() == approx(seven_steps)
     with pytest.raises(coach.InputError, match="discount_per"):
         only_task(agent=task.agent, directive=GOAL)
+
+
+def test_advantages_fade_with_the_durations_of_the_decisions_between():
+    agent = coach.ClippedPPO(hidden=(), discount=0.5, discount_per="step", gae_lambda=1)
+    task = only_task(agent=agent)
+    network = agent.value_network(task)
+    weights = network.initial(np.random.default_rng(0))
+    critic = NumpyNetwork(network, {name: 0 * array for name, array in weights.items()})
+    block = walk([0, 1, 2], [0, 0, End.TERMINATED], goal=False)._replace(
+        duration=np.int32([1, 3, 2]), reward=np.float32([1, 3, 2]), extras=np.zeros((3, 1))
+    )
+    advantages = make_policy_batch(agent, task, critic, block, {}).advantage
+    # With 1 for each step, these are the returns of the 6, 5 and 2 steps that are left.
+    assert advantages == approx([2 - 2 * 0.5**steps for steps in (6, 5, 2)])

@@ -151,6 +151,23 @@ def test_the_correction_replays_a_level_with_memory_step_by_step(composite):
     assert (level.sampled(batch, None, None, RNG(0)).action == upper.action).all()
 
 
+def test_the_correction_replays_an_lstm():
+    agent = coach.ClippedPPO(hidden=(8,), recurrence=coach.LSTM(units=4, sequence=2))
+    preset = relative(5, agent=agent)
+    top = preset.levels["top"].replace(transforms=[coach.OffPolicyCorrection(draws=200)])
+    slot = Slot(0, preset.env, {**preset.levels, "top": top}, describe(preset.env))
+    level, below = (each.controller.task for each in slot.stack.levels)
+    top_weights = level.agent.network("policy", level, 1).initial(RNG(0))
+    shapes = agent.policy_network(below).initial(RNG(0)) | {"policy/log_std": np.zeros(1)}
+    rng = RNG(1)
+    weights = {key: np.float32(rng.normal(0, 0.3, array.shape)) for key, array in shapes.items()}
+    upper, lower = slot.run(Job(0, 0, Phase.TEST, 24, 0, 0, [top_weights, weights])).transitions
+    spans = Spans(5)
+    spans.observe_below(lower)
+    # Only the stored subgoal explains the actions exactly, and only with the memory carried on.
+    assert (level.sampled(spans.attached(upper), None, None, RNG(0)).action == upper.action).all()
+
+
 def test_a_bonus_is_added_to_the_reward():
     block, plain = walk([47, 49], [0, 0]), task(pay="progress")
     more = task(pay="progress", bonus=lambda before, after: before - 2 * after)
