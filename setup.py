@@ -3,7 +3,7 @@ from setuptools import find_packages, setup
 # Elsewhere Box2D has no wheel, and environments/making.py says how to build it.
 HAS_BOX2D = "python_version < '3.14' and (sys_platform != 'linux' or platform_machine != 'aarch64')"
 EXTRAS = {
-    "atari": ["ale-py>=0.11"],
+    "atari": ["ale-py>=0.12"],  # earlier ones cannot serialize the emulator's state
     "box2d": [f"box2d>=2.3.10; {HAS_BOX2D}", "pygame-ce>=2.5"],
     "gym": ["gym==0.26.2"],
     "minigrid": ["minigrid>=3.1"],  # 3.0 brings pygame, which overwrites pygame-ce
