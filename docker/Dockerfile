@@ -1,6 +1,7 @@
 # docker build -f docker/Dockerfile --target full|worker [--build-arg EXTRAS=mujoco,atari] .
 
-FROM python:3.11-slim AS base
+ARG BASE=python:3.11-slim
+FROM $BASE AS base
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
 ENV PYTHONUNBUFFERED=1
 # Made here, so that a volume mounted on it starts out as the user's.
