@@ -7,7 +7,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from processes import ROOT
+from processes import ROOT, output_of
 
 STAND_IN = "localhost/rl-coach-lite-stand-in"
 # Debian's pip installs into /usr/local, as the real base image's does, once it is allowed to.
@@ -73,6 +73,16 @@ def image_id(tag: str) -> str:
     return buildah("inspect", "--type=image", "--format={{.FromImageID}}", tag)
 
 
+def process_inside(pid: int) -> int:
+    """The id of the `coach` that a `buildah run` has started, through its chain of helpers."""
+    name = ""
+    while name != "coach":
+        child = output_of(["ps", "-o", "pid=,comm=", "--ppid", str(pid)])
+        number, name = child.split(maxsplit=1)
+        pid = int(number)
+    return pid
+
+
 class Container:
     """An image's files with a private layer on top, in which commands run as the image's user.
 
@@ -90,7 +100,7 @@ class Container:
     def command(
         self, words: Sequence[str], variables: Mapping[str, str], runs: Path | None = None
     ) -> list[str]:
-        """The host's command that runs `words` inside. SIGTERM to it reaches them.
+        """The host's command that runs `words` inside.
 
         Args:
             words: A program and its arguments.

@@ -7,6 +7,7 @@ redis-server.
 
 import argparse
 import json
+import os
 import secrets
 import shutil
 import signal
@@ -56,6 +57,9 @@ class Engine(Protocol):
         The folder `runs` is the container's `experiments`.
         """
 
+    def terminate(self, process: subprocess.Popen[bytes]) -> None:
+        """Sends SIGTERM to the `coach` in the container that `process` runs."""
+
 
 class Docker:
     """The `Engine` of a machine with Docker."""
@@ -88,6 +92,10 @@ class Docker:
         options = [f"--name={name}", "--network=host", f"--volume={runs}:/home/coach/experiments"]
         return ["docker", "run", *options, f"--entrypoint={words[0]}", image, *words[1:]]
 
+    def terminate(self, process: subprocess.Popen[bytes]) -> None:
+        """Sends SIGTERM to the `coach` in the container that `process` runs."""
+        process.terminate()  # docker run passes it on
+
 
 class Buildah:
     """The `Engine` of a machine without Docker. With `wheels`, it builds on the stand-in base."""
@@ -110,6 +118,11 @@ class Buildah:
         container = buildah.Container(image)
         self._cleanup.callback(container.remove)
         return container.command(words, variables={}, runs=runs)
+
+    def terminate(self, process: subprocess.Popen[bytes]) -> None:
+        """Sends SIGTERM to the `coach` in the container that `process` runs."""
+        # buildah itself would turn it into SIGKILL.
+        os.kill(buildah.process_inside(process.pid), signal.SIGTERM)
 
 
 def check_installs(engine: Engine, runs: Path) -> None:
@@ -144,8 +157,8 @@ def check_training(engine: Engine, runs: Path, workers_runs: Path) -> None:
             time.sleep(0.5)
         steps = published_steps(runs)
         expect(steps >= 2000, "full trains on what worker collects")
-        for name, process in (("trainer", trainer), ("worker", worker)):
-            process.send_signal(signal.SIGTERM)
+        for name, process in (("worker", worker), ("trainer", trainer)):
+            engine.terminate(process)
             expect(process.wait(GRACE) == 128 + signal.SIGTERM, f"the {name} exits 143 on SIGTERM")
 
     stored = json.loads(
