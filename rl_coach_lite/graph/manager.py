@@ -33,8 +33,11 @@ class RunControl(Protocol):
     def save_checkpoint(self) -> None:
         """Returns once the present state is in the store."""
 
-    def close(self) -> None:
-        """Stores a last checkpoint if one can be made, and releases all that the run holds."""
+    def close(self, error: BaseException | None = None) -> None:
+        """Stores a last checkpoint if it can, and releases all that the run holds.
+
+        `error` is what ends the run, if it is not its own end.
+        """
 
 
 class GraphManager:
@@ -185,7 +188,7 @@ class GraphManager:
         traceback: TracebackType | None,
     ) -> None:
         with self._with_block:
-            self.close()
+            self.control.close(error)
 
 
 def _is_count(value: object, least: int) -> bool:

@@ -109,8 +109,12 @@ class ActiveRun:
             self._failure = error
             raise
 
-    def close(self) -> None:
-        """Stores a last checkpoint if one can be made, and releases all that the run holds."""
+    def close(self, error: BaseException | None = None) -> None:
+        """Stores a last checkpoint if one can be made, and releases all that the run holds.
+
+        Args:
+            error: What ends the run, if it is not its own end. The workers are told of it.
+        """
         if self._closed:
             return
         self._closed = True
@@ -119,6 +123,10 @@ class ActiveRun:
             self.finish_checkpoints()
             if self._started and not (self._failure or self.stop.signal):
                 self._started.logs.check_complete()
+            if error is None:
+                error = KeyboardInterrupt() if self.stop.signal else self._failure
+            if error is not None:
+                self.cleanup.__exit__(type(error), error, error.__traceback__)
         if self.stop.signal and not (already_stopped or self._failure):
             raise Stopped(self.stop.signal, self.result())
 

@@ -3,6 +3,7 @@
 import os
 import re
 import secrets
+import signal
 import subprocess
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -228,3 +229,28 @@ def test_a_worker_says_when_its_trainer_is_a_released_one(redis_server, capfd):
     words = ["rollout-worker", "--redis", redis_server.url, "-e", "run", "--worker-timeout", "0.3"]
     assert main(words) == 1
     assert "to be upgraded" in capfd.readouterr().err
+
+
+def fail():
+    raise RuntimeError("a listener broke")
+
+
+def terminate():
+    signal.raise_signal(signal.SIGTERM)
+
+
+@pytest.mark.parametrize(
+    ("ending", "raised", "marker"),
+    [(terminate, KeyboardInterrupt, None), (fail, RuntimeError, b"1")],
+)
+def test_workers_are_not_told_that_an_unfinished_run_has_ended_well(
+    ending, raised, marker, redis_server, launch
+):
+    """Without a marker they wait for the next trainer, as they must when a pod is evicted."""
+    worker = launch("rollout-worker", "--redis", redis_server.url, "-e", "run")
+    meeting = {"redis": redis_server.url, "launcher": None, "experiment_name": "run"}
+    with pytest.raises(raised):
+        coach.train(PRESET, num_workers=1, listeners=[At(32, ending)], **meeting)
+    assert redis.Redis.from_url(redis_server.url).get(Keys("run").end) == marker
+    if marker:
+        worker.ends_with(1)
