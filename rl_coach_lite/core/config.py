@@ -333,7 +333,8 @@ def _settings_to_keep(config: Config, stored: dict[str, Any], only_fixed: bool) 
     changes = {}
     for name, value in config:
         kept = keep_earlier_meanings(value, stored.get(name), only_fixed)
-        if name in earlier and (not only_fixed or marker_of(kind, name, FixedOnResume)):
+        is_fixed = marker_of(kind, name, FixedOnResume) is not None
+        if name in earlier and (is_fixed or not only_fixed):
             # Once such a run has been resumed, its checkpoints record the earlier value.
             stored_has_it = name not in stored or stored[name] == to_data(earlier[name])
             if stored_has_it and to_data(value) == _default_data(kind, name):
