@@ -34,6 +34,7 @@ nav:
       - stepwise.md
       - environments.md
       - robots.md
+      - logs.md
       - worlds.md
       - reports.md
       - sweeps.md

@@ -48,4 +48,4 @@ if __name__ == "__main__":
     for panel, run, name in zip(grid[0], args.pairs[::2], args.pairs[1::2], strict=True):
         draw(panel, run, name)
     figure.tight_layout()
-    figure.savefig(args.picture, dpi=100)
+    figure.savefig(args.picture, dpi=100, bbox_inches="tight")
