@@ -23,7 +23,8 @@ class ActingLevel:
 
     An action that it gets from above becomes its directive. A level's episode lasts from then
     until it hands back. Where each row stands in that episode is kept in arrays, never on the call
-    stack, so rows can be at different points and a checkpoint can fall anywhere.
+    stack, so rows can be at different points and a checkpoint can fall anywhere. A row is one
+    environment of the batch, and `world` holds the real environments' observations for all levels.
     """
 
     def __init__(self, controller: Controller, environment: Environment, record: bool) -> None:
@@ -75,7 +76,11 @@ class ActingLevel:
             self.environment.sync(weights[1:], steps)
 
     def send(self, rows: np.ndarray, actions: np.ndarray, testing: np.ndarray) -> None:
-        """Takes new directives for `rows`, decides where it must, and takes one primitive step."""
+        """Takes new directives for `rows`, decides where it must, and takes one primitive step.
+
+        `actions` are those of the level above, one for each of `rows`. `testing` is True for each
+        that a `SubgoalTest` is testing, which this level then follows without noise.
+        """
         if len(rows):
             self.directive = self.directive.copy()  # the recorder may hold the old array
             self.directive[rows] = self.rule.accept(self.world.observation[rows], actions)
@@ -144,6 +149,7 @@ class ActingLevel:
             self.reward[index] += below.reward
             self.decisions[index] += _ONE
             end = end | (self.decisions[index] >= self.steps_limit) * _LIMIT
+        # `end` is still the array `below.end` only if `none_ended` and no flag has been added.
         hands_back = end is not below.end and np.count_nonzero(end)
         if hands_back:
             end = self._with_verdict(end, next_observation, self.directive[index])

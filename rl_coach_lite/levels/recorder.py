@@ -11,6 +11,9 @@ Entry = tuple[np.ndarray, ...]
 class Recorder:
     """Two logs that acting appends to, and that `drain` pairs up once in each job.
 
+    A row is one environment of the batch. Together, a decision's entry and its outcome's entry
+    (less its rows) are the fields of `Transitions` in order, with the rows as `stream`.
+
     Attributes:
         decisions: Entries of rows, observation, directive, action and extras.
         outcomes: Entries of rows, next observation, reward, duration, span, end and below.
@@ -41,7 +44,7 @@ class Recorder:
             decisions = [np.delete(column, running, 0) for column in decisions]
 
         block = Transitions(*decisions, *outcomes)
-        is_void = np.isnan(block.reward)  # see `VOID`
+        is_void = np.isnan(block.reward)  # `VOID`: a vector environment's step that only resets
         if is_void.any():
             block = block.take(np.flatnonzero(~is_void))
         if not block.size:

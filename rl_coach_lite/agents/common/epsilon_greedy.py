@@ -32,7 +32,7 @@ class JointActions:
         self._strides = np.cumprod((1, *choices[:0:-1]))[::-1].astype(np.float32)
 
     def index(self, action: Tensor) -> Tensor:
-        """Returns the number of each row's combination, in a learner's `step`.
+        """Returns the number of each row's combination as a float32, in a learner's `step`.
 
         Args:
             action: As in `batch.action`.

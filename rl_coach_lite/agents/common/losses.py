@@ -11,6 +11,9 @@ def td_target(
 ) -> Tensor:
     """Returns the temporal-difference target r + d V(s').
 
+    For several values in each row, such as quantiles, pass `reward[:, None]` and
+    `discount[:, None]`.
+
     Args:
         reward: Each transition's r.
         discount: Its d, which is 0 at a terminal state.
@@ -45,7 +48,8 @@ def pick(scores: Tensor, index: Tensor) -> Tensor:
     """Returns one entry of each row: scores[i, index[i]].
 
     Args:
-        scores: Of shape [rows, choices].
+        scores: Of shape [rows, choices]. With more axes, use
+            `tf.gather(scores, tf.cast(index, tf.int32), batch_dims=1)` instead.
         index: Of shape [rows], as integers or as floats.
     """
     return tf.reduce_sum(scores * tf.one_hot(tf.cast(index, tf.int32), scores.shape[-1]), -1)
