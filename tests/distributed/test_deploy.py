@@ -59,6 +59,7 @@ def test_the_trainer_gets_every_training_flag(deploy):
         *("--max-episode-steps", "50", "--seed", "0", "--steps", "10k", "--eval-episodes", "7"),
         *("-cp", "mark=Mark(mean_return=9)", "-cp", "env.count=2", "-asc", "-s", "0.5"),
         *("--checkpoint-steps", "99", "-crd", "s3://b/old@best", "--weights-only", "--timeout=9"),
+        *("--data", "s3://b/first.npz", "s3://b/second.npz", "--updates", "20k"),
     ]
     command, trainer = received(deploy(*words)[2])
     given, defaults = vars(parse([*BASE, *words])[1]), vars(parse(["trainer"])[1])
@@ -197,7 +198,7 @@ def test_the_worker_image_leaves_out_only_the_learning_libraries(tmp_path):
     lines = ["Name: p", "Provides-Extra: a", *(f"Requires-Dist: {need}" for need in needs)]
     with zipfile.ZipFile(tmp_path / "p-1-py3-none-any.whl", "w") as wheel:
         wheel.writestr("p-1.dist-info/METADATA", "\n".join(lines))
-    write = runpy.run_path(str(DOCKER / "requirements.py"))["write"]
+    write = runpy.run_path(str(DOCKER / "requirements.py"))["write_lists"]
     write(tmp_path, {"a"})
     assert (tmp_path / "worker.txt").read_text().split() == ["numpy>=2", "x"]
     assert (tmp_path / "full.txt").read_text().split() == [*needs[:3], "x"]
