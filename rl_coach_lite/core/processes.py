@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 import cloudpickle
@@ -27,11 +28,10 @@ class Code:
     """
 
     def __init__(self, environment: Any, *objects: Any) -> None:
-        # The sources as they were loaded: the files may be edited while a run goes on.
-        self._sources = list(loaded_sources.values())
         self._path = list(sys.path)
         self._registrations = Registrations(environment)
         self._objects = cloudpickle.dumps(objects)
+        self._sources = _sources_named_in(self._objects + cloudpickle.dumps(self._registrations))
 
     def load(self) -> tuple[Any, ...]:
         """Runs the user's files, registers the parent's ids, and returns the objects."""
@@ -42,6 +42,19 @@ class Code:
         vars(sys.modules["__main__"]).pop("__file__", None)
         self._registrations.install()
         return cloudpickle.loads(self._objects)
+
+
+def _sources_named_in(pickled: bytes) -> list[tuple[Path, bytes]]:
+    """The user's files that a pickle names, by module or by path, as they were when loaded.
+
+    The files of earlier runs are left out, since running one again may open its robot again.
+    """
+    sources = []
+    for module, (path, source) in loaded_sources.items():
+        names_its_path = all(part.encode(errors="surrogatepass") in pickled for part in path.parts)
+        if names_its_path or module.encode(errors="surrogatepass") in pickled:
+            sources.append((path, source))
+    return sources
 
 
 class Child:

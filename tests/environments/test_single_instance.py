@@ -121,11 +121,13 @@ def test_an_object_that_the_factory_did_not_make_is_closed_only_at_the_end():
     assert events() == ["open", "close"]
 
 
-def test_so_is_one_that_a_file_holds():
+def test_so_is_one_that_a_file_holds_and_a_later_runs_processes_leave_it_alone():
     Path("held_rig.py").write_text(
         f"from {__name__} import Rig\nRIG = Rig()\ndef connect():\n    return RIG\n"
     )
     coach.train(preset("held_rig.py:connect"))
+    assert events() == ["open", "close"]
+    coach.train(preset(coach.Env(source="CartPole-v1", own_process=True)))
     assert events() == ["open", "close"]
 
 
