@@ -35,7 +35,9 @@ def test_train_evaluate_and_inspect_through_the_installed_command(launch):
     assert train.json["run"] == str(Path("my runs/été").absolute())
     assert train.json["evaluation"]["success_rate"] is None
     # The environment's prints, and no word from TensorFlow.
-    assert {line.split()[0] for line in train.err.splitlines()} == {"chatter", "Run:", "To"}
+    first_words = {line.split()[0] for line in train.err.splitlines()}
+    first_words -= {word for word in first_words if word.endswith("/1,200")}  # progress, if slow
+    assert first_words == {"chatter", "Learning", "Checkpoints", "Run:", "To"}
     run = Path(train.json["run"])
     assert json.loads((run / "config.json").read_text())["config"]["agent"]["batch_size"] == 16
     header = (run / "evaluations.csv").read_text()
