@@ -62,11 +62,13 @@ def write(folder, rows):
 
 
 def memory(field):
+    """A field of this process's status, in bytes."""
     status = Path("/proc/self/status").read_text()
     return 1024 * int(re.search(rf"{field}:\s*(\d+)", status)[1])
 
 
 def load(path):
+    """The CPU seconds that loading takes, and the bytes that it adds at its peak."""
     preset = coach.Preset(agent=coach.IQL(), steps=0, data=path)
     before = memory("VmRSS")
     began = time.process_time()
@@ -75,6 +77,7 @@ def load(path):
 
 
 def main():
+    """Prints a line for each format and size."""
     for rows in [int(float(word)) for word in sys.argv[1:]] or [2_000_000, 10_000_000]:
         with tempfile.TemporaryDirectory() as scratch:
             for path, raw_bytes in write(Path(scratch), rows):

@@ -35,6 +35,7 @@ EPISODES = 30
 
 
 def cartpole_sources():
+    """Scripted policies from good to random, by name."""
     rng = np.random.default_rng(DATA_SEED)
 
     def rule(gains, randomness):
@@ -51,6 +52,7 @@ def cartpole_sources():
 
 
 def hopper_sources():
+    """PPO's policy at several times in its training, by name."""
     with tempfile.TemporaryDirectory() as scratch:
         options = {"env": "Hopper-v5", "seed": DATA_SEED, "eval_episodes": 0}
         with coach.build("Mujoco_ClippedPPO", experiment_path=scratch, **options) as graph:
@@ -83,17 +85,20 @@ def record(env, act, steps, path):
 
 
 def make_logs(name, folder):
+    """Writes one file into `folder` for each source of the environment `name`."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     unfinished = Path(tempfile.mkdtemp(dir=folder.parent))
     env = gymnasium.make(name)
     env.reset(seed=DATA_SEED)
-    for source, act in cartpole_sources() if name == "CartPole-v1" else hopper_sources():
+    sources = {"CartPole-v1": cartpole_sources, "Hopper-v5": hopper_sources}[name]
+    for source, act in sources():
         mean_return = record(env, act, STEPS_PER_SOURCE[name], unfinished / f"{source}.hdf5")
         print(json.dumps({"source": source, "return": round(mean_return)}), flush=True)
     unfinished.rename(folder)
 
 
 def cloning_beside(preset):
+    """`preset` with behavior cloning as its agent, on the same networks and batches."""
     shared = ("hidden", "activation", "batch_size", "learning_rate")
     agent = coach.BehaviorCloning(**{name: getattr(preset.agent, name) for name in shared})
     return preset.replace(agent=agent, filters=[coach.NormalizeObservation()])
@@ -115,6 +120,7 @@ def score(preset, args, data, seed, online):
 
 
 def main():
+    """Makes the logs if they are missing, and prints each agent's score on each seed."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("env", choices=list(PRESETS))
     parser.add_argument("folder", type=Path)
