@@ -59,10 +59,11 @@ from rl_coach_lite.checkpoints.stores import DataStore
 from rl_coach_lite.core.actions import ActionShape
 from rl_coach_lite.core.arrays import look_up
 from rl_coach_lite.core.chunks import Chunk
-from rl_coach_lite.core.config import AbsentMeans, Config, FixedOnResume, Share, WarnOnResume
+from rl_coach_lite.core.config import Config, Share
 from rl_coach_lite.core.dataset import DataRound, Dataset
 from rl_coach_lite.core.errors import CoachError, InputError, SnapshotError, StoreError
 from rl_coach_lite.core.jobs import Result, Weights
+from rl_coach_lite.core.markers import AbsentMeans, FixedOnResume, WarnOnResume
 from rl_coach_lite.core.protocols import (
     Actor,
     DataLearner,

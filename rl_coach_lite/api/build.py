@@ -24,7 +24,7 @@ from rl_coach_lite.config.lookup import (
 from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.config.provenance import provenance
 from rl_coach_lite.config.settings import flatten
-from rl_coach_lite.core.config import to_data
+from rl_coach_lite.core.config_data import to_data
 from rl_coach_lite.core.dataset import Dataset
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.protocols import Saver

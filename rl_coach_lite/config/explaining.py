@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 
 from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.config.settings import CODE_TAGS, children_of, class_name_of, join_path, spell
-from rl_coach_lite.core.config import Config, to_data
+from rl_coach_lite.core.config import Config
+from rl_coach_lite.core.config_data import to_data
 
 
 class Setting(NamedTuple):

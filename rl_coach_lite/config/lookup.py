@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from rl_coach_lite.config.overrides import override
 from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.config.values import parse_assignments
-from rl_coach_lite.core.config import UserCode, from_data, user_code
+from rl_coach_lite.core.config_data import UserCode, from_data, user_code
 from rl_coach_lite.core.errors import FormatError, InputError, unknown
 from rl_coach_lite.core.loading import attribute, load_file
 from rl_coach_lite.environments.config import Env

@@ -13,7 +13,7 @@ from typing import Any
 import gymnasium
 
 from rl_coach_lite.config.lookup import NamedPreset
-from rl_coach_lite.core.config import user_code
+from rl_coach_lite.core.config_data import user_code
 from rl_coach_lite.core.version import VERSION
 from rl_coach_lite.environments.config import Env
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 
-from rl_coach_lite.core.config import AbsentMeans, FixedOnResume, WarnOnResume
 from rl_coach_lite.core.errors import InputError
+from rl_coach_lite.core.markers import AbsentMeans, FixedOnResume, WarnOnResume
 from rl_coach_lite.core.transitions import End, Transitions
 from rl_coach_lite.directives.base import Directive, call_on_observations
 from rl_coach_lite.directives.goal_rule import GoalRule, crashed, horizon, penalised, time_reward

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import numpy as np
 from gymnasium import spaces
 
-from rl_coach_lite.core.config import AbsentMeans, FixedOnResume, WarnOnResume
 from rl_coach_lite.core.errors import InputError, unknown
+from rl_coach_lite.core.markers import AbsentMeans, FixedOnResume, WarnOnResume
 from rl_coach_lite.core.transitions import End, Transitions
 from rl_coach_lite.directives.base import Directive, Rule, call_on_observations
 from rl_coach_lite.environments.spec import Spec

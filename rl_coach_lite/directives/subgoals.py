@@ -7,8 +7,8 @@ from gymnasium import spaces
 from pydantic import Field, PositiveFloat
 
 from rl_coach_lite.core.arrays import look_up
-from rl_coach_lite.core.config import FixedOnResume
 from rl_coach_lite.core.errors import InputError
+from rl_coach_lite.core.markers import FixedOnResume
 from rl_coach_lite.directives.base import Rule
 from rl_coach_lite.directives.goals import (
     CHANGES_REWARDS,

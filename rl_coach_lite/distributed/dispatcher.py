@@ -12,7 +12,7 @@ from rl_coach_lite.collection.slot import FRESH
 from rl_coach_lite.config.lookup import NamedPreset
 from rl_coach_lite.config.provenance import provenance
 from rl_coach_lite.core import codec
-from rl_coach_lite.core.config import to_data
+from rl_coach_lite.core.config_data import to_data
 from rl_coach_lite.core.errors import AbandonedError, FormatError, RemoteError
 from rl_coach_lite.core.interrupts import StopRequest
 from rl_coach_lite.core.jobs import EVALUATION, Job, Result, Weights

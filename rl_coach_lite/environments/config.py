@@ -9,14 +9,10 @@ import numpy as np
 from gymnasium.spaces import Box
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
-from rl_coach_lite.core.config import (
-    AbsentMeans,
-    Config,
-    FixedOnResume,
-    code_name,
-    to_data,
-)
+from rl_coach_lite.core.config import Config
+from rl_coach_lite.core.config_data import code_name, to_data
 from rl_coach_lite.core.errors import InputError
+from rl_coach_lite.core.markers import AbsentMeans, FixedOnResume
 from rl_coach_lite.environments.atari import Atari
 from rl_coach_lite.environments.instances import OPEN, InUseError
 from rl_coach_lite.environments.layers import layers

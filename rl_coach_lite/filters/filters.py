@@ -5,8 +5,9 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from rl_coach_lite.core.config import Config, FixedOnResume
+from rl_coach_lite.core.config import Config
 from rl_coach_lite.core.errors import InputError
+from rl_coach_lite.core.markers import FixedOnResume
 from rl_coach_lite.filters.statistics import Statistics
 
 

@@ -6,10 +6,11 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from rl_coach_lite.core.config import Config, FixedOnResume
+from rl_coach_lite.core.config import Config
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.images import find_images
 from rl_coach_lite.core.jobs import Weights
+from rl_coach_lite.core.markers import FixedOnResume
 from rl_coach_lite.core.protocols import Inputs, Learner
 from rl_coach_lite.core.schedules import Decisions, Schedule, Steps
 from rl_coach_lite.core.selection import Selection

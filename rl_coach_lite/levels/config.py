@@ -7,7 +7,8 @@ from typing import Annotated, Any, Protocol, runtime_checkable
 from pydantic import BeforeValidator, Field, PositiveInt
 
 from rl_coach_lite.agents.common.config import Agent
-from rl_coach_lite.core.config import AbsentMeans, Config, FixedOnResume, WarnOnResume
+from rl_coach_lite.core.config import Config
+from rl_coach_lite.core.markers import AbsentMeans, FixedOnResume, WarnOnResume
 from rl_coach_lite.directives.base import Directive
 from rl_coach_lite.directives.goals import Goal
 from rl_coach_lite.directives.skills import Skill

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from rl_coach_lite.agents.common.config import Agent
-from rl_coach_lite.core.config import UserCode, code_name
+from rl_coach_lite.core.config_data import UserCode, code_name
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import Decision, Sketch, Sketching

@@ -6,8 +6,9 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from rl_coach_lite.core.config import Config, FixedOnResume, Share
+from rl_coach_lite.core.config import Config, Share
 from rl_coach_lite.core.dataset import Dataset
+from rl_coach_lite.core.markers import FixedOnResume
 from rl_coach_lite.core.protocols import Inputs, State, Task
 from rl_coach_lite.core.schedules import Schedule, value_at
 from rl_coach_lite.core.transitions import End, Transitions

@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from rl_coach_lite.core.config import Config, FixedOnResume
+from rl_coach_lite.core.config import Config
+from rl_coach_lite.core.markers import FixedOnResume
 
 _MADE_THE_MODEL = FixedOnResume("the stored model was made with it")
 _SHAPES_THE_NETWORKS = FixedOnResume("it shapes the stored networks")

@@ -5,7 +5,8 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import Field, PositiveInt
 
-from rl_coach_lite.core.config import Config, FixedOnResume
+from rl_coach_lite.core.config import Config
+from rl_coach_lite.core.markers import FixedOnResume
 from rl_coach_lite.core.observations import SMALLEST_IMAGE
 
 NATURE = ((32, 8, 4), (64, 4, 2), (64, 3, 1))  # Mnih et al. 2015

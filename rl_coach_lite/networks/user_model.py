@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rl_coach_lite.core.config import code_name
+from rl_coach_lite.core.config_data import code_name
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.networks.lazy import Tensor, keras, tf
 

@@ -8,17 +8,10 @@ from typing import Any, NamedTuple
 
 from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.config.provenance import compare
-from rl_coach_lite.core.config import (
-    Config,
-    Difference,
-    FixedOnResume,
-    WarnOnResume,
-    differences,
-    marker_of,
-    to_data,
-    user_code,
-)
+from rl_coach_lite.core.config import Config, marker_of
+from rl_coach_lite.core.config_data import Difference, differences, to_data, user_code
 from rl_coach_lite.core.errors import InputError
+from rl_coach_lite.core.markers import FixedOnResume, WarnOnResume
 
 log = logging.getLogger(__name__)
 START_ANEW = "Change it back, or start a new run with a name (-e) and any --store of its own."

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from rl_coach_lite.config.preset import FLAT_LEVEL, Preset
-from rl_coach_lite.core.config import UserCode, from_data, to_data, user_code
+from rl_coach_lite.core.config_data import UserCode, from_data, to_data, user_code
 from rl_coach_lite.core.errors import InputError, unknown
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import State

@@ -11,7 +11,7 @@ from rl_coach_lite.checkpoints.reader import Checkpoint, Loaded, load_newest
 from rl_coach_lite.checkpoints.savers import SaverCollection
 from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.config.provenance import ENVIRONMENT_CODE
-from rl_coach_lite.core.config import differences, from_data, keep_earlier_meanings, to_data
+from rl_coach_lite.core.config_data import differences, from_data, keep_earlier_meanings, to_data
 from rl_coach_lite.core.errors import FormatError, InputError, NewerFormatError
 from rl_coach_lite.core.protocols import State
 from rl_coach_lite.environments.spec import Spec

@@ -15,9 +15,11 @@ from rl_coach_lite.checkpoints.stores import FolderStore
 from rl_coach_lite.config.lookup import NamedPreset, find_preset, resolve, with_environment
 from rl_coach_lite.config.settings import children_of, class_name_of, flatten, join_path, spell
 from rl_coach_lite.core import codec
-from rl_coach_lite.core.config import AbsentMeans, Config, marker_of, to_data, user_code
+from rl_coach_lite.core.config import Config, marker_of
+from rl_coach_lite.core.config_data import to_data, user_code
 from rl_coach_lite.core.errors import CoachError, FormatError, InputError
 from rl_coach_lite.core.jobs import Evaluation
+from rl_coach_lite.core.markers import AbsentMeans
 from rl_coach_lite.runs.sources import first_contact
 
 MOST_RUNS = 1000

@@ -18,7 +18,7 @@ from rl_coach_lite.config.lookup import (
     with_environment,
 )
 from rl_coach_lite.config.values import parse_count, parse_value
-from rl_coach_lite.core.config import to_data
+from rl_coach_lite.core.config_data import to_data
 from rl_coach_lite.environments.batch import describe
 from rl_coach_lite.filters.filters import Filter
 from rl_coach_lite.levels.binding import bind_levels

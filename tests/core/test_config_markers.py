@@ -4,10 +4,8 @@ from typing import Annotated, Literal
 
 import pytest
 
-from rl_coach_lite.core.config import (
-    AbsentMeans,
-    Config,
-    FixedOnResume,
+from rl_coach_lite.core.config import Config
+from rl_coach_lite.core.config_data import (
     differences,
     from_data,
     keep_earlier_meanings,
@@ -15,6 +13,7 @@ from rl_coach_lite.core.config import (
     user_code,
 )
 from rl_coach_lite.core.errors import InputError
+from rl_coach_lite.core.markers import AbsentMeans, FixedOnResume
 
 
 class Part(Config):

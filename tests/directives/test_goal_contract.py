@@ -14,7 +14,7 @@ import rl_coach_lite as coach
 from rl_coach_lite.api.export import export_policy
 from rl_coach_lite.collection.requests import check_environment
 from rl_coach_lite.collection.slot import Slot
-from rl_coach_lite.core.config import from_data, to_data
+from rl_coach_lite.core.config_data import from_data, to_data
 from rl_coach_lite.core.jobs import Job, Phase
 from rl_coach_lite.core.kept_info import InfoLayout, values_to_keep
 from rl_coach_lite.core.transitions import End

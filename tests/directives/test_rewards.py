@@ -8,7 +8,7 @@ from test_goals import AGENT, SPEC, walk
 
 import rl_coach_lite as coach
 from rl_coach_lite.agents.common.policy_batches import make_policy_batch
-from rl_coach_lite.core.config import from_data, to_data
+from rl_coach_lite.core.config_data import from_data, to_data
 from rl_coach_lite.core.transitions import End
 from rl_coach_lite.levels.binding import bind_levels
 from rl_coach_lite.memories.replay import ReplayMemory

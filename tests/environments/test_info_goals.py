@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 import rl_coach_lite as coach
 from rl_coach_lite.core import codec
-from rl_coach_lite.core.config import from_data, to_data
+from rl_coach_lite.core.config_data import from_data, to_data
 from rl_coach_lite.datasets.demonstrations import read_demonstrations
 from rl_coach_lite.environments.batch import describe
 from rl_coach_lite.environments.simulator import Simulator

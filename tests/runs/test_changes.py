@@ -7,7 +7,7 @@ from support import flat, hierarchy
 
 import rl_coach_lite as coach
 from rl_coach_lite.config.lookup import resolve
-from rl_coach_lite.core.config import to_data
+from rl_coach_lite.core.config_data import to_data
 from rl_coach_lite.extending import FixedOnResume, WarnOnResume
 from rl_coach_lite.runs.changes import check_changes
 

@@ -12,8 +12,9 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from rl_coach_lite.agents.common.coordinates import Coordinates, GoalSpace
 from rl_coach_lite.agents.common.workload import FLOAT_BYTES, Workload
 from rl_coach_lite.core.actions import ActionShape
-from rl_coach_lite.core.config import AbsentMeans, Config, FixedOnResume, Share, WarnOnResume
+from rl_coach_lite.core.config import Config, Share
 from rl_coach_lite.core.images import ImageChoice, ImageInput, find_images
+from rl_coach_lite.core.markers import AbsentMeans, FixedOnResume, WarnOnResume
 from rl_coach_lite.core.observations import ObservationLayout
 from rl_coach_lite.core.protocols import Actor, Learner, Task
 from rl_coach_lite.core.schedules import Decisions, Schedule, Steps

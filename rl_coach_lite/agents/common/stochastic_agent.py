@@ -8,7 +8,8 @@ from pydantic import PositiveFloat, PositiveInt
 from rl_coach_lite.agents.common.config import NetworkAgent
 from rl_coach_lite.agents.common.stochastic_actor import StochasticActor
 from rl_coach_lite.agents.common.workload import Workload
-from rl_coach_lite.core.config import FixedOnResume, Share
+from rl_coach_lite.core.config import Share
+from rl_coach_lite.core.markers import FixedOnResume
 from rl_coach_lite.core.protocols import Actor, Task
 from rl_coach_lite.core.schedules import Decisions
 from rl_coach_lite.networks.layers import Activation
