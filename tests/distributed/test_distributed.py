@@ -124,13 +124,13 @@ def test_redis_restarts_empty_and_a_newer_worker_takes_over(undisturbed, redis_s
 
     def replace():
         workers.append(worker(1))
-        workers[-1].says("Working for")
+        workers[1].says("taken this one's place")
 
     listeners = [At(320, restart), At(640, replace)]
     assert outcome(trainer(redis_server, listeners=listeners).run) == undisturbed
     for each in workers:
         each.ends_with(0)
-    assert "taken this one's place" in workers[1].err
+    assert "has ended" in workers[2].err
     assert "has ended" in worker(0).ends_with(0).err
     client = redis.Redis.from_url(redis_server.url)
     assert min(map(client.ttl, client.scan_iter())) > 0

@@ -224,10 +224,15 @@ def test_the_command_prints_the_profile(capsys):
 def test_a_large_run_frees_the_replay_of_the_run_before_it():
     assert gc.isenabled()  # again, after TensorFlow's import
     agent = coach.DQN(**TINY, **FEW).replace(memory=coach.Replay(capacity=10**6))
+
+    def replays():
+        return [thing for thing in gc.get_objects() if type(thing) is ReplayMemory]
+
+    of_other_tests = replays()  # held, so that none of these is freed meanwhile
     gc.disable()  # Python might not get round to it for ten runs
     try:
         for _ in range(2):
             coach.train(flat(agent=agent, steps=100))
-        assert sum(type(thing) is ReplayMemory for thing in gc.get_objects()) <= 1
+        assert len(replays()) - len(of_other_tests) <= 1
     finally:
         gc.enable()
