@@ -20,6 +20,7 @@ def _register(name: str, factory: str, steps: int, **args: Any) -> None:
 
 _register("FourRooms-v0", "four_rooms:FourRooms", 200)
 _register("SensorMaze-v0", "sensor_maze:SensorMaze", 1000)
+_register("KeyMaze-v0", "key_maze:KeyMaze", 2500)
 _register("PlanningRobot-v0", "robot.egocentric:make", 1200)
 _register("GoalPendulum-v0", "goal_pendulum:GoalPendulum", 1000)
 _register("StochasticChain-v0", "chain:StochasticChain", 200)
