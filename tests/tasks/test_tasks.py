@@ -53,5 +53,32 @@ def test_the_papers_ant_is_gentle_and_restores_exactly():
     np.testing.assert_equal(env.step(-np.ones(8))[:4], copy.step(-np.ones(8))[:4])
 
 
+def test_the_ants_door_is_a_wall_until_it_has_the_key_and_snapshots_hold_both():
+    env, copy = (coach.make_env("AntKeyMaze-v0") for _ in range(2))
+    key, before_door = (-10, 8), (6, -4)
+
+    def put(env, position, speed=0):
+        data = env.unwrapped.data
+        data.qpos[:2] = position
+        data.qvel[:2] = (0, speed)
+        return env.step(np.zeros(8))
+
+    def passes_door(env):
+        position = before_door
+        for _ in range(10):
+            position = put(env, position, speed=4)[0]["achieved_goal"]
+        return position[1] > -2
+
+    env.reset(seed=0)
+    assert not passes_door(env)
+    seen, reward, *_ = put(env, key)
+    assert (seen["situation"].tolist(), reward) == ([1], 0)
+    copy.restore(env.snapshot())
+    assert passes_door(copy)
+    seen, reward, terminated, _, info = put(copy, seen["desired_goal"])
+    assert (seen["situation"].tolist(), reward, terminated, info["success"]) == ([1], 1, True, True)
+    assert copy.reset()[0]["situation"].tolist() == [0] and not passes_door(copy)
+
+
 def test_a_dense_maze_has_the_radius_of_its_sparse_twin():
     assert describe(coach.Env(source="PointMaze_UMazeDense-v3")).goal_radius == 0.45
