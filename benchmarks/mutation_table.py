@@ -346,8 +346,8 @@ MUTATIONS = [
     Mutation(
         "Planner: waypoints",
         "agents/planner/actor.py",
-        "itertools.pairwise(path)",
-        "()",
+        "successor[previous] != previous",
+        "False",
         "agents/test_planner.py::test_it_finds_its_way_round_a_wall_in_a_maze_that_ends_at_success",
     ),
     Mutation(

@@ -57,7 +57,7 @@ from rl_coach_lite.api.conformance import check_conformance
 from rl_coach_lite.checkpoints.savers import Value
 from rl_coach_lite.checkpoints.stores import DataStore
 from rl_coach_lite.core.actions import ActionShape
-from rl_coach_lite.core.arrays import look_up
+from rl_coach_lite.core.arrays import LazyTable, look_up
 from rl_coach_lite.core.chunks import Chunk
 from rl_coach_lite.core.config import Config, Share
 from rl_coach_lite.core.dataset import DataRound, Dataset
@@ -153,6 +153,7 @@ __all__ = [
     "JointActions",
     "KerasLearner",
     "KerasNetwork",
+    "LazyTable",
     "Learner",
     "LevelContext",
     "Linear",

@@ -44,6 +44,9 @@ def bundle(
             raise unknown("level", name, levels)
     wanted = list(only or levels)
     controllers = bind_levels(levels, spec)
+    # A level may act with the helper networks of another, such as its driver's goal space.
+    for controller, level_weights in zip(controllers, weights, strict=True):
+        controller.binding.helpers.load(level_weights)
     entries = [_manifest_entry(controller) for controller in controllers]
     files: dict[str, bytes] = {}
     obstacles: dict[str, Unexportable] = {}

@@ -16,6 +16,8 @@ from rl_coach_lite.agents.logs_planner.actor import LogsPlannerActor
 from rl_coach_lite.agents.logs_planner.features import measure_scales
 from rl_coach_lite.agents.logs_planner.graph import HopGraph
 from rl_coach_lite.agents.logs_planner.routes import NEVER, Routes
+from rl_coach_lite.cli.main import main
+from rl_coach_lite.export.onnx_policy import OnnxPolicy
 from rl_coach_lite.extending import Dataset
 
 # Scales.
@@ -274,6 +276,26 @@ assert policy.act({here}).shape == (2,) and "tensorflow" not in sys.modules
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "UnreachableGoalWarning: The planner cannot reach the goal" in done.stderr
+
+
+@pytest.mark.filterwarnings("ignore::rl_coach_lite.UnreachableGoalWarning")
+@pytest.mark.filterwarnings("error:The planner cannot reach the goal <an array")
+def test_its_export_plays_the_same_episodes(run):
+    assert main(["export", str(run), "-o", "out"]) == 0
+    policy, shipped, env = coach.load(run), OnnxPolicy("out"), Hairpin()
+    outside = Hairpin.sense(np.array([-9, 9]), np.random.default_rng(0))
+    for seed, goal in enumerate([None, None, outside]):
+        observation, info = env.reset(seed=seed)
+        info = info if goal is None else {"goal": goal}
+        policy.reset()
+        shipped.reset()
+        ends = []
+        while not any(ends):
+            action = shipped.act(observation, info)
+            np.testing.assert_allclose(action, policy.act(observation, info=info), atol=1e-2)
+            is_stuck = 20 < env.steps < 70  # which calls for sidesteps
+            observation, _, *ends, _ = env.step(0 * action if is_stuck else action)
+        assert ends[0] or goal is outside
 
 
 def test_it_resumes_exactly_and_goes_on_in_an_environment(run, settings):

@@ -8,7 +8,7 @@ import onnxruntime
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
-from rl_coach_lite.core.arrays import look_up
+from rl_coach_lite.core.arrays import LazyTable, look_up
 from rl_coach_lite.export.tracing import ufuncs
 from rl_coach_lite.export.tracing.graph import Unexportable
 from rl_coach_lite.export.tracing.tracer import trace
@@ -115,6 +115,7 @@ FUNCTIONS = [
     lambda x: x @ TABLE + TABLE.T.dot(np.ones(6)) + (TABLE.T @ x[0]) + x[:, :0] @ TABLE[:0],
     lambda x: cube(x) @ cube(x).transpose(0, 2, 1) + np.dot(x[0], x[0]),
     lambda x: np.einsum("bij,kj,bk->bi", cube(x), TABLE, x),
+    lambda x: look_up(LazyTable(6, lambda row: np.sort(TABLE[row])), x.argmax(1)),
     lambda x: look_up(TABLE, x.argmax(1)) + np.take_along_axis(TABLE, x.argmin(1)[:, None], 0),
     lambda x: cube(x)[np.arange(len(x)), (x[:, 0] > 0).astype(int) - 1],
     lambda x: np.take_along_axis(x, cube(x).argmax(2), 1) + x.take(x.argmin(1), 1),

@@ -1,14 +1,15 @@
 """The actor of a planner from logs, which follows a route from landmark to landmark."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 
 from rl_coach_lite.agents.logs_planner.driver import REACH
 from rl_coach_lite.agents.logs_planner.graph import check_graph
-from rl_coach_lite.agents.logs_planner.routes import NEVER, Routes
+from rl_coach_lite.agents.logs_planner.routes import Routes
 from rl_coach_lite.agents.logs_planner.space import StepEncoder
-from rl_coach_lite.extending import Decision, Inputs, Weights
+from rl_coach_lite.extending import Decision, Inputs, Weights, look_up
 
 # The columns of the actor's state.
 HAS_WAYPOINT = 0
@@ -33,7 +34,8 @@ class UnreachableGoalWarning(UserWarning):
 class LogsPlannerActor:
     """Hands down the next landmark on the route, and at the route's end the goal itself.
 
-    Its one extra is 1 where the goal is out of reach.
+    Its one extra is 1 where the goal is out of reach. Export traces it, so it reads what the
+    searches found from tables, and the numbers of places stay NumPy's.
     """
 
     extras = 1
@@ -82,69 +84,75 @@ class LogsPlannerActor:
         routes = self._routes
         reach = REACH * self._encoder.horizon
         distances = np.linalg.norm(routes.points - point, axis=1)
-        to_goal = float(np.linalg.norm(goal_point - point))
+        to_goal = np.linalg.norm(goal_point - point)
 
-        def heads_for_goal(place: int) -> bool:
-            return bool(place == plan[DESTINATION] and not plan[GIVES_UP])
+        def heads_for_goal(place: np.integer) -> Any:
+            return (place == plan[DESTINATION]) & (plan[GIVES_UP] == 0)
 
-        def distance_to(place: int) -> float:
-            return to_goal if heads_for_goal(place) else float(distances[place])
+        def distance_to(place: np.integer) -> np.ndarray:
+            return np.where(heads_for_goal(place), to_goal, distances[place])
 
-        waypoint = int(plan[WAYPOINT])
-        is_on_route = plan[HAS_WAYPOINT] and waypoint < len(distances)
-        if not is_on_route or distance_to(waypoint) > plan[LEAST_DISTANCE] + routes.spacing:
-            waypoint = int(distances[: routes.landmarks].argmin())
+        is_on_route = (plan[HAS_WAYPOINT] > 0) & (plan[WAYPOINT] < len(distances))
+        waypoint = np.minimum(plan[WAYPOINT], len(distances) - 1).astype(int)
+        has_strayed = distance_to(waypoint) > plan[LEAST_DISTANCE] + routes.spacing
+        if ~is_on_route | has_strayed:
+            waypoint = distances[: routes.landmarks].argmin()
             self._choose_destination(waypoint, goal, goal_point, plan)
             plan[HAS_WAYPOINT] = True
             plan[LEAST_DISTANCE] = np.inf
 
         # Going on from a reached waypoint, not from the nearest landmark, rules out circles.
-        successor = routes.to(int(plan[DESTINATION])).successor
-        for _ in successor:
-            if distances[waypoint] > reach or successor[waypoint] == waypoint:
-                break
-            waypoint = int(successor[waypoint])
-            plan[LEAST_DISTANCE] = np.inf
-        plan[WAYPOINT] = waypoint
+        successor = look_up(routes.successors, plan[DESTINATION].astype(int))
+        onward = _first_not_reached(successor, distances <= reach)[waypoint]
+        plan[LEAST_DISTANCE] = np.where(onward == waypoint, plan[LEAST_DISTANCE], np.inf)
+        plan[WAYPOINT] = onward
 
-        distance = distance_to(waypoint)
+        distance = distance_to(onward)
         plan[STALLS] += 1
-        if distance < plan[LEAST_DISTANCE] or distance <= reach:
+        if (distance < plan[LEAST_DISTANCE]) | (distance <= reach):
             plan[LEAST_DISTANCE] = distance
             plan[STALLS] = 0
-        if plan[STALLS] >= PATIENCE:
+        elif plan[STALLS] >= PATIENCE:
             return self._sidestep(distances, plan)
-        return goal if heads_for_goal(waypoint) else routes.goals[waypoint]
+        return np.where(heads_for_goal(onward), goal, look_up(routes.goals, onward))
 
     def _sidestep(self, distances: np.ndarray, plan: np.ndarray) -> np.ndarray:
         """A landmark nearby, another each time, since the driver may be caught on a corner."""
         plan[HAS_WAYPOINT] = False
         plan[SIDESTEPS] += 1
-        nearby = np.argsort(distances[: self._routes.landmarks])[:SIDESTEP_CHOICES]
-        return self._routes.goals[nearby[int(plan[SIDESTEPS]) % len(nearby)]]
+        count = self._routes.landmarks
+        distances = distances[:count]
+        nearby = []
+        for _ in range(min(SIDESTEP_CHOICES, count)):
+            nearby.append(distances.argmin())
+            distances = np.where(np.arange(count) == nearby[-1], np.inf, distances)
+        choice = np.stack(nearby)[plan[SIDESTEPS].astype(int) % len(nearby)]
+        return look_up(self._routes.goals, choice)
 
     def _choose_destination(
-        self, start: int, goal: np.ndarray, goal_point: np.ndarray, plan: np.ndarray
+        self, start: np.integer, goal: np.ndarray, goal_point: np.ndarray, plan: np.ndarray
     ) -> None:
         """The reachable landmark that is nearest to the goal, which may not be near enough."""
         routes = self._routes
-        reachable = routes.reachable_from(start)
+        is_reachable = look_up(routes.reachable, start)
         landmarks = slice(routes.landmarks)
         in_space = np.linalg.norm(routes.points[landmarks] - goal_point, axis=1)
         # The space says nothing about observations unlike any in the logs. The features do.
-        features = self._encoder.features(np.vstack([goal, routes.goals[landmarks]]))
-        in_features = np.linalg.norm(features[1:] - features[0], axis=1)
+        features = self._encoder.features
+        offsets = features(routes.goals[landmarks]) - features(goal[None])
+        in_features = np.linalg.norm(offsets, axis=1)
         is_alike = in_features <= COVERED * self._weights["graph/feature_range"]
         is_near = is_alike & (in_space <= COVERED * routes.spacing)
 
-        candidates = reachable[is_near[reachable]]
-        if len(candidates):
-            destination = int(candidates[in_space[candidates].argmin()])
-            if routes.to(destination).steps[start] < NEVER:
+        is_candidate = is_near & is_reachable
+        destination = np.where(is_candidate, in_space, np.inf).argmin()
+        if is_candidate.any():
+            first_step = look_up(routes.successors, destination)[start]
+            if (first_step != start) | (destination == start):
                 plan[DESTINATION] = destination
                 plan[GIVES_UP] = False
                 return
-        plan[DESTINATION] = reachable[in_features[reachable].argmin()]
+        plan[DESTINATION] = np.where(is_reachable, in_features, np.inf).argmin()
         if is_near.any():
             reason = "no chain of logged hops leads there from where the agent is"
         else:
@@ -154,7 +162,16 @@ class LogsPlannerActor:
 
     def _give_up(self, plan: np.ndarray, what: str, reason: str) -> None:
         plan[GIVES_UP] = True
-        if not plan[HAS_WARNED]:
+        # Export follows this way too, with stand-ins for arrays, and has no goal to warn of.
+        if isinstance(plan, np.ndarray) and not plan[HAS_WARNED]:
             plan[HAS_WARNED] = True
             message = f"The planner cannot reach {what}: {reason}."
             warnings.warn(message, UnreachableGoalWarning, stacklevel=1)
+
+
+def _first_not_reached(successor: np.ndarray, is_reached: np.ndarray) -> np.ndarray:
+    """For each place, the first on the route from it that is not reached, or the route's end."""
+    onward = np.where(is_reached, successor, np.arange(len(successor)))
+    for _ in range(len(successor).bit_length()):  # each turn looks twice as far
+        onward = onward[onward]
+    return onward

@@ -41,8 +41,6 @@ class LogsPlanner(Agent):
     `UnreachableGoalWarning`, and goes as near as it can.
     """
 
-    exportable = False  # its actor searches the graph for each row
-
     spacing: PositiveFloat = 0.8
     """The least distance between landmarks, in horizons of the space."""
     max_landmarks: Annotated[int, Field(ge=2, le=10_000)] = 2000

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rl_coach_lite.agents.logs_planner.space import StepEncoder
-from rl_coach_lite.extending import Weights
+from rl_coach_lite.extending import LazyTable, Weights
 
 NEVER = 1e6  # the cost, in steps, of being where no way leads to the goal
 LEAST_JUMPS = 3  # fewer from one landmark may be glitches, and are not taken on purpose
@@ -30,6 +30,8 @@ class Routes:
         points: Where each lies in the space.
         landmarks: How many of them are landmarks.
         spacing: The least distance between landmarks, in steps.
+        successors: For each landmark, the `successor` of the route to it.
+        reachable: For each landmark, whether each landmark can be reached from it.
     """
 
     def __init__(self, weights: Weights, encoder: StepEncoder) -> None:
@@ -55,6 +57,11 @@ class Routes:
         self._ends = np.append(ends, count + np.arange(len(ramps)))
         self._risks = np.append(risk[starts], np.ones(len(ramps)))
         self._routes: dict[int, Route] = {}
+        # An export holds these whole, so their entries are small.
+        self.successors = LazyTable(count, lambda end: self.to(end).successor.astype(np.int16))
+        self.reachable = LazyTable(
+            count, lambda start: np.isin(np.arange(count), self.reachable_from(start))
+        )
 
     def to(self, landmark: int) -> Route:
         """The best route to a landmark, by value iteration."""

@@ -1,11 +1,9 @@
 """The planner's actor, which follows shortest paths from landmark to landmark."""
 
-import itertools
-
 import numpy as np
 
 from rl_coach_lite.agents.planner.graph import ShortestPaths, wrong_graph
-from rl_coach_lite.extending import Decision, Inputs, Sketch, Weights
+from rl_coach_lite.extending import Decision, Inputs, LazyTable, Sketch, Weights, look_up
 
 # What a training episode is for. It is drawn at the first decision.
 UNDECIDED = 0
@@ -23,6 +21,8 @@ FIRST_POINT = 3
 ROAM_RANGE = 3.0
 SIDESTEP_LENGTH = 1.5
 
+SIDESTEPS = 1024  # different ones, after which they repeat
+
 
 class PlannerActor:
     """Hands down the next landmark on the way to the goal, or explores from the graph's frontier.
@@ -37,6 +37,7 @@ class PlannerActor:
         self._explore = explore
         self._frontier = slice(FIRST_POINT, FIRST_POINT + dimensions)
         self._last_waypoint = slice(FIRST_POINT + dimensions, None)
+        self._sidesteps = LazyTable(SIDESTEPS, self._draw_sidestep)
         self._weights: Weights | None = None
 
     def load(self, weights: Weights, steps: int) -> None:
@@ -59,7 +60,7 @@ class PlannerActor:
         points, goals = np.split(inputs[0], 2, axis=1)
         state = state.copy()
         action = np.empty_like(goals)
-        edges = np.full((len(points), self.extras), np.nan, np.float32)
+        edges = np.full_like(points, np.nan, np.float32, shape=(len(points), self.extras))
         for row, (point, plan) in enumerate(zip(points, state, strict=True)):
             if plan[HAS_WAYPOINT] and not _within_reach(plan[self._last_waypoint], point):
                 action[row] = self._sidestep(point, plan)
@@ -81,9 +82,12 @@ class PlannerActor:
         """A point to one side, since the level below may be caught on a corner."""
         plan[HAS_WAYPOINT] = False
         plan[MISSES] += 1
+        return point + look_up(self._sidesteps, plan[MISSES].astype(int) % SIDESTEPS)
+
+    def _draw_sidestep(self, misses: int) -> np.ndarray:
         # Greedy acting has no generator, and must still try another side each time.
-        side = np.random.default_rng(int(plan[MISSES])).normal(size=self._dimensions)
-        return point + SIDESTEP_LENGTH * side / np.linalg.norm(side)
+        side = np.random.default_rng(misses).normal(size=self._dimensions)
+        return SIDESTEP_LENGTH * side / np.linalg.norm(side)
 
     def _waypoint(
         self,
@@ -101,16 +105,22 @@ class PlannerActor:
             self._choose_purpose(plan, rng)
         is_exploring = rng is not None and plan[PURPOSE] != TO_GOAL
         target = plan[self._frontier] if is_exploring else goal
-        path = self._paths.path(start, target)
 
-        if rng is not None and is_exploring and (plan[PURPOSE] == ROAMING or len(path) < 2):
+        has_arrived = is_exploring and (
+            plan[PURPOSE] == ROAMING or len(self._paths.path(start, target)) < 2
+        )
+        if rng is not None and has_arrived:
             plan[PURPOSE] = ROAMING
             plan[HAS_WAYPOINT] = False
             return point + rng.uniform(-ROAM_RANGE, ROAM_RANGE, self._dimensions)
-        for previous, landmark in itertools.pairwise(path):
-            if not _within_reach(landmark, point):
-                edge[:] = np.append(previous, landmark)
-                return landmark
+        landmarks = self._paths.landmarks
+        if len(landmarks):
+            first, successor = self._paths.route(start, target)
+            previous = _last_reached(successor, _within_reach(landmarks, point))[first]
+            if successor[previous] != previous:
+                waypoint = look_up(landmarks, successor[previous])
+                edge[:] = np.append(look_up(landmarks, previous), waypoint)
+                return waypoint
         if is_exploring:
             plan[PURPOSE] = ROAMING
         return target
@@ -125,5 +135,13 @@ class PlannerActor:
             plan[PURPOSE] = TO_GOAL
 
 
-def _within_reach(waypoint: np.ndarray, point: np.ndarray) -> bool:
-    return bool(np.square(waypoint - point).sum() <= 1.0001)  # one tolerance, and some rounding
+def _within_reach(waypoints: np.ndarray, point: np.ndarray) -> np.ndarray:
+    return np.square(waypoints - point).sum(-1) <= 1.0001  # one tolerance, and some rounding
+
+
+def _last_reached(successor: np.ndarray, is_reached: np.ndarray) -> np.ndarray:
+    """For each landmark, how far the route from it goes on through reached landmarks alone."""
+    onward = np.where(is_reached[successor], successor, np.arange(len(successor)))
+    for _ in range(len(successor).bit_length()):  # each turn looks twice as far
+        onward = onward[onward]
+    return onward

@@ -24,8 +24,6 @@ from rl_coach_lite.extending import (
 class Planner(Agent):
     """Hands down waypoints along a graph of the places that the level below has been to."""
 
-    exportable = False  # its actor searches the graph for each row
-
     explore: Share = 0.5
     """The share of its training episodes that go to a seldom visited landmark and roam from it."""
     max_landmarks: Annotated[int, Field(ge=2, le=10_000)] = 1000

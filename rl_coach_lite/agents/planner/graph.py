@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rl_coach_lite.extending import InputError, State, Weights
+from rl_coach_lite.extending import InputError, LazyTable, State, Weights, look_up
 
+NO_WAY = -1  # in place of a successor
 THINNING = 1.2  # the factor by which the spacing grows when there are too many landmarks
 
 
@@ -136,7 +137,7 @@ class LandmarkGraph:
 
 
 class ShortestPaths:
-    """The shortest paths in a published graph. Those from one start are found once, when needed."""
+    """The shortest paths in a published graph. Those to one end are found once, when needed."""
 
     def __init__(self, weights: Weights) -> None:
         self.landmarks = weights["graph/landmarks"]
@@ -147,40 +148,48 @@ class ShortestPaths:
         for (start, end), cost in zip(self.edges.tolist(), costs, strict=True):
             self._neighbours[start].append((end, cost))
             self._neighbours[end].append((start, cost))
-        self._parents_by_start: dict[int, dict[int, int]] = {}
+        self._successors = LazyTable(len(self.landmarks), self._search)
+
+    def route(self, point: np.ndarray, target: np.ndarray) -> tuple[np.integer, np.ndarray]:
+        """The landmark nearest `point`, and each landmark's successor on the way to the end.
+
+        The end is the reachable landmark that is nearest `target`. It is its own successor.
+        """
+        start = _nearest(point[None], self.landmarks)[0]
+        to_target = _squared_distances(target[None], self.landmarks)[0]
+        successor = look_up(self._successors, to_target.argmin())
+        if successor[start] == NO_WAY:
+            is_reachable = look_up(self._successors, start) != NO_WAY  # edges go both ways
+            end = np.where(is_reachable, to_target, np.inf).argmin()
+            successor = look_up(self._successors, end)
+        return start, successor
 
     def path(self, point: np.ndarray, target: np.ndarray) -> np.ndarray:
         """The landmarks from the one nearest `point` to the reachable one nearest `target`."""
         if not len(self.landmarks):
             return self.landmarks
-        start = int(_nearest(point[None], self.landmarks)[0])
-        if start not in self._parents_by_start:
-            self._parents_by_start[start] = self._search(start)
-        parents = self._parents_by_start[start]
+        start, successor = self.route(point, target)
+        path = [start]
+        while successor[path[-1]] != path[-1]:
+            path.append(successor[path[-1]])
+        return self.landmarks[path]
 
-        reachable = list(parents)
-        end = reachable[_nearest(target[None], self.landmarks[reachable])[0]]
-        backwards = [end]
-        while backwards[-1] != start:
-            backwards.append(parents[backwards[-1]])
-        return self.landmarks[backwards[::-1]]
-
-    def _search(self, start: int) -> dict[int, int]:
-        """The landmark before each reachable one, by Dijkstra's algorithm.
+    def _search(self, end: int) -> np.ndarray:
+        """Each landmark's successor on the way to `end`, by Dijkstra's algorithm.
 
         SciPy has one too, but it would slow the start of every worker, and break ties otherwise.
         """
-        parents: dict[int, int] = {}
-        queue = [(0.0, start, start)]
+        successors = [NO_WAY] * len(self.landmarks)
+        queue = [(0.0, end, end)]
         while queue:
-            cost, landmark, parent = heapq.heappop(queue)
-            if landmark in parents:
+            cost, landmark, successor = heapq.heappop(queue)
+            if successors[landmark] != NO_WAY:
                 continue
-            parents[landmark] = parent
+            successors[landmark] = successor
             for neighbour, edge_cost in self._neighbours[landmark]:
-                if neighbour not in parents:
+                if successors[neighbour] == NO_WAY:
                     heapq.heappush(queue, (cost + edge_cost, neighbour, landmark))
-        return parents
+        return np.array(successors, np.int16)  # small, since an export holds every row
 
 
 def wrong_graph() -> InputError:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike
 
+from rl_coach_lite.core.arrays import LazyTable
 from rl_coach_lite.export.tracing.elements import Elements
 from rl_coach_lite.export.tracing.graph import (
     OnnxGraph,
@@ -177,14 +178,16 @@ class TracedArray(NDArrayOperatorsMixin):
     def look_up_in(self, table: Any) -> "TracedArray":
         """The entries of `table` that this array's integers name. See `core.arrays.look_up`."""
         recording = self.recording
-        table = recording.array(table)
+        if isinstance(table, LazyTable):
+            table = np.stack([table[index] for index in range(len(table))])
+        # A table of constants gets no ids, since it may have millions of entries.
+        table = known(table)
         indices = self.constant()
         if indices is not None:
-            return table[indices]
+            return recording.array(table[indices])
         shape = self.shape + table.shape[1:]
-        constant = table.constant()
-        if constant is not None:
-            operands = [constant, self.reshape(-1).tensor(np.int64)]
+        if not isinstance(table, TracedArray):
+            operands = [table, self.reshape(-1).tensor(np.int64)]
             gathered = (self.size, *table.shape[1:])
             tensor = recording.graph.node("Gather", operands, gathered, table.dtype)
             return recording.result(tensor, shape, table.dtype)
