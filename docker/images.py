@@ -30,6 +30,8 @@ EXTRA = "box2d"
 EXTRA_TASK = "LunarLander-v3"
 GRACE = 60  # seconds from SIGTERM to the exit, as in the Compose file and the manifests
 RUN = "experiments/check"
+# By then both levels have compiled their updates. A stop does not wait for a slow compilation.
+TRAINED_STEPS = 5000
 SHOW_INSTALL = """
 import importlib.util, os
 print(os.getuid(), importlib.util.find_spec("tensorflow") is not None)
@@ -151,12 +153,12 @@ def check_training(engine: Engine, runs: Path, workers_runs: Path) -> None:
         ) as worker,
     ):
         deadline = time.monotonic() + PATIENCE
-        while published_steps(runs) < 2000 and time.monotonic() < deadline:
+        while published_steps(runs) < TRAINED_STEPS and time.monotonic() < deadline:
             if trainer.poll() is not None or worker.poll() is not None:
                 break
             time.sleep(0.5)
         steps = published_steps(runs)
-        expect(steps >= 2000, "full trains on what worker collects")
+        expect(steps >= TRAINED_STEPS, "full trains on what worker collects")
         for name, process in (("worker", worker), ("trainer", trainer)):
             engine.terminate(process)
             expect(process.wait(GRACE) == 128 + signal.SIGTERM, f"the {name} exits 143 on SIGTERM")
