@@ -10,8 +10,10 @@ from hypothesis import settings
 servers.isolate_aws()
 os.environ.pop("COACH_REDIS_URL", None)
 # Most of a tiny run is XLA's compilation, and many commands compile the same learner.
-COMPILED = tempfile.TemporaryDirectory()
-os.environ["TF_XLA_FLAGS"] = f"--tf_xla_persistent_cache_directory={COMPILED.name}"
+# The processes of `pytest -n` inherit the folder of the one that starts them.
+if "PYTEST_XDIST_WORKER" not in os.environ:
+    COMPILED = tempfile.TemporaryDirectory()
+    os.environ["TF_XLA_FLAGS"] = f"--tf_xla_persistent_cache_directory={COMPILED.name}"
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 
