@@ -30,4 +30,4 @@ _register("PaperAntMaze_UMaze-v5", "paper_ant:make", 700, maze="AntMaze_UMaze-v5
 _register(
     "PaperAntMaze_EndToEnd-v5", "paper_ant:make", 700, maze="AntMaze_UMaze-v5", maze_map=_END_TO_END
 )
-_register("AntKeyMaze-v0", "ant_key_maze:make", 1500)
+_register("AntKeyMaze-v0", "ant_key_maze:make", 2000)
