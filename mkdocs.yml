@@ -31,6 +31,7 @@ nav:
   - Home: index.md
   - Guides:
       - hierarchies.md
+      - exploration.md
       - stepwise.md
       - environments.md
       - robots.md

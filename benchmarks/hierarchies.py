@@ -9,6 +9,7 @@ repeated. All of them take about two and a half hours on one core.
 import argparse
 import json
 import math
+import os
 import subprocess
 from pathlib import Path
 from typing import NamedTuple
@@ -73,18 +74,45 @@ def coach(*words):
 def measure(run, steps, seed, folder):
     """Trains one seed up to `steps`, and returns its score and its seconds."""
     preset = ("-p", run.file or run.preset)
+    cpu_before = cpu_seconds()
     coach(
         *(*preset, "-lvl", run.env, "--steps", steps, "--seed", seed, "-cp", run.overrides),
         *("--eval-episodes", 0, "-ep", folder.parent, "-e", folder.name),
     )
+    cpu = cpu_seconds() - cpu_before
     flags = ["--episodes", run.episodes, "--seed", EVALUATION_SEED + seed]
     # An episode counts once it has succeeded, so the rest of it need not be played.
-    if "Maze" in run.env:
+    if run.env.startswith(("PointMaze", "PaperAntMaze")):
         flags += ["--env-arg", "continuing_task=False"]
     if run.file:
         flags += preset
     score = coach("evaluate", folder, *flags)
-    return {**score, "seconds": float(support.rows(folder, "episodes.csv")[-1]["seconds"])}
+    seconds = float(support.rows(folder, "episodes.csv")[-1]["seconds"])
+    return {**score, "seconds": seconds, "cpu_seconds": cpu}
+
+
+def cpu_seconds():
+    """The processor time of all the commands that have ended."""
+    times = os.times()
+    return times.children_user + times.children_system
+
+
+def measure_missing(folder, runs, only_seed=None):
+    """Trains and scores whatever of `runs`, a dict by name, has no score in `folder` yet."""
+    for name, run in runs.items():
+        seeds = range(run.seeds) if only_seed is None else [only_seed]
+        for seed in seeds:
+            for steps in run.budgets:
+                score = folder / f"{name}-{seed}" / f"{steps}.json"
+                if not score.exists():
+                    score.write_text(json.dumps(measure(run, steps, seed, score.parent)))
+                    print(score.parent.name, steps, score.read_text(), flush=True)
+
+
+def stored_scores(folder, name, run, steps):
+    """What `measure` returned for each seed of a run, at one of its budgets."""
+    paths = [folder / f"{name}-{seed}" / f"{steps}.json" for seed in range(run.seeds)]
+    return [json.loads(path.read_text()) for path in paths]
 
 
 def measure_of(run):
@@ -100,7 +128,7 @@ def table(folder, names):
         run = RUNS[name]
         for steps in run.budgets:
             runs = [folder / f"{name}-{seed}" for seed in range(run.seeds)]
-            results = [json.loads((path / f"{steps}.json").read_text()) for path in runs]
+            results = stored_scores(folder, name, run, steps)
             scores = [score[measure_of(run)[0]] for score in results]
             each = ", ".join(f"{score:.2f}" for score in scores)
             training = np.mean([curve(run, path, steps)[1] for path in runs])
@@ -141,27 +169,23 @@ def plot(folder, names):
     figure.savefig(folder / "curves.png", dpi=90)
 
 
-def main():
-    """Trains what has no score yet, and then makes the table and the curves."""
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+def parse_arguments(description, runs):
+    """Reads the command line. Returns the folder, the chosen runs by name, and any one seed."""
+    parser = argparse.ArgumentParser(description=description.partition("\n")[0])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("runs", nargs="*", metavar="RUN", help=", ".join(RUNS))
+    parser.add_argument("runs", nargs="*", metavar="RUN", help=", ".join(runs))
     parser.add_argument("--seed", type=int, help="only this seed, and no report")
     args = parser.parse_args()
-    folder = args.folder.absolute()
-    names = args.runs or list(RUNS)
-    for name in names:
-        run = RUNS[name]
-        seeds = range(run.seeds) if args.seed is None else [args.seed]
-        for seed in seeds:
-            for steps in run.budgets:
-                score = folder / f"{name}-{seed}" / f"{steps}.json"
-                if not score.exists():
-                    score.write_text(json.dumps(measure(run, steps, seed, score.parent)))
-                    print(score.parent.name, steps, score.read_text())
-    if args.seed is None:
-        print("\n".join(table(folder, names)))
-        plot(folder, names)
+    return args.folder.absolute(), {name: runs[name] for name in args.runs or runs}, args.seed
+
+
+def main():
+    """Trains what has no score yet, and then makes the table and the curves."""
+    folder, runs, only_seed = parse_arguments(__doc__, RUNS)
+    measure_missing(folder, runs, only_seed)
+    if only_seed is None:
+        print("\n".join(table(folder, runs)))
+        plot(folder, runs)
 
 
 if __name__ == "__main__":

@@ -470,6 +470,27 @@ MUTATIONS = [
         "agents/test_logs_planner.py::test_a_driver_that_is_stuck_is_sent_aside",
     ),
     Mutation(
+        "RND: the predictor learns",
+        "agents/rnd/helper.py",
+        'tape, loss, settings["learning_rate"]',
+        'tape, loss, 0 * settings["learning_rate"]',
+        "agents/test_rnd.py::test_it_conforms_and_its_bonus_is_for_where_the_level_has_not_been",
+    ),
+    Mutation(
+        "RND: the running deviation",
+        "agents/rnd/helper.py",
+        "error / deviation",
+        "error",
+        "agents/test_rnd.py::test_the_bonus_is_the_error_in_deviations_up_to_a_limit",
+    ),
+    Mutation(
+        "RND: first visits",
+        "agents/rnd/helper.py",
+        "seen not in visited",
+        "True",
+        "agents/test_rnd.py::test_only_an_episodes_first_visit_earns_a_bonus",
+    ),
+    Mutation(
         "HIQL: the expectile",
         "agents/hiql/value.py",
         "tf.where(is_better, config.expectile, 1 - config.expectile)",

@@ -27,6 +27,7 @@ from rl_coach_lite.agents.piccolo.oracles import (
 )
 from rl_coach_lite.agents.planner.config import Planner
 from rl_coach_lite.agents.ppo.agent import ClippedPPO
+from rl_coach_lite.agents.rnd.helper import RND
 from rl_coach_lite.agents.sac.agent import SAC
 from rl_coach_lite.agents.td3.agent import TD3
 from rl_coach_lite.agents.trpo.agent import TRPO
@@ -54,6 +55,7 @@ from rl_coach_lite.filters.filters import (
     ClipReward,
     FourierFeatures,
     NormalizeObservation,
+    OneHotCells,
     RescaleAction,
     ScaleReward,
     ShiftReward,
@@ -80,6 +82,7 @@ __all__ = [
     "HIQL",
     "IQL",
     "LSTM",
+    "RND",
     "SAC",
     "TD3",
     "TRPO",
@@ -126,6 +129,7 @@ __all__ = [
     "NormalizeObservation",
     "ObservationGoal",
     "OffPolicyCorrection",
+    "OneHotCells",
     "PerSlot",
     "PicCoLO",
     "Planner",

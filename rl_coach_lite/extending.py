@@ -92,7 +92,7 @@ from rl_coach_lite.exploration.distribution import (
     greedy_actions,
     sample_actions,
 )
-from rl_coach_lite.filters.filters import Filter
+from rl_coach_lite.filters.filters import Filter, NormalizeObservation
 from rl_coach_lite.filters.statistics import Statistics
 from rl_coach_lite.helpers.base import Helper, HelperNetwork
 from rl_coach_lite.helpers.learner import HelperBatch, HelperLearner
@@ -162,6 +162,7 @@ __all__ = [
     "Network",
     "NetworkActor",
     "NetworkAgent",
+    "NormalizeObservation",
     "NumpyNetwork",
     "Objective",
     "ObservationGoalRule",

@@ -1,9 +1,10 @@
 """`Filter`, the base class of all filters, and the built-in ones."""
 
+from functools import cache
 from typing import Annotated, ClassVar
 
 import numpy as np
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from rl_coach_lite.core.config import Config
 from rl_coach_lite.core.errors import InputError
@@ -107,6 +108,48 @@ class FourierFeatures(Filter):
         """
         phases = np.concatenate([vector * 2**octave for octave in range(self.octaves)], 1)
         return np.concatenate([vector, np.sin(phases), np.cos(phases)], 1)
+
+
+class OneHotCells(Filter):
+    """Makes the codes in a grid's cells one-hot, such as MiniGrid's object, colour and state.
+
+    The grid is a uint8 Box from 0 to 255 with its channels last, and the first Box that the level
+    observes. Give the agent `images=()`, since images do not pass through filters.
+    """
+
+    cells: Annotated[PositiveInt, FixedOnResume("it shapes the stored network")]
+    """The grid's height times its width."""
+    codes: Annotated[
+        tuple[PositiveInt, ...], Field(min_length=1), FixedOnResume("it shapes the stored network")
+    ]
+    """How many codes each channel has, counting from 0. Code 0 gets no input, which keeps the
+    inputs sparse, and neither does a code that is too large."""
+
+    def observation(self, vector: np.ndarray, seen: Statistics) -> np.ndarray:
+        """The one-hot codes of each channel of each cell, and then the inputs after the grid.
+
+        Args:
+            vector: A row of inputs for each observation, in which bytes are divided by 255.
+            seen: Not used.
+        """
+        size = self.cells * len(self.codes)
+        if vector.shape[1] < size:
+            raise InputError(
+                f"OneHotCells needs {size} inputs for its grid, and there are {vector.shape[1]}. "
+                "Check its cells and codes, and give the agent images=()."
+            )
+        columns, codes = _one_hot_entries(self.cells, self.codes)
+        grid = np.rint(vector[:, :size] * 255)
+        return np.concatenate([grid.take(columns, 1) == codes, vector[:, size:]], 1)
+
+
+@cache
+def _one_hot_entries(cells: int, codes: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """For each one-hot input, the grid's column that it looks at, and the code that sets it."""
+    counts = np.tile(codes, cells) - 1
+    columns = np.repeat(np.arange(len(counts)), counts)
+    values = np.concatenate([np.arange(1, count + 1) for count in counts])
+    return columns, values.astype(np.float32)
 
 
 class BodyFrame(Filter):

@@ -68,6 +68,14 @@ class HelperNetwork(Config):
         if self.capacity is not None and self.capacity < self.batch_size:
             raise ValueError("capacity must be at least batch_size")
 
+    @property
+    def needs_order(self) -> str | None:
+        """The name of a setting for which `Helper.reward` needs consecutive transitions, or None.
+
+        Only on-policy agents give those, so a level with any other agent is then refused.
+        """
+        return None
+
     @abstractmethod
     def bind(self, spec: Spec) -> "Helper":
         """Returns a new NumPy side.

@@ -58,11 +58,19 @@ class HelperLearner(KerasLearner[HelperNetwork]):
 
         Args:
             batch: `batch_size` rows of what `make_batch` returned, as tensors.
-            settings: "learning_rate", as a tensor.
+            settings: What the method `settings` returned, as tensors.
 
         Returns:
             Tensors by name, whose means are logged.
         """
+
+    def settings(self, steps: int) -> dict[str, float]:
+        """Returns the numbers for `step` that change over a run. Extend it with your own.
+
+        Args:
+            steps: The primitive steps of the run so far.
+        """
+        return {"learning_rate": value_at(self.config.learning_rate, steps)}
 
     def make_batch(self, transitions: Transitions) -> Any:
         """Returns the arrays that `step` gets: a `HelperBatch`, unless you override it.
@@ -107,7 +115,7 @@ class HelperLearner(KerasLearner[HelperNetwork]):
         if self._memory.size < config.batch_size:
             return {}
         count = self.steps_per_call(config.updates, 2 * config.batch_size)
-        settings = {"learning_rate": value_at(config.learning_rate, steps)}
+        settings = self.settings(steps)
         calls = []
         for _ in range(periods * config.updates // count):
             batches = self.make_batch(self.sample(count * config.batch_size))

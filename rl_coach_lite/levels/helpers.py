@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from rl_coach_lite.agents.common.config import Agent
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.transitions import Transitions
@@ -49,6 +50,19 @@ class LevelHelpers:
         self._level = level
         self._skill = skill
         self.change_reward: bool = bool(self._rewarding or (level and level.change_reward))
+
+    def check_agent(self, agent: Agent) -> None:
+        """Refuses an agent that would show a helper its transitions out of order."""
+        for helper in self._rewarding:
+            setting = helper.config.needs_order
+            if setting and agent.off_policy:
+                raise InputError(
+                    f"The {setting} of the helper {helper.name!r} needs transitions in order, and "
+                    f"{type(agent).__name__} draws them at random. Turn that setting off, or use "
+                    "an on-policy agent such as ClippedPPO."
+                )
+        if self._level:
+            self._level.check_agent(agent)
 
     def load(self, weights: Weights) -> None:
         """Gives each of its own helpers its part of the level's weights."""

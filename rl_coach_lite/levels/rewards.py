@@ -16,6 +16,7 @@ class LevelRewards:
     """Combines a level's rule, its reward filters, its helpers and its agent's discounting."""
 
     def __init__(self, level: Level, rule: Rule, agent: Agent, helpers: LevelHelpers) -> None:
+        helpers.check_agent(agent)
         self._rule = rule
         self._helpers = helpers
         self._filters = [f for f in level.filters if type(f).reward is not Filter.reward]

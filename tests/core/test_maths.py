@@ -5,7 +5,7 @@ import math
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
-from pytest import approx
+from pytest import approx, raises
 
 import rl_coach_lite as coach
 from rl_coach_lite.agents.common import losses
@@ -102,3 +102,11 @@ def test_a_body_looks_the_same_whichever_way_it_faces(yaw):
     row = f32([[7, twist.real, swing.real, swing.imag, twist.imag, way.real, way.imag]])
     seen = coach.BodyFrame(quaternion=1, vectors=(-2,)).observation(row, None)
     assert seen[0] == approx([7, 0.8, 0.36, 0.48, 0, 3, 1], abs=1e-5)
+
+
+def test_a_grids_codes_become_one_hot_and_later_inputs_stay():
+    cells = coach.OneHotCells(cells=2, codes=(4, 2))
+    row = f32([[3, 1, 0, 7, 51]]) * np.float32(1 / 255)
+    assert cells.observation(row, None)[0] == approx([0, 0, 1, 1, 0, 0, 0, 0, 0.2])
+    with raises(coach.InputError, match=r"needs 4 inputs .* images=\(\)"):
+        cells.observation(row[:, :3], None)

@@ -21,7 +21,7 @@ from rl_coach_lite.extending import (
     check_conformance,
 )
 
-NOVELTY, FEATURES = samples("extending/helper.md")
+SURPRISE, FEATURES = samples("extending/helper.md")
 SMALL = {"hidden": (16,), "batch_size": 16, "updates": 4, "learning_rate": 1e-2}
 
 
@@ -30,22 +30,14 @@ def preset_of(name, source):
     return find_preset(name).preset
 
 
-def test_the_novelty_bonus_conforms_and_fades_where_the_level_has_been():
-    (novelty,) = preset_of("novelty.py", NOVELTY).helpers
-    preset = linear(helpers=[novelty.replace(weight=1, **SMALL)], steps=640)
-    preset = preset.replace(agent=preset.agent.replace(step_size=0.1))
-    check_conformance(preset, steps=256)
-
-    with coach.build(preset) as graph:
-        graph.improve()
-    level = graph.loop.levels[0]
-    block = level.helpers["Novelty"]._learner.sample(2)
-    start_and_far_corner = np.float32([[36], [11]])
-    block = block._replace(next_observation=start_and_far_corner, reward=np.zeros(2, np.float32))
-    familiar, new = level.task.pay(block, 0.9)[0]
-    assert 0 < 10 * familiar < new
-    logged = [row for row in rows(graph.run, "measures.csv") if "Novelty/loss" in row.values()]
-    assert float(logged[-1]["value"]) < float(logged[0]["value"]) / 2
+def test_the_surprise_bonus_fades_as_its_model_learns():
+    (surprise,) = preset_of("surprise.py", SURPRISE).helpers
+    car = coach.Env(source="MountainCar-v0", max_episode_steps=20)
+    preset = linear(env=car, helpers=[surprise.replace(weight=1, **SMALL)], steps=640)
+    run = coach.train(preset.replace(agent=preset.agent.replace(step_size=0))).run
+    for name in ("Surprise/loss", "Surprise/bonus"):
+        logged = [float(row["value"]) for row in rows(run, "measures.csv") if row["name"] == name]
+        assert 0 < logged[-1] < logged[0] / 2
 
 
 def stepping_rooms():

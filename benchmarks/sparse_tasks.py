@@ -1,0 +1,48 @@
+"""Trains the presets for keys, sensors and skills beside flat agents, and makes their table.
+
+    python benchmarks/sparse_tasks.py FOLDER [RUN ...] [--seed S]
+
+Each run goes through the installed command, and is kept in FOLDER, where a finished one is not
+repeated.
+"""
+
+import numpy as np
+from hierarchies import Run, measure_missing, parse_arguments, stored_scores
+
+DOOR_KEY = "MiniGrid-DoorKey-8x8-v0"
+RUNS = {
+    "keys": Run("KeyMaze_Planner", "KeyMaze-v0", (150_000,)),
+    "sensors": Run("Sensors_Planner", "SensorMaze-v0", (150_000,)),
+    "ant": Run("AntKeyMaze_Planner", "AntKeyMaze-v0", (1_000_000,)),
+    "door-key": Run("MiniGrid_RND", DOOR_KEY, (150_000,)),
+    "pick-and-place": Run("Fetch_PickAndPlace", "FetchPickAndPlace-v4", (600_000,), seeds=2),
+}
+
+
+def table(folder, runs):
+    """Yields the lines of the Markdown table."""
+    yield "| task | preset | steps | each seed | mean | CPU seconds |"
+    yield "|---|---|--:|---|--:|--:|"
+    for name, run in runs.items():
+        seconds = 0  # a run is resumed for each further budget
+        for steps in run.budgets:
+            results = stored_scores(folder, name, run, steps)
+            scores = [result["success_rate"] for result in results]
+            each = ", ".join(f"{score:.2f}" for score in scores)
+            seconds += np.median([result["cpu_seconds"] for result in results])
+            yield (
+                f"| {run.env} | {run.label} | {steps // 1000}k | {each} | {np.mean(scores):.3f} "
+                f"| {seconds:.0f} |"
+            )
+
+
+def main():
+    """Trains what has no score yet, and then prints the table."""
+    folder, runs, only_seed = parse_arguments(__doc__, RUNS)
+    measure_missing(folder, runs, only_seed)
+    if only_seed is None:
+        print("\n".join(table(folder, runs)))
+
+
+if __name__ == "__main__":
+    main()
