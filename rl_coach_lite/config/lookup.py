@@ -86,10 +86,11 @@ def with_environment(
 ) -> Env:
     """`config` as `-lvl`, `--env-arg` and `--max-episode-steps` change it.
 
-    Another environment does not get the arguments or the time limit of the preset's own.
+    Another environment does not get the arguments or the time limit of the preset's own, and its
+    terminations do not count as successes.
     """
     if source is not None and Env(source=source).short_name != config.short_name:
-        config = config.replace(args={}, max_episode_steps=None)
+        config = config.replace(args={}, max_episode_steps=None, success_on_termination=False)
     if max_episode_steps is None:
         max_episode_steps = config.max_episode_steps
     return config.replace(

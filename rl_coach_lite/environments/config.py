@@ -23,6 +23,7 @@ SUCCESS_KEYS = ("is_success", "success")
 # Settings that act on one environment at a time, which a vector entry point does not allow.
 _NOT_FOR_VECTORS = (
     "preprocessing",
+    "success_on_termination",
     "reset_on_success",
     "training_limit",
     "log_info",
@@ -108,6 +109,8 @@ class Env(Config):
     """Steps after which an evaluation's or a rollout's episode is cut off, lest it never end."""
     success_key: str | None = None
     """The `info` key that means success. By default `is_success` or `success`."""
+    success_on_termination: bool = False
+    """An episode succeeds if it terminates, for a task like MountainCar whose `info` is silent."""
     reset_on_success: bool = False
     """Truncate training episodes at their first success. Evaluations always run to the end."""
     training_limit: PositiveInt | None = None

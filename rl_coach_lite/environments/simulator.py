@@ -92,6 +92,8 @@ class Simulator:
         success: bool | str | None = (
             self._judge_step(observation, info or {}) if self._judges_steps else None
         )
+        if self.config.success_on_termination:
+            success = bool(terminated)
         if not (info or self._logged):
             return reward, end, success, []
         for key in self._success_keys:
