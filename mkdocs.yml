@@ -32,6 +32,7 @@ nav:
   - Guides:
       - hierarchies.md
       - exploration.md
+      - skills.md
       - stepwise.md
       - environments.md
       - robots.md

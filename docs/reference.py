@@ -10,6 +10,7 @@ from rl_coach_lite.api.rollout import Trajectory
 from rl_coach_lite.config.explaining import meaning_of
 from rl_coach_lite.core.config import Config
 from rl_coach_lite.core.jobs import Episode, Evaluation
+from rl_coach_lite.core.skill_use import SkillUse
 from rl_coach_lite.graph.events import Counters, Finished, Health, RunStart
 from rl_coach_lite.levels.level_env import LevelEnv
 from rl_coach_lite.levels.policy import Policy
@@ -34,6 +35,7 @@ RETURNED = [
     Finished,
     Episode,
     Health,
+    SkillUse,
 ]
 # Users call their methods, and only the package calls their constructors.
 MADE_BY_THE_PACKAGE = [

@@ -8,6 +8,7 @@ from rl_coach_lite.agents.bcq.agent import BCQ
 from rl_coach_lite.agents.cloning.agent import BehaviorCloning
 from rl_coach_lite.agents.common.config import ScriptedDemonstrations
 from rl_coach_lite.agents.common.rollout_requests import Rollouts
+from rl_coach_lite.agents.diayn.helper import DIAYN
 from rl_coach_lite.agents.dqn.agent import DQN
 from rl_coach_lite.agents.evolution.agent import EvolutionStrategies
 from rl_coach_lite.agents.hiql.agent import HIQL
@@ -77,6 +78,7 @@ from rl_coach_lite.tasks.robot.tricycle import Action
 __version__ = VERSION
 __all__ = [
     "BCQ",
+    "DIAYN",
     "DQN",
     "GRU",
     "HIQL",

@@ -79,7 +79,7 @@ from rl_coach_lite.core.protocols import (
 from rl_coach_lite.core.schedules import Decisions, Linear, Schedule, Steps, value_at
 from rl_coach_lite.core.seeding import EVALUATION_SEEDS
 from rl_coach_lite.core.transitions import End, Transitions
-from rl_coach_lite.directives.base import Directive, Rule
+from rl_coach_lite.directives.base import Directive, LevelFacts, Rule
 from rl_coach_lite.directives.goal_rule import GoalRule
 from rl_coach_lite.directives.observation_goal import ObservationGoalRule
 from rl_coach_lite.environments.batch import EpisodeStart
@@ -156,6 +156,7 @@ __all__ = [
     "LazyTable",
     "Learner",
     "LevelContext",
+    "LevelFacts",
     "Linear",
     "NaturalGradientAgent",
     "NaturalGradientLearner",

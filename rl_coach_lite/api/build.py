@@ -218,7 +218,8 @@ def build(
             )
             pretrained.hand_over(loop.levels, start.source_config)
             pretrained.hand_over_statistics(loop.levels[0], spec)
-            logs = Logs(config.env.log_info, has_data=logged is not None)
+            has_skills = any(controller.rule.names for controller in controllers)
+            logs = Logs(config.env.log_info, logged is not None, has_skills)
             other_savers = SaverCollection(
                 user_savers, logs=logs, environment=Value(spec.to_data())
             )

@@ -7,7 +7,7 @@ from rl_coach_lite.api import evaluate as evaluate_api
 from rl_coach_lite.api import inspect as inspect_api
 from rl_coach_lite.api import play as play_api
 from rl_coach_lite.api.inspect_data import inspect_data, is_data
-from rl_coach_lite.cli.outcome import Outcome, signal_status, table
+from rl_coach_lite.cli.outcome import Outcome, evaluation_data, signal_status, table
 from rl_coach_lite.core.jobs import Evaluation
 from rl_coach_lite.graph.schedule import MARK_EPISODES
 
@@ -120,6 +120,7 @@ def _seed(args: Namespace) -> int:
 
 
 def _outcome_of(score: Evaluation, status: int = 0) -> Outcome:
-    from rl_coach_lite.reporting.progress import describe
+    from rl_coach_lite.reporting.progress import describe_with_skills
 
-    return Outcome(score._asdict(), f"{score.episodes} episodes: {describe(score)}", status)
+    text = f"{score.episodes} episodes: {describe_with_skills(score)}"
+    return Outcome(evaluation_data(score), text, status)

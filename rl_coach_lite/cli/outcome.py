@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from rl_coach_lite.core.jobs import Evaluation
+
 
 class Outcome(NamedTuple):
     """The result of a command."""
@@ -15,6 +17,17 @@ class Outcome(NamedTuple):
 def signal_status(signal: int | None) -> int:
     """The exit status that shells expect after `signal`, or 0 if there was none."""
     return 128 + signal if signal else 0
+
+
+def evaluation_data(evaluation: Evaluation) -> dict[str, Any]:
+    """An evaluation as `--json` prints it. It has the key "skills" only if a level obeys any."""
+    data = evaluation._asdict()
+    if evaluation.skills:
+        data["skills"] = {
+            level: {name: use._asdict() for name, use in uses.items()}
+            for level, uses in evaluation.skills.items()
+        }
+    return data
 
 
 def table(rows: Sequence[Sequence[Any]]) -> str:

@@ -5,7 +5,7 @@ import tempfile
 from argparse import Namespace
 
 from rl_coach_lite.api import train as train_api
-from rl_coach_lite.cli.outcome import Outcome, table
+from rl_coach_lite.cli.outcome import Outcome, evaluation_data, table
 from rl_coach_lite.config.explaining import as_flags, explain
 from rl_coach_lite.config.lookup import find_preset, preset_names, resolve, with_environment
 from rl_coach_lite.core.errors import InputError
@@ -76,7 +76,7 @@ def validate(args: Namespace) -> Outcome:
                         "seed": seed,
                         "steps": result.steps,
                         "seconds": seconds,
-                        "evaluation": result.evaluation._asdict(),
+                        "evaluation": evaluation_data(result.evaluation),
                         "passed": passed,
                     }
                 )

@@ -7,7 +7,7 @@ from typing import Any
 
 from rl_coach_lite.api import train as train_api
 from rl_coach_lite.cli.checkpoints import evaluate
-from rl_coach_lite.cli.outcome import Outcome, signal_status, table
+from rl_coach_lite.cli.outcome import Outcome, evaluation_data, signal_status, table
 from rl_coach_lite.cli.presets import list_presets
 from rl_coach_lite.config.lookup import find_preset
 from rl_coach_lite.core.errors import InputError, without_secrets
@@ -114,7 +114,7 @@ def _train(args: Namespace, **launch: Any) -> Outcome:
 
 
 def _outcome_of(result: TrainResult, status: int, with_profile: bool) -> Outcome:
-    from rl_coach_lite.reporting.progress import describe
+    from rl_coach_lite.reporting.progress import describe_with_skills
 
     data = {**vars(result), "run": str(result.run)}
     ending = "Stopped with a checkpoint" if status else "Done"
@@ -128,8 +128,9 @@ def _outcome_of(result: TrainResult, status: int, with_profile: bool) -> Outcome
         )
     lines = [f"{ending} at {', then '.join(amounts)}: {result.run}"]
     if evaluation := result.evaluation:
-        data["evaluation"] = evaluation._asdict()
-        lines.append(f"Evaluation over {evaluation.episodes} episodes: {describe(evaluation)}")
+        data["evaluation"] = evaluation_data(evaluation)
+        score = describe_with_skills(evaluation)
+        lines.append(f"Evaluation over {evaluation.episodes} episodes: {score}")
     if with_profile:
         lines.append(_profile_table(result.profile))
     return Outcome(data, "\n".join(lines), status)

@@ -13,7 +13,7 @@ import numpy as np
 from rl_coach_lite.collection.requests import RequestServer, requesting_agent
 from rl_coach_lite.core import codec
 from rl_coach_lite.core.errors import SnapshotError
-from rl_coach_lite.core.jobs import EVALUATION, Job, Result
+from rl_coach_lite.core.jobs import EVALUATION, SKILLS, Job, Result
 from rl_coach_lite.core.protocols import State
 from rl_coach_lite.core.seeding import EVALUATION_SEEDS, seed_globals
 from rl_coach_lite.directives.task_goal import TaskGoal
@@ -24,6 +24,7 @@ from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.environments.vector import VectorBatch
 from rl_coach_lite.levels.binding import bind_levels
 from rl_coach_lite.levels.config import Level
+from rl_coach_lite.levels.controllers import new_skill_counts
 from rl_coach_lite.levels.stack import Stack
 
 log = logging.getLogger(__name__)
@@ -117,6 +118,10 @@ class Slot:
         stack = self.stack
         steps = job.amount * batch.size
         forks = self._requests.fork_sampler(job) if self._requests else None
+        skill_counts = {}
+        if not self._training:  # the trainer counts from the transitions
+            skill_counts = new_skill_counts(level.controller for level in stack.levels)
+            stack.count_skills(skill_counts)
         while (batch.steps < steps) if self._training else (len(batch.episodes) < job.amount):
             if forks:
                 forks.offer(batch, stack.top.waiting)
@@ -129,11 +134,16 @@ class Slot:
         transitions = [
             level.recorder.drain(first_stream) if level.recorder else None for level in stack.levels
         ]
+        findings: State | None = None
+        if forks:
+            findings = {"forks": forks.taken}
+        elif skill_counts:
+            findings = {SKILLS: {name: counts.uses() for name, counts in skill_counts.items()}}
         return Result(
             steps=batch.steps,
             transitions=transitions,
             episodes=batch.episodes,
-            findings={"forks": forks.taken} if forks else None,
+            findings=findings,
             environment_seconds=batch.seconds,
         )
 

@@ -1,16 +1,20 @@
 """Jobs, which the trainer gives to a runner, and the results that come back."""
 
+from collections.abc import Mapping
 from enum import StrEnum
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from rl_coach_lite.core.skill_use import SkillUse
 from rl_coach_lite.core.transitions import Transitions
 
 Weights = dict[str, np.ndarray]
 """The arrays that a level acts with, by name."""
 
 EVALUATION = -1  # the slot whose environment serves evaluations
+SKILLS = "skills"  # the key of the skills' figures among an evaluation's findings
 
 
 class Phase(StrEnum):
@@ -71,7 +75,8 @@ class Result(NamedTuple):
         steps: Primitive steps in the real environment.
         transitions: Those of each level, top first; None for a level that finished no decision.
         episodes: The episodes that ended.
-        findings: What a rollout request returned, for the learner that made it.
+        findings: What a rollout request returned, for the learner that made it; or of an
+            evaluation, how the skills were used.
         simulated_steps: Steps in models of the environment.
         seconds: How long the job took.
         environment_seconds: The part of that which the environments took.
@@ -103,18 +108,24 @@ class Result(NamedTuple):
         )
 
 
-class Evaluation(NamedTuple):
+class _Score(NamedTuple):
+    episodes: int
+    mean_return: float
+    success_rate: float | None
+
+
+class Evaluation(_Score):
     """How a policy did over some episodes.
 
     Attributes:
         episodes: How many were played.
         mean_return: The mean of their summed rewards.
         success_rate: The share that succeeded, or None if the task does not tell of success.
+        skills: Each skill's `share`, `duration` and `success`, by level and skill name. It is not
+            part of the tuple, which unpacks into the other three.
     """
 
-    episodes: int
-    mean_return: float
-    success_rate: float | None
+    skills: Mapping[str, Mapping[str, SkillUse]] = MappingProxyType({})
 
     @staticmethod
     def of(episodes: list[Episode]) -> "Evaluation":
@@ -124,3 +135,14 @@ class Evaluation(NamedTuple):
         if any(episode.success is not None for episode in episodes):
             success_rate = float(np.mean([bool(episode.success) for episode in episodes]))
         return Evaluation(len(episodes), mean_return, success_rate)
+
+
+def evaluation_of(result: Result) -> Evaluation:
+    """The evaluation that an evaluation job's result makes."""
+    evaluation = Evaluation.of(result.episodes)
+    if result.findings:
+        evaluation.skills = {
+            level: {name: SkillUse(*use) for name, use in uses.items()}
+            for level, uses in result.findings[SKILLS].items()
+        }
+    return evaluation

@@ -28,6 +28,9 @@ class ObservationSource(Protocol):
     observation: np.ndarray
     """After `receive`: the same, or where an episode has ended, the first of the next."""
 
+    def is_live(self, row: int) -> bool:
+        """Whether a row's next action will take effect. Otherwise it only waits for a reset."""
+
 
 class Environment(Protocol):
     """What a level acts on: a batch of real environments, or the level below."""
@@ -87,7 +90,7 @@ class Task(Protocol):
         """
 
     def mask(self, observation: np.ndarray) -> np.ndarray | None:
-        """Returns 1 for each allowed choice, or None if the environment does not say.
+        """Returns 1 for each allowed choice, or None if all are allowed everywhere.
 
         Args:
             observation: A batch of observation rows.

@@ -1,12 +1,13 @@
 """The base classes of directives, which tell a level what to do."""
 
 from abc import abstractmethod
-from collections.abc import Callable
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from gymnasium import Space, spaces
 
+from rl_coach_lite.agents.common.config import Agent
 from rl_coach_lite.core.config import Config
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Weights
@@ -14,6 +15,28 @@ from rl_coach_lite.core.observations import ObservationLayout
 from rl_coach_lite.core.transitions import End, Transitions
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.helpers.base import Helper
+
+
+class LevelFacts(NamedTuple):
+    """What a rule knows of its level when it gives advice.
+
+    Attributes:
+        name: The level's name.
+        steps_limit: The decisions after which it hands back.
+        agents: The settings of its agents that learn. A scripted or frozen level has none.
+        observes: What they see of the observation, or None for the default.
+        has_hindsight: Whether a transform gives its transitions goals that were reached later.
+        name_above: The name of the level that picks its directives.
+        agents_above: The settings of that level's agents that learn.
+    """
+
+    name: str
+    steps_limit: int
+    agents: tuple[Agent, ...]
+    observes: tuple[str | int, ...] | None
+    has_hindsight: bool
+    name_above: str
+    agents_above: tuple[Agent, ...]
 
 
 class Rule:
@@ -31,6 +54,10 @@ class Rule:
     """Observation keys that no level sees by default, since the directive stands for them."""
     reachable = False
     """Whether a directive can be reached. If so, `levels.csv` logs how often it is."""
+    names: tuple[str, ...] = ()
+    """If a directive is the number of a skill, the skills' names. Each then has logs of its own."""
+    reachable_names: tuple[str, ...] = ()
+    """Those of `names` that can be reached."""
     reached_on_success = False
     """Whether the directive counts as reached when the environment's episode ends in success."""
     shares_environment_reward = False
@@ -56,6 +83,35 @@ class Rule:
             block: The level's transitions of one job.
         """
         return {}
+
+    def tally(self, block: Transitions, above: Transitions) -> dict[str, float]:
+        """Returns sums by name, from which `advice` can tell whether the level is failing.
+
+        Args:
+            block: The level's transitions of one job.
+            above: Those of the level above. Each is one whole episode of this level.
+        """
+        return {}
+
+    def advice(self, periods: Sequence[Mapping[str, float]], level: LevelFacts) -> str | None:
+        """Returns one sentence on how the level is failing and what to try, or None if it is not.
+
+        The run prints it once. It does not ask while the task itself goes well.
+
+        Args:
+            periods: The totals of `tally` in each of the last three stretches of the run, oldest
+                first. A name that was never counted reads as 0.
+            level: The level's settings, and those of the level above.
+        """
+        return None
+
+    def mask(self, observation: np.ndarray) -> np.ndarray | None:
+        """Returns 1 for each choice of `space` that the level above may make, or None if all may.
+
+        Args:
+            observation: The observations in which it would choose.
+        """
+        return None
 
     def accept(self, observation: np.ndarray, action: np.ndarray) -> np.ndarray:
         """Returns the directives that actions of the level above stand for.

@@ -1,13 +1,15 @@
 """`GoalRule`, the interface that transforms and planners expect of any kind of goal."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.transitions import End, Transitions
-from rl_coach_lite.directives.base import Rule
+from rl_coach_lite.directives.base import LevelFacts, Rule
+from rl_coach_lite.directives.goal_advice import advise_on_subgoals, tally_subgoals
 
 
 class GoalRule(Rule, ABC):
@@ -113,6 +115,24 @@ class GoalRule(Rule, ABC):
         if type(self).pay is not GoalRule.pay:
             return None
         return -horizon(discount), 0.0
+
+    def tally(self, block: Transitions, above: Transitions) -> dict[str, float]:
+        """Counts the subgoals that were reached, and measures the misses. See `Rule.tally`."""
+        return tally_subgoals(self, block, above)
+
+    def advice(self, periods: Sequence[Mapping[str, float]], level: LevelFacts) -> str | None:
+        """Speaks if the level seldom reaches its subgoals. See `Rule.advice`."""
+        return advise_on_subgoals(self, periods, level)
+
+    def learning_remedies(self, level: LevelFacts) -> list[str]:
+        """Returns the settings that a level lacks for learning to reach goals, for `advice`.
+
+        Args:
+            level: The level's settings. It has an agent that learns.
+        """
+        if not level.has_hindsight and all(agent.off_policy for agent in level.agents):
+            return ["transforms=[Hindsight()], so that it learns from its misses too"]
+        return []
 
     def shares_goal_space(self, other: "GoalRule") -> bool:
         """Returns whether a goal of this rule means the same to another rule.

@@ -1,6 +1,6 @@
 """What the built-in goals have in common: each is a point, with a tolerance around it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.markers import AbsentMeans, FixedOnResume, WarnOnResume
 from rl_coach_lite.core.transitions import End, Transitions
-from rl_coach_lite.directives.base import Directive, call_on_observations
+from rl_coach_lite.directives.base import Directive, LevelFacts, call_on_observations
 from rl_coach_lite.directives.goal_rule import GoalRule, crashed, horizon, penalised, time_reward
 from rl_coach_lite.environments.goal_contract import ACHIEVED
 from rl_coach_lite.environments.spec import Spec
@@ -21,6 +21,7 @@ RewardKind = Literal["time", "arrival", "distance", "progress"]
 
 SHAPES_INPUTS = FixedOnResume("it gives the stored networks' inputs their meaning")
 CHANGES_REWARDS = WarnOnResume("The level's critic has learned the old rewards.")
+NEARER = 0.9  # a level that ends with less than this share of its way left follows its subgoals
 CRASH_DISTANCE = 10  # with pay="distance", a crash is like staying so many tolerances further away
 
 
@@ -161,6 +162,30 @@ class PointRule(GoalRule):
         if self.goal.pay == "arrival":
             return 0.0, 1.0
         return None
+
+    def advice(self, periods: Sequence[Mapping[str, float]], level: LevelFacts) -> str | None:
+        """See `GoalRule.advice`. A level that is rewarded for coming nearer need not arrive."""
+        newest = periods[-1]
+        if not self._has_sparse_reward and newest["way left"] < NEARER * newest["way"]:
+            return None
+        return super().advice(periods, level)
+
+    def learning_remedies(self, level: LevelFacts) -> list[str]:
+        """See `GoalRule.learning_remedies`."""
+        remedies = []
+        if self._has_sparse_reward and all(agent.off_policy for agent in level.agents):
+            remedies += super().learning_remedies(level)
+        elif self._has_sparse_reward:
+            remedies.append('pay="progress", so that it learns from its misses too')
+        if level.observes is not None and self.goal.shown_as == "absolute":
+            remedies.append('shown_as="offset", so that it sees the way')
+        if level.observes == ():
+            remedies.append("naming its speeds and joints in `observes`, if it has any")
+        return remedies
+
+    @property
+    def _has_sparse_reward(self) -> bool:
+        return self.goal.pay in ("time", "arrival")
 
     def _goal_reward(self, block: Transitions, discount: float) -> tuple[np.ndarray, np.ndarray]:
         """Each transition's reward for its goal, and whether it is terminal."""

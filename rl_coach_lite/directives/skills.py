@@ -1,6 +1,6 @@
 """`Skill`, the directive that picks one of several named behaviours."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any
 
 import numpy as np
@@ -9,10 +9,11 @@ from gymnasium import spaces
 from rl_coach_lite.core.errors import InputError, unknown
 from rl_coach_lite.core.markers import AbsentMeans, FixedOnResume, WarnOnResume
 from rl_coach_lite.core.transitions import End, Transitions
-from rl_coach_lite.directives.base import Directive, Rule, call_on_observations
+from rl_coach_lite.directives.base import Directive, LevelFacts, Rule, call_on_observations
 from rl_coach_lite.environments.spec import Spec
 
 CHANGES_RETURNS = WarnOnResume("The skills' critics have learned the old returns.")
+ALWAYS = 0.9  # a skill with this share of the picks counts as always picked
 
 
 class Skill(Directive):
@@ -23,6 +24,12 @@ class Skill(Directive):
     ] = ()
     """The skills. By default the names in the level's dict of agents. A single agent sees the
     skill as a one-hot vector."""
+    starts: Annotated[
+        dict[str, Callable[[Any], Any]],
+        WarnOnResume("The level above has learned with the old choices."),
+    ] = {}  # noqa: RUF012
+    """By skill: whether it may start, for a batch of observations. The level above picks only among
+    those that may. A skill without an entry may start anywhere."""
     rewards: Annotated[dict[str, Callable[[Any, Any], Any]], CHANGES_RETURNS] = {}  # noqa: RUF012
     """By skill: its reward, from batches of the observations before and after. A skill without one
     earns the environment's reward."""
@@ -35,7 +42,9 @@ class Skill(Directive):
         """See `Directive.bind`."""
         if not self.names:
             raise InputError("Skill needs a dict of agents as the level's agent, or names.")
-        for name in [*self.rewards, *self.until]:
+        if len(set(self.names)) < len(self.names):
+            raise InputError(f"Each skill needs a name of its own, unlike {list(self.names)}.")
+        for name in [*self.starts, *self.rewards, *self.until]:
             if name not in self.names:
                 raise unknown("skill", name, self.names)
         return SkillRule(self, spec)
@@ -51,6 +60,19 @@ class SkillRule(Rule):
         self._layout = spec.observations
         self.space = spaces.Discrete(len(skill.names))
         self.reachable = bool(skill.until)
+        self.names = skill.names
+        self.reachable_names = tuple(skill.until)
+
+    def mask(self, observation: np.ndarray) -> np.ndarray | None:
+        """1 for each skill that may start."""
+        if not self.skill.starts:
+            return None
+        mask = np.ones_like(observation, np.float32, shape=(len(observation), len(self.names)))
+        for name, function in self.skill.starts.items():
+            label = f"The start rule of the skill {name!r}"
+            may_start = call_on_observations(function, label, self._layout, observation)
+            mask[:, self.names.index(name)] = may_start != 0
+        return mask
 
     def show(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
         """The skill's number as a one-hot vector."""
@@ -75,6 +97,38 @@ class SkillRule(Rule):
             discounts = np.where(block.end & End.REACHED, 0, discounts)
         return reward, discounts
 
+    def tally(self, block: Transitions, above: Transitions) -> dict[str, float]:
+        """Each skill's picks, and those of them where another skill could have started."""
+        numbers = above.action[:, 0].astype(int)
+        mask = self.mask(above.observation)
+        free_numbers = numbers if mask is None else numbers[mask.sum(1) > 1]
+        sums = {}
+        for number, name in enumerate(self.names):
+            sums[f"picks/{name}"] = float(np.count_nonzero(numbers == number))
+            sums[f"free picks/{name}"] = float(np.count_nonzero(free_numbers == number))
+        return sums
+
+    def advice(self, periods: Sequence[Mapping[str, float]], level: LevelFacts) -> str | None:
+        """Speaks if one skill is always picked."""
+        favourite = max(self.names, key=lambda name: periods[-1][f"picks/{name}"])
+
+        def is_always(kind: str, sums: Mapping[str, float]) -> bool:
+            total = sum(sums[f"{kind}/{name}"] for name in self.names)
+            return sums[f"{kind}/{favourite}"] >= ALWAYS * total
+
+        # Where the other skills are taken whenever they may start, they are rare and no more.
+        kinds = ("picks", "free picks")
+        if len(self.names) == 1 or not all(is_always(k, sums) for k in kinds for sums in periods):
+            return None
+        if any(sums[f"free picks/{favourite}"] for sums in periods):
+            remedy = _more_exploration(level)
+        else:
+            remedy = "wider `starts` for the others, which could never start in its place"
+        return (
+            f"Level {level.name_above!r} nearly always picks the skill {favourite!r}: unless that "
+            f"one is all that the task needs, try {remedy}."
+        )
+
     def _fill(
         self,
         results: np.ndarray,
@@ -92,6 +146,18 @@ class SkillRule(Rule):
                     self._layout,
                     *(batch[rows] for batch in batches),
                 )
+
+
+def _more_exploration(level: LevelFacts) -> str:
+    """What makes the level above try the other skills, so that they too get to learn."""
+    if not level.agents_above:
+        return "an agent that learns in its place, such as DQN()"
+    settings = type(level.agents_above[0]).model_fields
+    if "epsilon" in settings:
+        return "an `epsilon` of 0.3 or more there, so that the others get tried"
+    if "entropy_weight" in settings:
+        return "an `entropy_weight` of 0.1 or more there, so that the others get tried"
+    return "an agent that explores more there, such as DQN(epsilon=0.3)"
 
 
 class MemberRule(Rule):

@@ -199,6 +199,10 @@ class Batch:
             "alone": simulator.draws_globally,
         }
 
+    def is_live(self, row: int) -> bool:
+        """See `ObservationSource.is_live`."""
+        return row in self.live
+
     def send(self, rows: np.ndarray, actions: np.ndarray, testing: np.ndarray) -> None:
         """Steps every live row. See `Environment.send`."""
         began = time.perf_counter()

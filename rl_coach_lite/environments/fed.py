@@ -66,6 +66,10 @@ class FedEnvironment:
         for row, goal in zip(rows, itertools.cycle(goals)):
             self.goals[row].remember(goal)
 
+    def is_live(self, row: int) -> bool:
+        """See `ObservationSource.is_live`."""
+        return True
+
     def send(self, rows: np.ndarray, actions: np.ndarray, testing: np.ndarray) -> None:
         """Keeps the actions for the caller. Every row gets one at every step."""
         self.actions = actions

@@ -91,6 +91,10 @@ class VectorBatch:
         self.successes = np.full(self.size, _UNKNOWN, np.int8)
         self.resetting = np.zeros(self.size, bool)
 
+    def is_live(self, row: int) -> bool:
+        """See `ObservationSource.is_live`."""
+        return not self.resetting[row]
+
     def send(self, rows: np.ndarray, actions: np.ndarray, testing: np.ndarray) -> None:
         """Steps every row. See `Environment.send`."""
         began = time.perf_counter()

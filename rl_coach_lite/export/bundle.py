@@ -80,7 +80,7 @@ def bundle(
 def _manifest_entry(controller: Controller) -> dict[str, Any]:
     """What the manifest says of a level whose graphs are not exported."""
     directive = controller.level.directive
-    return {
+    entry: dict[str, Any] = {
         "name": controller.name,
         "directive": None if directive is None else type(directive).__name__,
         "directive_width": controller.rule.width,
@@ -90,6 +90,9 @@ def _manifest_entry(controller: Controller) -> dict[str, Any]:
         "decide": None,
         "check": None,
     }
+    if controller.rule.names:
+        entry["skills"] = list(controller.rule.names)
+    return entry
 
 
 def _refusal(obstacles: Mapping[str, Unexportable], wanted: Sequence[str]) -> InputError:

@@ -81,7 +81,10 @@ def _decide_graph(controller: Controller, spec: Spec, is_bottom: bool) -> tuple[
 
 
 def _accept_graph(controller: Controller, spec: Spec) -> bytes:
-    """The graph that turns an action of the level above into this level's directive."""
+    """The graph that turns an action of the level above into this level's directive.
+
+    If the directive has start rules, the graph also gives their mask.
+    """
     rule = controller.rule
     kind = controller.level.directive
     order_width = ActionLayout(rule.space).shape.width if kind and kind.from_above else 0
@@ -89,7 +92,11 @@ def _accept_graph(controller: Controller, spec: Spec) -> bytes:
     def accept(recording: Recording) -> dict[str, Any]:
         observation = observation_input(recording, spec)
         order: Any = recording.input("order", (order_width,))
-        return {"directive": rule.accept(observation, order).astype(np.float32)}
+        outputs = {"directive": rule.accept(observation, order).astype(np.float32)}
+        mask = rule.mask(observation)
+        if mask is not None:
+            outputs["may_start"] = mask
+        return outputs
 
     graph, outputs = trace(accept)
     return graph.to_bytes(outputs)

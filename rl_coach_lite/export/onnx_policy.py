@@ -64,6 +64,8 @@ class OnnxLevel:
         """One decision: an order for the level below, or at the bottom the action's tensors."""
         if not self.decisions:
             self.kept |= self.run("accept", tensors)
+            if "may_start" in self.kept and not self.kept["may_start"].any():
+                raise ValueError(f"No skill of level {self.entry['name']!r} may start here.")
         self.decisions += 1
         outputs = self.run("decide", tensors)
         if "next_state" in outputs:

@@ -1,10 +1,12 @@
 """`Listener`, and the records that a run gives to its listeners."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from rl_coach_lite.core.jobs import Episode, Evaluation
+from rl_coach_lite.core.skill_use import SkillUse
 
 
 @dataclass
@@ -98,6 +100,7 @@ class Health(NamedTuple):
         duration: The primitive steps of a mean episode of the level.
         failed_tests: The share of its tested subgoals that the level below missed.
         losses: The means of its losses and other measures, by name.
+        skills: If it obeys skills, each one's `share`, `duration` and `success`, by name.
     """
 
     level: str
@@ -107,6 +110,7 @@ class Health(NamedTuple):
     duration: float | None
     failed_tests: float | None
     losses: dict[str, float]
+    skills: Mapping[str, SkillUse] = {}
 
 
 class Listener:

@@ -15,7 +15,7 @@ from rl_coach_lite.environments.statistics import statistics_in
 from rl_coach_lite.graph.events import Health
 from rl_coach_lite.graph.helper_trainer import FrozenHelper, HelperTrainer
 from rl_coach_lite.graph.learning import Measures
-from rl_coach_lite.levels.controllers import Controller
+from rl_coach_lite.levels.controllers import Controller, new_skill_counts
 from rl_coach_lite.levels.helpers import PREFIX, helper_weights
 from rl_coach_lite.relabeling.subgoal_tests import failed_tests
 
@@ -52,6 +52,7 @@ class LevelTrainer(ABC):
                 rng = np.random.default_rng(derive(seed, "helper", name))
                 self.helpers[name] = HelperTrainer(helper, rng, self.measures)
         self._counts: Counter[str] = Counter()
+        self._skill_counts = new_skill_counts([controller]).get(self.name)
         self._published: list[Weights] = []  # the parts from which `weights` was made
 
     @property
@@ -90,6 +91,12 @@ class LevelTrainer(ABC):
 
     def observe_below(self, block: Transitions) -> None:  # noqa: B027
         """Takes in the transitions of the level below, before its own of the same job."""
+
+    def observe_above(self, block: Transitions) -> None:
+        """Takes in the transitions of the level above, each of which is one episode of this one."""
+        if self._skill_counts:
+            directive = self.controller.rule.accept(block.observation, block.action)
+            self._skill_counts.add(directive, block.duration, block.below)
 
     def emulate_step_on_trainer(self, block: Transitions | None, steps: int, learn: bool) -> None:
         """Takes in the level's transitions of a job of `steps` steps, wherever it ran.
@@ -164,6 +171,9 @@ class LevelTrainer(ABC):
             failed_tests=ratio("failed", "tests"),
             losses=self.measures.take_means(),
         )
+        if self._skill_counts:
+            health = health._replace(skills=self._skill_counts.uses())
+            self._skill_counts.table = np.zeros_like(self._skill_counts.table)
         return [health]
 
     def collect_savers(self) -> dict[str, Saver]:
@@ -175,12 +185,16 @@ class LevelTrainer(ABC):
         state: State = {"counts": self._counts, "losses": self.measures.sums}
         if self.helpers:
             state["helpers"] = {name: helper.state() for name, helper in self.helpers.items()}
+        if self._skill_counts:
+            state["skills"] = self._skill_counts.table
         return state
 
     def restore(self, state: State) -> None:
         """Goes back to what `state` gave."""
         self._counts = Counter(state["counts"])
         self.measures.sums = state["losses"]
+        if self._skill_counts and "skills" in state:
+            self._skill_counts.table = state["skills"]
         for name, helper in self.helpers.items():
             helper.restore(state["helpers"][name])
 

@@ -14,11 +14,20 @@ from rl_coach_lite.agents.common.config import Agent
 from rl_coach_lite.checkpoints.savers import SaverCollection
 from rl_coach_lite.core.dataset import DataRound
 from rl_coach_lite.core.interrupts import StopRequest
-from rl_coach_lite.core.jobs import EVALUATION, Evaluation, Job, Phase, Result, Weights
+from rl_coach_lite.core.jobs import (
+    EVALUATION,
+    Evaluation,
+    Job,
+    Phase,
+    Result,
+    Weights,
+    evaluation_of,
+)
 from rl_coach_lite.core.overlap import meanwhile
 from rl_coach_lite.core.protocols import Runner, State
 from rl_coach_lite.core.schedules import Episodes, Steps, exploration_steps
 from rl_coach_lite.core.seeding import derive
+from rl_coach_lite.graph.advisor import Advisor
 from rl_coach_lite.graph.best import BestWeights
 from rl_coach_lite.graph.composite_trainer import trainer_for
 from rl_coach_lite.graph.events import Counters, Finished, Listener
@@ -71,7 +80,7 @@ def evaluate(
         weights=weights,
     )
     (result,) = runner.run([job], [])
-    return Evaluation.of(result.episodes)
+    return evaluation_of(result)
 
 
 class TrainingLoop:
@@ -106,6 +115,7 @@ class TrainingLoop:
         self.counters = Counters()
         self.best = BestWeights()
         self.profile = Profile()
+        self._advisor = Advisor(controllers, schedule.steps)
         self._evaluator = evaluator
         self._target = schedule.mark if apply_stop_condition else None
         self._environments = environments
@@ -251,6 +261,11 @@ class TrainingLoop:
             if below:
                 timed("learning", level.observe_below, below)
             timed("learning", level.emulate_step_on_trainer, block, result.steps, learn)
+        for level, above in zip(self.levels[1:], blocks, strict=False):
+            if above:
+                level.observe_above(above)
+        if learn:
+            self._advisor.observe(result)
         if job.slot == 0 and result.wrapper_statistics:
             self.levels[0].wrapper_statistics = result.wrapper_statistics
         finished = [
@@ -303,12 +318,16 @@ class TrainingLoop:
         return savers
 
     def state(self) -> State:
-        """The counters, and the rounds that `lag` has planned ahead."""
+        """The counters, the rounds that `lag` has planned ahead, and what the advisor has seen."""
         rounds = []
         for learn, jobs in self._rounds:
             without_weights = [job._replace(weights=[]).to_data() for job in jobs]
             rounds.append([learn, jobs[0].weights, without_weights])
-        return {"counters": asdict(self.counters), "rounds": rounds}
+        return {
+            "counters": asdict(self.counters),
+            "rounds": rounds,
+            "advisor": self._advisor.state(),
+        }
 
     def restore(self, state: State) -> None:
         """Goes on from what `state` gave."""
@@ -317,6 +336,8 @@ class TrainingLoop:
             Round(learn, [Job.from_data({**job, "weights": weights}) for job in jobs])
             for learn, weights, jobs in state["rounds"]
         ]
+        if "advisor" in state:
+            self._advisor.restore(state["advisor"])
 
     def _heatup_is_planned(self) -> bool:
         if isinstance(self._heatup, Episodes):

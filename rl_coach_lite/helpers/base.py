@@ -130,6 +130,14 @@ class Helper:
         self.uses_statistics = any(filter_.uses_statistics for filter_ in config.filters)
         self.inputs = tuple(part.shape[1:] for part in self.encode(blank))
 
+    def set_directive(self, width: int, names: tuple[str, ...]) -> None:
+        """Tells a helper in a level's `helpers` what that level obeys, right after `bind`.
+
+        Args:
+            width: The columns of a directive, which are 0 if the level has none.
+            names: If a directive is a skill's number, the names of the skills.
+        """
+
     def add_network(self, name: str, outputs: int, extra_inputs: int = 0) -> Network:
         """Describes a network for the helper's inputs. The learner must build and publish it.
 

@@ -6,9 +6,11 @@ import numpy as np
 
 from rl_coach_lite.core.jobs import Phase, Weights
 from rl_coach_lite.core.protocols import Decision, Environment, ObservationSource, State
+from rl_coach_lite.core.skill_use import SkillCounts
 from rl_coach_lite.core.transitions import End, Handback
 from rl_coach_lite.levels.controllers import Controller
 from rl_coach_lite.levels.recorder import Recorder
+from rl_coach_lite.levels.start_rules import check_starts
 
 NO_ROWS = np.zeros(0, int)
 _ALL_ROWS = slice(None)
@@ -35,6 +37,7 @@ class ActingLevel:
         self.steps_limit = controller.steps_limit
         self.world: ObservationSource = environment.world
         self.recorder = Recorder() if record else None
+        self.skill_counts: SkillCounts | None = None  # set where the skills' turns are wanted
         self.phase = Phase.TEST
         self._rng = np.random.default_rng(0)
         self._size = self.world.size
@@ -82,6 +85,7 @@ class ActingLevel:
         that a `SubgoalTest` is testing, which this level then follows without noise.
         """
         if len(rows):
+            check_starts(self.controller, self.world, rows, actions)
             self.directive = self.directive.copy()  # the recorder may hold the old array
             self.directive[rows] = self.rule.accept(self.world.observation[rows], actions)
             self.testing[rows] = testing
@@ -193,6 +197,8 @@ class ActingLevel:
         end = end[is_over] | self.testing[rows] * np.uint8(End.TESTED)
         duration = (self.clock - self.started[rows]).astype(np.int32)
         handback = Handback(rows, self.reward[rows], duration, self.decisions[rows], end)
+        if self.skill_counts:
+            self.skill_counts.add(self.directive[rows], duration, end)
         self.reward[rows] = 0
         self.decisions[rows] = 0
         self.actor_state[rows] = 0

@@ -51,7 +51,9 @@ def bind_levels(levels: Mapping[str, Level], spec: Spec) -> list[Controller]:
             context = LevelContext(rules[name], steps_limit, None, None)
             actions = spec.actions
         with naming(f"Level {name!r}", has_several):
-            helpers = LevelHelpers([*_bound_helpers(level, spec), *rules[name].helpers])
+            helpers = LevelHelpers(
+                [*_bound_helpers(level, spec, rules[name]), *rules[name].helpers]
+            )
             binding = LevelBinding(name, level, spec, context, actions, hidden, helpers)
             controllers.insert(0, _controller_for(binding))
     _check_positions(controllers)
@@ -72,8 +74,12 @@ def _check_positions(controllers: list[Controller]) -> None:
         agent.check_position(position)
 
 
-def _bound_helpers(level: Level, spec: Spec) -> list[Helper]:
-    return [config.bind(spec) for config in level.settled().helpers]
+def _bound_helpers(level: Level, spec: Spec, rule: Rule) -> list[Helper]:
+    helpers = [config.bind(spec) for config in level.settled().helpers]
+    for helper in helpers:
+        if isinstance(helper, Helper):  # `LevelHelpers` refuses anything else
+            helper.set_directive(rule.width, rule.names)
+    return helpers
 
 
 def _controller_for(binding: LevelBinding) -> Controller:
@@ -122,7 +128,7 @@ def _skills_controller(
                 "nothing gives it here. Make it a level of its own."
             )
         own_rule = directive.bind(binding.spec) if directive else MemberRule(rule, number)
-        own_helpers = [*_bound_helpers(levels[name], binding.spec), *own_rule.helpers]
+        own_helpers = [*_bound_helpers(levels[name], binding.spec, own_rule), *own_rule.helpers]
         own_binding = binding._replace(
             context=binding.context._replace(rule=own_rule),
             helpers=LevelHelpers(own_helpers, binding.helpers, skill=number),
@@ -140,9 +146,10 @@ def _parts_controller(binding: LevelBinding, levels: dict[str, Level]) -> Contro
         )
     members = {}
     for name, level in levels.items():
+        own_helpers = _bound_helpers(level, binding.spec, binding.context.rule)
         own_binding = binding._replace(
             actions=binding.actions.part(name),
-            helpers=LevelHelpers(_bound_helpers(level, binding.spec), binding.helpers),
+            helpers=LevelHelpers(own_helpers, binding.helpers),
         )
         members[name] = _member_controller(own_binding, name, level)
     return PartsController(binding, members)

@@ -2,7 +2,7 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from rl_coach_lite.core.config_data import UserCode, code_name
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import Decision, Sketch, Sketching
+from rl_coach_lite.core.skill_use import SkillCounts
 from rl_coach_lite.exploration.sampling import uniform
 from rl_coach_lite.levels.config import Scripted
 from rl_coach_lite.levels.task import LevelBinding, LevelTask
@@ -62,6 +63,15 @@ class Controller(ABC):
     ) -> Sketch | None:
         """What the first row plans, as points of the goal space, if there is a plan to draw."""
         return None
+
+
+def new_skill_counts(controllers: Iterable[Controller]) -> dict[str, SkillCounts]:
+    """Empty counts for each level that obeys skills, by its name."""
+    return {
+        level.name: SkillCounts(level.rule.names, level.rule.reachable_names)
+        for level in controllers
+        if level.rule.names
+    }
 
 
 class AgentController(Controller):

@@ -21,7 +21,8 @@ class LevelEnv(gymnasium.Env[Any, Any]):
 
     One step lasts until the level hands back, and earns the summed reward. `info` gains `duration`
     in primitive steps, and `reached`. The top level takes no directive: its one action, 0, lets it
-    make one decision.
+    make one decision. If the level's skills have start rules, `info` also gains their
+    `action_mask`.
     """
 
     def __init__(
@@ -57,14 +58,14 @@ class LevelEnv(gymnasium.Env[Any, Any]):
         self._spec.observations.require_mask(observation, masked_info)
         self._bottom.feed([observation], [masked_info])
         self._stack.reset()
-        return observation, info
+        return observation, self._with_own_mask(info)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Gives the level a directive, and steps the environment until the level hands back.
 
         Raises:
             InputError: The action has another shape than the action space, is not finite, or is
-                not among its choices. No step has then been taken.
+                not among its choices, or may not start here. No step has then been taken.
         """
         try:
             directives: np.ndarray | None = self._directives.encode(action, clip=False)[None]
@@ -88,7 +89,7 @@ class LevelEnv(gymnasium.Env[Any, Any]):
             if handback is not None or top_decides_again:
                 break
         reached = handback is not None and bool(handback.end[0] & End.REACHED)
-        info = {**info, "duration": duration, "reached": reached}
+        info = self._with_own_mask({**info, "duration": duration, "reached": reached})
         return observation, total_reward, bool(terminated), bool(truncated), info
 
     def render(self) -> Any:
@@ -98,6 +99,10 @@ class LevelEnv(gymnasium.Env[Any, Any]):
     def close(self) -> None:
         """Closes the environment."""
         self._env.close()
+
+    def _with_own_mask(self, info: dict[str, Any]) -> dict[str, Any]:
+        mask = self._stack.top.rule.mask(self._bottom.observation)
+        return info if mask is None else {**info, "action_mask": mask[0].astype(np.int8)}
 
     def _with_mask(self, info: dict[str, Any]) -> dict[str, Any]:
         if self._mask_method is None:

@@ -11,6 +11,7 @@ from rl_coach_lite.core.batches import is_batch, split_infos, split_observations
 from rl_coach_lite.core.errors import InputError, unknown
 from rl_coach_lite.core.jobs import Phase, Weights
 from rl_coach_lite.core.observations import ObservationLayout
+from rl_coach_lite.core.skill_use import SkillUse
 from rl_coach_lite.core.spaces import assemble
 from rl_coach_lite.environments.fed import FedEnvironment
 from rl_coach_lite.environments.masks import MASK_METHOD
@@ -18,8 +19,9 @@ from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.environments.statistics import restore_wrappers, statistics_in
 from rl_coach_lite.levels.binding import bind_levels, naming
 from rl_coach_lite.levels.config import Level
-from rl_coach_lite.levels.controllers import Controller
+from rl_coach_lite.levels.controllers import Controller, new_skill_counts
 from rl_coach_lite.levels.level_env import LevelEnv
+from rl_coach_lite.levels.skill_numbers import SkillNumbers
 from rl_coach_lite.levels.stack import Stack
 
 
@@ -62,6 +64,7 @@ class Policy:
         self._mask_method = mask_method
         self._wrapper_statistics = statistics_in(weights[0])
         self._controllers = load_levels(levels, spec, weights, steps)
+        self._skill_counts = new_skill_counts(self._controllers)
         self._rng = np.random.default_rng()
         self._has_acted = False  # since the last reset
         self._is_batched = False
@@ -116,7 +119,8 @@ class Policy:
                 one row counts as a single observation, unless the last call was given a batch.
 
         Raises:
-            InputError: The observation does not fit its space, or a mask or a goal is missing.
+            InputError: The observation does not fit its space, a mask or a goal is missing, or no
+                skill may start.
         """
         layout = self._given_layout
         if batched is None:
@@ -140,7 +144,13 @@ class Policy:
         self._has_acted = True
         self._is_batched = batched
         self._stack.top.set_phase(Phase.TEST if deterministic else Phase.TRAIN, self._rng)
-        self._stack.send()
+        try:
+            self._stack.send()
+        except InputError:
+            # Some levels have decided and others have not, so all begin anew at the next call.
+            self._stack.reset()
+            self._has_acted = False
+            raise
 
         rows = self._environment.actions
         if not batched:
@@ -150,12 +160,29 @@ class Policy:
 
     @property
     def directives(self) -> dict[str, np.ndarray]:
-        """What each level was obeying at the last `act`, by level name; for a batch, row by row."""
+        """What each level was obeying at the last `act`, by level name; for a batch, row by row.
+
+        The array of a level of skills holds the skill's number, and has the skill's `name`.
+        """
         if not self._has_acted:
             return {}
         rows = slice(None) if self._is_batched else 0
-        levels = [level for level in self._stack.levels if level.rule.width]
-        return {level.name: level.directive[rows].copy() for level in levels}
+        directives: dict[str, np.ndarray] = {}
+        for level in self._stack.levels:
+            directive = level.directive[rows].copy()
+            if level.rule.names:
+                directives[level.name] = SkillNumbers.of(directive, level.rule.names)
+            elif level.rule.width:
+                directives[level.name] = directive
+        return directives
+
+    @property
+    def skills(self) -> dict[str, dict[str, SkillUse]]:
+        """Each skill's `share`, `duration` and `success` since loading, by level and skill name.
+
+        A turn counts once `act` has seen it end.
+        """
+        return {level: counts.uses() for level, counts in self._skill_counts.items()}
 
     def restore_wrappers(self, env: gymnasium.Env[Any, Any] | VectorEnv[Any, Any, Any]) -> None:
         """Gives wrappers such as Gymnasium's `NormalizeObservation` the statistics of training.
@@ -215,6 +242,7 @@ class Policy:
     def _start(self, size: int) -> None:
         self._environment = FedEnvironment(self._spec, size)
         self._stack = Stack(self._controllers, self._environment, record=False)
+        self._stack.count_skills(self._skill_counts)
         self._has_acted = False
 
     def _resize(self, size: int) -> None:

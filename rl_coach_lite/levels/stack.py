@@ -1,10 +1,11 @@
 """`Stack`: the levels of a hierarchy, each acting on the next, and stepped from the top."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from rl_coach_lite.core.protocols import Environment, State
+from rl_coach_lite.core.skill_use import SkillCounts
 from rl_coach_lite.core.transitions import Handback
 from rl_coach_lite.levels.acting_level import NO_ROWS, ActingLevel
 from rl_coach_lite.levels.controllers import Controller
@@ -28,6 +29,11 @@ class Stack:
         self._no_actions = np.zeros((size, 0), np.float32)
         self._untested = np.zeros(size, bool)
         self._idle = np.arange(size)  # the rows in which the top level needs a directive
+
+    def count_skills(self, counts: Mapping[str, SkillCounts]) -> None:
+        """From now on, the levels of these names count each turn of their skills."""
+        for level in self.levels:
+            level.skill_counts = counts.get(level.name)
 
     def reset(self) -> None:
         """Drops every level's running episodes."""

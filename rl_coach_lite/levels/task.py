@@ -110,10 +110,10 @@ class LevelTask:
         return places
 
     def mask(self, observation: np.ndarray) -> np.ndarray | None:
-        """See `Task.mask`. Only the bottom level has one."""
-        if self.context.below or not self.actions.choices:
+        """See `Task.mask`. It comes from the rule of the level below, or from the environment."""
+        if not self.actions.choices:
             return None
-        mask = self._layout.mask(observation)
+        mask = (self.rule_below or self._layout).mask(observation)
         return None if mask is None else mask[:, self._choice_columns]
 
     def to_agent(self, action: np.ndarray) -> np.ndarray:

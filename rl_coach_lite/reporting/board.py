@@ -52,7 +52,8 @@ class TensorBoard(Listener):
             path = self._folder / f"events.out.tfevents.{time.time():.6f}.coach"
             self._events = RecordWriter(keep_open(path.open("wb")))
             self._write(Event(wall_time=self._start_time, file_version="brain.Event:2"))
-            self._logs = {name: keep_open((run.folder / name).open("rb")) for name in FILES}
+            paths = [run.folder / name for name in FILES]
+            self._logs = {path.name: keep_open(path.open("rb")) for path in paths if path.exists()}
             self._headers = {name: file.readline() for name, file in self._logs.items()}
             self._working = True
 
@@ -94,6 +95,8 @@ class TensorBoard(Listener):
 
     def _write_row(self, file: str, table: Columns, row: int) -> None:
         group = table["level"][row] if "level" in table else file.removesuffix(".csv")
+        if "skill" in table:
+            group = f"{group}/{table['skill'][row]}"
         wall_time = self._start_time + table["seconds"][row]
         # Updates from data come first on the one axis. Episodes, whose log lacks them, follow all.
         updates = self._update_budget

@@ -16,6 +16,7 @@ from rl_coach_lite.reporting.tables import (
     LEVELS_FILE,
     MEASURES_FILE,
     NUMBER_COLUMNS,
+    SKILLS_FILE,
     Columns,
 )
 
@@ -33,6 +34,7 @@ class Measure(NamedTuple):
     column: str
     title: str
     level: str | None = None  # None for a score of the whole run
+    skill: str | None = None
 
 
 class Estimate(NamedTuple):
@@ -107,6 +109,8 @@ def series(run: Run, measure: Measure, axis: str) -> tuple[np.ndarray, np.ndarra
         wanted &= _rows_along(table, axis)
     if measure.level is not None:
         wanted &= table["level"] == measure.level
+    if measure.skill is not None:
+        wanted &= table["skill"] == measure.skill
     if measure.file == MEASURES_FILE:
         wanted &= table["name"] == measure.title
     order = np.argsort(table[axis][wanted], kind="stable")
@@ -181,7 +185,7 @@ def panels(groups: Sequence[Group]) -> Iterator[Panel]:
 
 
 def _level_measures(runs: Sequence[Run]) -> list[Measure]:
-    """Each level's health, then whatever else its learner has logged."""
+    """Each level's health, whatever else its learner has logged, and its skills' figures."""
     measures = []
     for run in runs:
         if table := run.tables.get(LEVELS_FILE):
@@ -192,6 +196,15 @@ def _level_measures(runs: Sequence[Run]) -> list[Measure]:
         if table := run.tables.get(MEASURES_FILE):
             for level, name in zip(table["level"].tolist(), table["name"].tolist(), strict=True):
                 measures.append(Measure(MEASURES_FILE, "value", name, level))
+    for run in runs:
+        if table := run.tables.get(SKILLS_FILE):
+            for column in NUMBER_COLUMNS[SKILLS_FILE]:
+                for level, skill in zip(
+                    table["level"].tolist(), table["skill"].tolist(), strict=True
+                ):
+                    measures.append(
+                        Measure(SKILLS_FILE, column, f"{skill}: {column}", level, skill)
+                    )
     return list(dict.fromkeys(measures))
 
 

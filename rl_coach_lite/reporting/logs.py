@@ -16,14 +16,15 @@ from rl_coach_lite.core.chunks import Chunk
 from rl_coach_lite.core.errors import CoachError, StoreError
 from rl_coach_lite.core.jobs import Evaluation
 from rl_coach_lite.core.protocols import State
+from rl_coach_lite.core.skill_use import SkillUse
 from rl_coach_lite.graph.events import Counters, Finished, Health, Listener, RunStart
 from rl_coach_lite.reporting.tables import (
     DATA_UPDATES,
     EPISODES_FILE,
     EVALUATIONS_FILE,
-    FILES,
     LEVELS_FILE,
     MEASURES_FILE,
+    SKILLS_FILE,
 )
 
 log = logging.getLogger(__name__)
@@ -138,9 +139,12 @@ class Logs(Listener):
         info_keys: The keys of the environment's `info` that each episode's row has.
         has_data: Whether the run learns from logged data. All logs but that of the episodes then
             end with a column for its updates from them.
+        has_skills: Whether a level obeys skills, which then have a log of their own.
     """
 
-    def __init__(self, info_keys: Sequence[str], has_data: bool = False) -> None:
+    def __init__(
+        self, info_keys: Sequence[str], has_data: bool = False, has_skills: bool = False
+    ) -> None:
         info_columns = [f"info.{key}" for key in info_keys]
         columns = {
             EPISODES_FILE: ["episode", "slot", "return", "length", "success", *info_columns],
@@ -148,11 +152,13 @@ class Logs(Listener):
             LEVELS_FILE: [*HEALTH_FIELDS, *LOSSES],
             MEASURES_FILE: ["level", "name", "value"],
         }
+        if has_skills:
+            columns[SKILLS_FILE] = ["level", "skill", *SkillUse._fields]
         self._has_data = has_data
         if has_data:
-            for name in (EVALUATIONS_FILE, LEVELS_FILE, MEASURES_FILE):
+            for name in columns.keys() - {EPISODES_FILE}:
                 columns[name].append(DATA_UPDATES)
-        self._logs = {name: CsvLog(["steps", "seconds", *columns[name]]) for name in FILES}
+        self._logs = {name: CsvLog(["steps", "seconds", *columns[name]]) for name in columns}
         self._repaired_at = time.monotonic()
         self._warned = False
 
@@ -182,6 +188,8 @@ class Logs(Listener):
             for name, value in health.losses.items():
                 if name not in LOSSES:
                     self._append(MEASURES_FILE, counters, [health.level, name, value])
+            for name, use in health.skills.items():
+                self._append(SKILLS_FILE, counters, [health.level, name, *use])
         if counters.simulated_steps:
             simulated = [levels[0].level, "simulated_steps", counters.simulated_steps]
             self._append(MEASURES_FILE, counters, simulated)

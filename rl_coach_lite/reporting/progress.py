@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from rl_coach_lite.core.jobs import Episode, Evaluation
+from rl_coach_lite.core.skill_use import SkillUse
 from rl_coach_lite.graph.events import Counters, Finished, Health, Listener, RunStart
 
 RECENT_EPISODES = 50
@@ -28,6 +30,12 @@ def describe(evaluation: Evaluation) -> str:
     return text
 
 
+def describe_with_skills(evaluation: Evaluation) -> str:
+    """The score, and a further line for each level of skills."""
+    lines = [f"  {level}: {_describe_skills(uses)}" for level, uses in evaluation.skills.items()]
+    return "\n".join([describe(evaluation), *lines])
+
+
 def _describe_level(health: Health) -> str:
     templates = [
         ("reached {:.0%}", health.reached),
@@ -37,7 +45,22 @@ def _describe_level(health: Health) -> str:
         ("{:,} updates", health.updates),
     ]
     parts = [template.format(value) for template, value in templates if value is not None]
-    return f"  {health.level}: {', '.join(parts)}"
+    text = f"  {health.level}: {', '.join(parts)}"
+    if health.skills:
+        text += f"\n    {_describe_skills(health.skills)}"
+    return text
+
+
+def _describe_skills(uses: Mapping[str, SkillUse]) -> str:
+    """Such as "walk 75% (20 steps), turn 25% (4 steps, success 90%)"."""
+    texts = []
+    for name, use in uses.items():
+        if not use.share:
+            texts.append(f"{name} 0%")
+            continue
+        success = "" if use.success is None else f", success {use.success:.0%}"
+        texts.append(f"{name} {use.share:.0%} ({use.duration:.3g} steps{success})")
+    return ", ".join(texts)
 
 
 def _place(counters: Counters) -> str:

@@ -16,7 +16,8 @@ EPISODES_FILE = "episodes.csv"
 EVALUATIONS_FILE = "evaluations.csv"
 LEVELS_FILE = "levels.csv"
 MEASURES_FILE = "measures.csv"
-FILES = (EPISODES_FILE, EVALUATIONS_FILE, LEVELS_FILE, MEASURES_FILE)
+SKILLS_FILE = "skills.csv"  # only a run with skills has it
+FILES = (EPISODES_FILE, EVALUATIONS_FILE, LEVELS_FILE, MEASURES_FILE, SKILLS_FILE)
 DATA_UPDATES = "data_updates"  # the column with a run's updates from logged data, if it has any
 
 NUMBER_COLUMNS = {
@@ -24,8 +25,13 @@ NUMBER_COLUMNS = {
     EVALUATIONS_FILE: ("mean_return", "success_rate"),
     LEVELS_FILE: ("reached", "duration", "failed_tests", "value_loss", "policy_loss", "entropy"),
     MEASURES_FILE: ("value",),
+    SKILLS_FILE: ("share", "duration", "success"),
 }
-TEXT_COLUMNS = {LEVELS_FILE: ("level",), MEASURES_FILE: ("level", "name")}
+TEXT_COLUMNS = {
+    LEVELS_FILE: ("level",),
+    MEASURES_FILE: ("level", "name"),
+    SKILLS_FILE: ("level", "skill"),
+}
 SHARES = ("success", "success_rate", "reached", "failed_tests")  # columns from 0 to 1
 LARGEST_NUMBER = 1e300  # means and plots of larger ones overflow
 

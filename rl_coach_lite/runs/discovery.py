@@ -14,7 +14,13 @@ from rl_coach_lite.config.settings import flatten
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.reporting.logs import stored_text
 from rl_coach_lite.reporting.runs import Group, Run, by_settings
-from rl_coach_lite.reporting.tables import EVALUATIONS_FILE, FILES, MEASURES_FILE, read_table
+from rl_coach_lite.reporting.tables import (
+    EVALUATIONS_FILE,
+    FILES,
+    MEASURES_FILE,
+    SKILLS_FILE,
+    read_table,
+)
 from rl_coach_lite.runs.folder import read_record
 from rl_coach_lite.runs.sources import first_contact, open_source
 
@@ -61,7 +67,7 @@ def read_run(url: str) -> Run:
         try:
             tables[name] = read_table(data, name, url)
         except InputError as error:
-            if name != MEASURES_FILE:
+            if name not in (MEASURES_FILE, SKILLS_FILE):
                 raise
             log.warning("%s It is left out.", error)  # another library may use the name too
     if record is None:

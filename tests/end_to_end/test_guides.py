@@ -42,7 +42,8 @@ def acts(preset):
 
 
 def test_the_samples_of_hierarchies():
-    whole, top, skills, frozen = samples("hierarchies.md")
+    whole, top, frozen = samples("hierarchies.md")
+    skills = samples("skills.md")[0]
     preset = run_sample(whole, {})["preset"]
     top = run_sample(f"top = {top}", {}, **public())["top"]
     assert acts(preset.replace(levels={**preset.levels, "planner": top}))

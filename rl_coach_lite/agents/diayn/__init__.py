@@ -1,0 +1,1 @@
+"""Skills that are found without a reward."""
