@@ -39,7 +39,7 @@ walker = TD3(
 preset = Preset(
     env=Env(source="PaperAntMaze_Large-v5", count=4, reset_on_success=True),
     levels={
-        "planner": Level(agent=Planner(), directive=TaskGoal()),
+        "planner": Level(agent=Planner(graph="undirected"), directive=TaskGoal()),
         "walker": Level(
             agent=walker,
             directive=AbsoluteGoal(

@@ -30,7 +30,7 @@ driver = TD3(
 preset = Preset(
     env=Env(source="PointMaze_Large-v3", count=4, reset_on_success=True),
     levels={
-        "planner": Level(agent=Planner(), directive=TaskGoal()),
+        "planner": Level(agent=Planner(graph="undirected"), directive=TaskGoal()),
         "driver": Level(
             agent=driver,
             directive=AbsoluteGoal(shown_as="offset", offset_limit=3),

@@ -43,6 +43,7 @@ from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.core.errors import CoachError, InputError, SnapshotError
 from rl_coach_lite.core.schedules import Decisions, Episodes, Exponential, Linear, Steps
 from rl_coach_lite.core.version import VERSION
+from rl_coach_lite.default_driver import default_driver
 from rl_coach_lite.directives.observation_goal import ObservationGoal
 from rl_coach_lite.directives.skills import Skill
 from rl_coach_lite.directives.subgoals import AbsoluteGoal, GoalTable, RelativeGoal
@@ -157,6 +158,7 @@ __all__ = [
     "VineTRPO",
     "WorldModel",
     "build",
+    "default_driver",
     "drive_at_goal",
     "evaluate",
     "load",

@@ -79,6 +79,7 @@ class LevelTask:
 
         self._shared_goals = self._goals_shared_with_below()
         self.coordinates = agent.coordinates(self._shared_goals)
+        self._beside_coordinates = self._layout.columns(agent.entries_beside_coordinates())
         if self.coordinates and self.level.filters:
             raise InputError(
                 f"{type(agent).__name__} makes its own inputs, so it takes no filters."
@@ -245,7 +246,11 @@ class LevelTask:
 
     def _unfiltered_vector(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
         if self.coordinates:
-            return self.coordinates.encode(observation, directive)
+            vector = self.coordinates.encode(observation, directive)
+            if not len(self._beside_coordinates):
+                return vector
+            entries = self._layout.numbers(observation).take(self._beside_coordinates, 1)
+            return np.concatenate([vector, entries], 1)
         vector = self.selection.vector(observation)
         if not self.rule.width:
             return vector

@@ -55,7 +55,7 @@ def test_it_learns_a_detour_from_the_steps_and_the_misses_below():
         "driver": coach.Level(agent=coach.TD3(), directive=subgoal, steps_limit=5),
     }
     task, _ = bind_tasks(levels, Spec("", spaces.Box(-9, 9, (2,)), spaces.Box(-1, 1, (2,))))
-    learner = coach.Planner().learner(task, np.random.default_rng(0))
+    learner = coach.Planner(graph="undirected").learner(task, np.random.default_rng(0))
     blank = Transitions(*[None] * len(Transitions._fields))
     start, end = CORNER[[0, 4]]
 

@@ -59,7 +59,7 @@ def test_a_planner_over_places():
     graph = LandmarkGraph(2, 100)
     for points in (walk((0, 0), (15, 0), (15, 8), (0, 8)), walk((30, 0), (30, 8))):
         graph.add_steps(points[:-1], points[1:])
-    both = policies(coach.Planner(), graph.weights)
+    both = policies(coach.Planner(graph="undirected"), graph.weights)
     path = play_both(*both, (0, 0), (0, 8))
     assert path[:, 0].max() > 12
     np.testing.assert_allclose(path[-1], (0, 8), atol=0.2)
@@ -67,5 +67,7 @@ def test_a_planner_over_places():
 
 
 def test_a_planner_that_has_no_graph_yet():
-    path = play_both(*policies(coach.Planner(), LandmarkGraph(2, 100).weights), (0, 0), (0, 8))
+    path = play_both(
+        *policies(coach.Planner(graph="undirected"), LandmarkGraph(2, 100).weights), (0, 0), (0, 8)
+    )
     np.testing.assert_allclose(path[-1], (0, 8), atol=0.2)

@@ -114,6 +114,10 @@ class Agent(Config):
         """
         return None
 
+    def entries_beside_coordinates(self) -> tuple[str, ...]:
+        """Returns the observation keys or slices that follow its `coordinates` in its inputs."""
+        return ()
+
     def memory_needs(self, task: Task, workload: Workload) -> dict[str, int]:
         """Returns the least bytes that its learner needs, by the setting that decides each share.
 

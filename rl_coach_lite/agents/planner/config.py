@@ -1,18 +1,23 @@
 """The planner's settings."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from rl_coach_lite.agents.planner.actor import PlannerActor
 from rl_coach_lite.agents.planner.coordinates import ToleranceCoordinates
+from rl_coach_lite.agents.planner.directed.actor import DirectedActor
+from rl_coach_lite.agents.planner.directed.facts import situation_facts
+from rl_coach_lite.agents.planner.directed.learner import DirectedLearner
 from rl_coach_lite.agents.planner.learner import PlannerLearner
 from rl_coach_lite.extending import (
+    AbsentMeans,
     ActionShape,
     Actor,
     Agent,
     Coordinates,
+    FixedOnResume,
     GoalSpace,
     InputError,
     Learner,
@@ -20,14 +25,36 @@ from rl_coach_lite.extending import (
     Task,
 )
 
+SHAPES_GRAPH = FixedOnResume("it shapes the stored graph")
+
 
 class Planner(Agent):
     """Hands down waypoints along a graph of the places that the level below has been to."""
 
+    situation: Annotated[str | tuple[str, ...], SHAPES_GRAPH] = ()
+    """The observation keys or slices with the discrete entries that decide what is possible, such
+    as keys held, doors open and switches set."""
     explore: Share = 0.5
     """The share of its training episodes that go to a seldom visited landmark and roam from it."""
     max_landmarks: Annotated[int, Field(ge=2, le=10_000)] = 1000
     """Beyond this many, the landmarks are thinned out to a wider spacing."""
+    max_situations: PositiveInt = 64
+    """The most situations that it plans over. It keeps those that it has seen last."""
+    graph: Annotated[Literal["directed", "undirected"], AbsentMeans("undirected"), SHAPES_GRAPH] = (
+        "directed"
+    )
+    """An "undirected" graph takes every hop to work both ways, and knows neither situations nor
+    thin walls."""
+
+    def model_post_init(self, context: object) -> None:
+        """Refuses a situation that the graph would ignore."""
+        super().model_post_init(context)
+        if self.situation and self.graph == "undirected":
+            raise ValueError('a situation needs graph="directed"')
+
+    def entries_beside_coordinates(self) -> tuple[str, ...]:
+        """The situation. See `Agent.entries_beside_coordinates`."""
+        return (self.situation,) if isinstance(self.situation, str) else self.situation
 
     def misfit(self, actions: ActionShape) -> str | None:
         """See `Agent.misfit`."""
@@ -52,8 +79,14 @@ class Planner(Agent):
 
     def actor(self, task: Task) -> Actor:
         """See `Agent.actor`."""
-        return PlannerActor(task.actions.continuous, self.explore)
+        if self.graph == "undirected":
+            return PlannerActor(task.actions.continuous, self.explore)
+        facts = situation_facts(task, self.entries_beside_coordinates())
+        return DirectedActor(task.actions.continuous, facts, self.explore, self.max_situations)
 
     def learner(self, task: Task, rng: np.random.Generator) -> Learner:
         """See `Agent.learner`."""
-        return PlannerLearner(task, self.max_landmarks)
+        if self.graph == "undirected":
+            return PlannerLearner(task, self.max_landmarks)
+        facts = situation_facts(task, self.entries_beside_coordinates())
+        return DirectedLearner(task, facts, self.max_landmarks)
