@@ -13,7 +13,7 @@ DOOR_KEY = "MiniGrid-DoorKey-8x8-v0"
 RUNS = {
     "keys": Run("KeyMaze_Planner", "KeyMaze-v0", (150_000,)),
     "sensors": Run("Sensors_Planner", "SensorMaze-v0", (150_000,)),
-    "ant": Run("AntKeyMaze_Planner", "AntKeyMaze-v0", (1_000_000,)),
+    "ant": Run("AntKeyMaze_Planner", "AntKeyMaze-v0", (200_000,)),
     "door-key": Run("MiniGrid_RND", DOOR_KEY, (150_000,)),
     "pick-and-place": Run("Fetch_PickAndPlace", "FetchPickAndPlace-v4", (600_000,), seeds=2),
 }

@@ -37,9 +37,10 @@ class AntKeyMaze(gymnasium.Wrapper[Observation, np.ndarray, Observation, np.ndar
         super().__init__(maze)
         self._has_key = False
         spaces: Any = maze.observation_space
-        self.observation_space = gymnasium.spaces.Dict(
+        with_situation: Any = gymnasium.spaces.Dict(
             {**spaces, "situation": gymnasium.spaces.MultiBinary(1)}
         )
+        self.observation_space = with_situation
         key = self._block("a")
         key.size = KEY_HALF_SIZE
         key.contype = 0
