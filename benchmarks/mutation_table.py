@@ -505,6 +505,13 @@ MUTATIONS = [
         "agents/test_logs_planner.py::test_a_goal_that_the_logs_do_not_cover_is_reported_and_not_chased",
     ),
     Mutation(
+        "Planner: each situation is drawn with its own moves",
+        "agents/planner/directed/sketching.py",
+        " & (edges.costs < BLOCKED)",
+        "",
+        "reporting/test_plans.py::test_a_plan_has_a_part_for_each_situation_with_the_moves_that_work_in_it",
+    ),
+    Mutation(
         "Logs_Planner: sidesteps",
         "agents/logs_planner/actor.py",
         "plan[STALLS] >= PATIENCE",

@@ -8,10 +8,12 @@ from pathlib import Path
 from rl_coach_lite.checkpoints.stores import FolderStore
 from rl_coach_lite.config.lookup import PresetSource, find_preset
 from rl_coach_lite.core.errors import CoachError, InputError
+from rl_coach_lite.core.protocols import Sketch
+from rl_coach_lite.levels.binding import bind_levels
 from rl_coach_lite.reporting.report import FORMATS, render
 from rl_coach_lite.reporting.runs import Group, Run
 from rl_coach_lite.reporting.tables import FILES
-from rl_coach_lite.reporting.takes import Filming, Take
+from rl_coach_lite.reporting.takes import Filming, PlanWatcher, Take
 from rl_coach_lite.reporting.viewer import Viewer
 from rl_coach_lite.runs.sources import first_contact
 from rl_coach_lite.runs.trained import Trained
@@ -52,6 +54,7 @@ def write_report(
             same_env = env is not None and env.rpartition(":")[2] == group.env
             preset = presets_by_name.get(run.preset)
             group.rollout = _film_episode(run, preset, env if same_env else None)
+            group.plan = _first_plan(run, preset, env if same_env else None)
     data = render(groups, suffix)
     with first_contact():
         FolderStore(path.parent).put(path.name, data)
@@ -67,7 +70,27 @@ def _film_episode(run: Run, preset: PresetSource | None, env: str | None) -> Tak
         watchers = [Filming(takes.append, ROLLOUT_FRAMES)]
         trained.evaluate(environment, spec, watchers, episodes=1, seed=0, deterministic=True)
     except Exception as error:  # a simulator that cannot draw here must not cost the curves
-        reason = str(error) if isinstance(error, CoachError) else repr(error)
-        log.info("No rollout of %s. %s", run.name, reason)
-        return reason
+        log.info("No rollout of %s. %s", run.name, _reason(error))
+        return _reason(error)
     return takes[0]
+
+
+def _first_plan(run: Run, preset: PresetSource | None, env: str | None) -> Sketch | None:
+    """What the run's planner intends after one step, if it has one. Nothing is rendered."""
+    watcher = PlanWatcher()
+    has_plan = False
+    try:
+        trained = Trained(run.url, preset)
+        has_plan = any(level.has_plan for level in bind_levels(trained.config.stack, trained.spec))
+        if has_plan:
+            environment = trained.environment(env, None, 1)
+            spec = trained.spec_in(environment)
+            trained.evaluate(environment, spec, [watcher], episodes=1, seed=0, deterministic=True)
+    except Exception as error:  # as for a rollout
+        if has_plan:
+            log.info("No plan of %s. %s", run.name, _reason(error))
+    return watcher.plan
+
+
+def _reason(error: Exception) -> str:
+    return str(error) if isinstance(error, CoachError) else repr(error)

@@ -222,10 +222,14 @@ class Sketch(NamedTuple):
     Attributes:
         edges: The lines of a graph, of shape [edges, 2, dimensions].
         path: The points that the plan leads through, of shape [points, dimensions].
+        situation: Names the situation in which they hold, if the plan knows situations.
+        later: The plan in each situation that follows, from the point at which it begins.
     """
 
     edges: np.ndarray
     path: np.ndarray
+    situation: str = ""
+    later: tuple["Sketch", ...] = ()
 
 
 @runtime_checkable

@@ -1,7 +1,6 @@
 """Renders an environment's frame, and draws each level's goal and any plan into it."""
 
-import itertools
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -9,13 +8,18 @@ import numpy as np
 
 from rl_coach_lite.core.errors import InputError, missing_extra
 from rl_coach_lite.core.protocols import Sketch
+from rl_coach_lite.environments.plan_drawing import (
+    LEGEND_HEIGHT,
+    Pixel,
+    Projection,
+    draw_legend,
+    draw_plan,
+    is_drawable,
+    map_projection,
+)
 
-FURTHEST = 20_000  # pixels
-EDGE = "#74c0fc"  # of a planner's graph
 COLOURS = ("#e8590c", "#9c36b5", "#0c8599", "#c2255c")  # of the levels, from the top
-Pixel = tuple[float, float]
-Projection = Callable[[np.ndarray], Pixel]
-"""From a goal to its column and row in the frame."""
+LEAST_MAP_SIDE = 240  # pixels
 
 
 class Marker(NamedTuple):
@@ -27,16 +31,30 @@ class Marker(NamedTuple):
     tolerance: np.ndarray
     sketch: Sketch | None = None
 
+    @classmethod
+    def from_data(cls, fields: Sequence[Any]) -> "Marker":
+        """A marker that came in a message, in which each record is a list."""
+        marker = cls(*fields)
+        if marker.sketch is None:
+            return marker
+        edges, path, situation, later = marker.sketch
+        legs = tuple(Sketch(*leg) for leg in later)
+        return marker._replace(sketch=Sketch(edges, path, situation, legs))
+
 
 def draw(env: gymnasium.Env[Any, Any], markers: list[Marker]) -> np.ndarray:
-    """The environment's frame with the markers in it, as an RGB array."""
+    """The environment's frame with the markers in it, as an RGB array.
+
+    A plan that cannot be drawn into the scene gets a map beside it, and its situations are named
+    below.
+    """
     from PIL import Image, ImageDraw
 
     image = Image.fromarray(_render(env)).convert("RGB")
     pen = ImageDraw.Draw(image)
     project = _projection(env, image.size)
     for index, marker in enumerate(markers):
-        colour = COLOURS[index % len(COLOURS)]
+        colour = _colour(index)
         if project:
             _draw_in_scene(pen, marker, colour, project)
         else:
@@ -44,6 +62,19 @@ def draw(env: gymnasium.Env[Any, Any], markers: list[Marker]) -> np.ndarray:
             middle = np.array([image.width - side * (index + 0.5) - 2, side / 2 + 2])
             _draw_dial(pen, marker, colour, middle, side)
         pen.text((4, 4 + 14 * index), marker.level, colour, stroke_width=2, stroke_fill="white")
+
+    for index, marker in enumerate(markers):
+        if marker.sketch and not project:
+            left = image.width
+            side = max(image.height, LEAST_MAP_SIDE)
+            image = _enlarged(image, left + side, side)
+            _draw_map(
+                ImageDraw.Draw(image), markers, index, map_projection(marker.sketch, left, side)
+            )
+        if marker.sketch and marker.sketch.situation:
+            top = image.height
+            image = _enlarged(image, image.width, top + LEGEND_HEIGHT)
+            draw_legend(ImageDraw.Draw(image), marker.sketch, _colour(index), top)
     return np.asarray(image)
 
 
@@ -60,23 +91,36 @@ def release_renderer(env: gymnasium.Env[Any, Any]) -> None:
         renderer.close()
 
 
+def _colour(level: int) -> str:
+    return COLOURS[level % len(COLOURS)]
+
+
+def _enlarged(image: Any, width: int, height: int) -> Any:
+    """The image in the top left corner of a white one."""
+    from PIL import Image
+
+    canvas = Image.new("RGB", (width, height), "white")
+    canvas.paste(image)
+    return canvas
+
+
+def _draw_map(pen: Any, markers: list[Marker], planner: int, project: Projection) -> None:
+    """Draws a planner's level and the one below, which share a goal space, and the agent."""
+    for index, marker in enumerate(markers[planner : planner + 2], planner):
+        _draw_in_scene(pen, marker, _colour(index), project)
+    here = project(markers[planner].achieved)
+    if is_drawable(here):
+        pen.circle(here, 4, "black")
+
+
 def _draw_in_scene(pen: Any, marker: Marker, colour: str, project: Projection) -> None:
-    """Draws the goal as a circle of its tolerance, over any graph and path of a planner."""
-
-    def draw_line(ends: Any, line_colour: str, width: int) -> None:
-        pixels = [project(point) for point in ends]
-        if _is_drawable(*pixels):
-            pen.line(pixels, line_colour, width)
-
+    """Draws the goal as a circle of its tolerance, over any graph and route of a planner."""
     if marker.sketch:
-        for ends in marker.sketch.edges:
-            draw_line(ends, EDGE, 1)
-        for ends in itertools.pairwise(marker.sketch.path):
-            draw_line(ends, colour, 3)
+        draw_plan(pen, marker.sketch, colour, project)
     centre = project(marker.goal)
     rim = project(marker.goal + np.eye(len(marker.goal))[0] * marker.tolerance[0])
     radius = max(float(np.hypot(*np.subtract(rim, centre))), 4)
-    if _is_drawable(centre, (radius, radius)):
+    if is_drawable(centre, (radius, radius)):
         pen.circle(centre, radius, outline=colour, width=2)
 
 
@@ -88,13 +132,8 @@ def _draw_dial(pen: Any, marker: Marker, colour: str, middle: np.ndarray, side: 
     tolerances = np.append((marker.goal - marker.achieved) / marker.tolerance, 0)[:2]
     offset = (tolerances * (radius, -radius)).clip(-side / 2.3, side / 2.3)
     centre = tuple(middle + offset)
-    if _is_drawable(centre):
+    if is_drawable(centre):
         pen.circle(centre, radius, outline=colour, width=2)
-
-
-def _is_drawable(*pixels: Pixel) -> bool:
-    """A point behind the camera lies so far out that Pillow would draw towards it for minutes."""
-    return all(abs(x) + abs(y) < FURTHEST for x, y in pixels)
 
 
 def _render(env: gymnasium.Env[Any, Any]) -> np.ndarray:

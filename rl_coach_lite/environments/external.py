@@ -211,7 +211,7 @@ def _handle(simulator: Simulator, request: list[Any]) -> Any:
             simulator.reset(seed, row)
             return row
         case ["render", goals]:
-            return simulator.render([Marker(*goal) for goal in goals])
+            return simulator.render([Marker.from_data(goal) for goal in goals])
         case ["snapshot"]:
             return simulator.snapshot()
         case ["restore", blob, seed]:

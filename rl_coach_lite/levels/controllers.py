@@ -24,6 +24,8 @@ class Controller(ABC):
     """The number of columns that a decision passes to the learner."""
     state = 0
     """The number of columns that a decision passes to the next one."""
+    has_plan = False
+    """Whether `sketch` gives a plan."""
 
     def __init__(self, binding: LevelBinding) -> None:
         self.binding = binding
@@ -85,6 +87,7 @@ class AgentController(Controller):
         self.extras = self.actor.extras
         self.task.extras = self.extras
         self.state = self.actor.state
+        self.has_plan = isinstance(self.actor, Sketching)
         self._frozen = binding.frozen
         self._heats_up_randomly = not (binding.pretrained or self.task.coordinates)
 
@@ -134,9 +137,12 @@ class AgentController(Controller):
         """See `Controller.sketch`."""
         if not isinstance(self.actor, Sketching):
             return None
-        sketch = self.actor.sketch(self.task.encode(observation, directive), state)
+        return self._scaled(self.actor.sketch(self.task.encode(observation, directive), state))
+
+    def _scaled(self, sketch: Sketch) -> Sketch:
         scaled = self.task.scaling.from_agent
-        return Sketch(scaled(sketch.edges), scaled(sketch.path))
+        later = tuple(map(self._scaled, sketch.later))
+        return Sketch(scaled(sketch.edges), scaled(sketch.path), sketch.situation, later)
 
 
 class ScriptedController(Controller):

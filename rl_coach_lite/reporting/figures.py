@@ -8,11 +8,15 @@ from contextlib import contextmanager
 from typing import Any
 
 import matplotlib.style
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
+from rl_coach_lite.core.protocols import Sketch
+from rl_coach_lite.environments.drawing import COLOURS as LEVEL_COLOURS
+from rl_coach_lite.environments.plan_drawing import EDGE, all_points, in_plane, leg_colours
 from rl_coach_lite.reporting.curves import Curve, Panel
 from rl_coach_lite.reporting.runs import Group
 from rl_coach_lite.reporting.tables import SHARES
@@ -87,12 +91,49 @@ def _draw_panel(axes: Axes, panel: Panel, title: str) -> None:
 
 def panel_svg(panel: Panel) -> str:
     """One panel as SVG for a page. Matplotlib escapes its title, which a user may have named."""
-    text = io.StringIO()
     with _styled():
         figure = Figure((PANEL_WIDTH, PANEL_HEIGHT))
         _draw_panel(figure.add_axes((0.17, 0.17, 0.78, 0.72)), panel, panel.measure.title)
-        no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        figure.savefig(text, format="svg", metadata=no_metadata)
+        return _svg(figure)
+
+
+def plan_svgs(plan: Sketch) -> list[str]:
+    """An SVG for each situation that a plan leads through, with its graph and its route."""
+    legs = [plan, *plan.later]
+    everywhere = all_points(plan)
+    svgs = []
+    for number, (leg, color) in enumerate(
+        zip(legs, leg_colours(plan, LEVEL_COLOURS[0]), strict=True)
+    ):
+        with _styled():
+            figure = Figure((PANEL_WIDTH, PANEL_HEIGHT))
+            axes = figure.add_axes((0.1, 0.1, 0.85, 0.79))
+            axes.update_datalim(everywhere)  # so that all panels show the same area
+            _draw_leg(axes, leg, color)
+            if leg.situation:
+                when = f"After change {number}" if number else "At the start"
+                axes.set_title(f"{when}: situation {leg.situation}")
+            svgs.append(_svg(figure))
+    return svgs
+
+
+def _draw_leg(axes: Axes, leg: Sketch, color: str) -> None:
+    # One line with gaps makes a much smaller file than a line for each edge.
+    gaps = np.full((len(leg.edges), 1, 2), np.nan)
+    edges = np.concatenate([in_plane(leg.edges), gaps], 1).reshape(-1, 2)
+    axes.plot(*edges.T, color=EDGE, linewidth=0.6)
+    path = in_plane(leg.path)
+    axes.plot(*path.T, color=color, linewidth=2)
+    axes.plot(*path[0], "o", color=color)
+    axes.plot(*path[-1], "*", color=color, markersize=12)
+    axes.set_aspect("equal", "datalim")
+    axes.grid(False)
+
+
+def _svg(figure: Figure) -> str:
+    text = io.StringIO()
+    no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    figure.savefig(text, format="svg", metadata=no_metadata)
     return "<svg" + text.getvalue().partition("<svg")[2]
 
 

@@ -63,7 +63,11 @@ def _page(groups: Sequence[Group], panels: Sequence[curves.Panel]) -> str:
         by_env_and_level.setdefault(panel.env, {}).setdefault(panel.measure.level, []).append(panel)
     templates = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     templates.filters.update(
-        svg=figures.panel_svg, colour=figures.colour, gif=_gif, score=curves.describe_final
+        svg=figures.panel_svg,
+        plan_svgs=figures.plan_svgs,
+        colour=figures.colour,
+        gif=_gif,
+        score=curves.describe_final,
     )
     source = resources.files(__package__).joinpath("report.html").read_text("utf-8")
     configured = [group for group in groups if any(run.settings for run in group.runs)]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rl_coach_lite.core.jobs import Evaluation
+from rl_coach_lite.core.protocols import Sketch
 from rl_coach_lite.reporting.tables import Columns
 from rl_coach_lite.reporting.takes import Take
 
@@ -43,6 +44,7 @@ class Group:
     label: str
     runs: list[Run]
     rollout: Take | str = ""  # an episode to show, or why there is none
+    plan: Sketch | None = None  # what a planner intends at the start of that episode
 
     @property
     def env(self) -> str:

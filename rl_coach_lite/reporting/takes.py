@@ -14,11 +14,12 @@ import numpy as np
 
 from rl_coach_lite.core.errors import CoachError, InputError
 from rl_coach_lite.core.jobs import Episode, Job
+from rl_coach_lite.core.protocols import Sketch
 from rl_coach_lite.core.transitions import End
 from rl_coach_lite.datasets.demonstrations import Demonstration
 from rl_coach_lite.environments.batch import Batch
 from rl_coach_lite.levels.stack import Stack
-from rl_coach_lite.reporting.viewer import frame_of, write_video
+from rl_coach_lite.reporting.viewer import frame_of, markers_of, write_video
 
 log = logging.getLogger(__name__)
 
@@ -108,6 +109,20 @@ class Filming(EpisodeWatcher):
         self._frames: list[np.ndarray] = []
         self._steps = 0
         self._stride = 1  # steps for each frame
+
+
+class PlanWatcher(EpisodeWatcher):
+    """Keeps the first plan that a level has, as `plan`."""
+
+    plan: Sketch | None = None
+
+    def see(self, batch: Batch, stack: Stack) -> None:
+        if self.plan is None:
+            sketches = (marker.sketch for marker in markers_of(batch, stack))
+            self.plan = next(filter(None, sketches), None)
+
+    def finish(self, episode: Episode) -> None:
+        """Does nothing: only the start matters."""
 
 
 @dataclass

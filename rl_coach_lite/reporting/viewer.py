@@ -116,10 +116,11 @@ def _need_ffmpeg() -> None:
 
 def frame_of(batch: Batch, stack: Stack) -> np.ndarray:
     """A picture of the batch's first environment, with each level's goal drawn in."""
-    return batch.simulators[0].render(_markers(batch, stack))
+    return batch.simulators[0].render(markers_of(batch, stack))
 
 
-def _markers(batch: Batch, stack: Stack) -> list[Marker]:
+def markers_of(batch: Batch, stack: Stack) -> list[Marker]:
+    """The goal and any plan of each level that seeks a goal, in the batch's first environment."""
     observation = batch.next_observation[:1]
     return [
         Marker(

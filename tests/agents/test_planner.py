@@ -13,9 +13,11 @@ from support import bind_tasks, planned
 import rl_coach_lite as coach
 from rl_coach_lite.agents.planner.actor import PlannerActor
 from rl_coach_lite.agents.planner.graph import LandmarkGraph, ShortestPaths
+from rl_coach_lite.cli.main import main
 from rl_coach_lite.core.protocols import Sketch
 from rl_coach_lite.core.transitions import End, Transitions
-from rl_coach_lite.environments.drawing import COLOURS, EDGE, Marker, draw
+from rl_coach_lite.environments.drawing import COLOURS, Marker, draw
+from rl_coach_lite.environments.plan_drawing import EDGE
 from rl_coach_lite.environments.spec import Spec
 
 CORNER = np.array([[0, 0], [2, 0], [4, 0], [4, 2], [4, 4]], np.float32)
@@ -97,6 +99,8 @@ def test_a_take_shows_the_graph_and_the_path_which_are_tied_to_the_tolerance():
         coach.train(planned(), restore=run, overrides="levels.driver.directive.tolerance=0.3")
     for colour in (EDGE, *COLOURS[:2]):
         assert (frame[40:] == ImageColor.getrgb(colour)).all(2).sum() > 20  # below the labels
+    assert main(["report", str(run), "-o", "report.html"]) == 0
+    assert EDGE in Path("report.html").read_text().partition("<h2>Plans</h2>")[2]
 
 
 def test_the_guides_first_preset_learns(tmp_path):

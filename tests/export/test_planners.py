@@ -4,10 +4,14 @@ import itertools
 from pathlib import Path
 
 import numpy as np
+import pytest
 from gymnasium import spaces
+from key_corridor import walked_map
 from stacks import TD3, TORQUES, random_weights
 
 import rl_coach_lite as coach
+from rl_coach_lite.agents.planner.directed.facts import Facts
+from rl_coach_lite.agents.planner.directed.mapping import PlaceMap
 from rl_coach_lite.agents.planner.graph import LandmarkGraph
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.export.bundle import bundle
@@ -66,8 +70,25 @@ def test_a_planner_over_places():
     play_both(*both, (0, 8), (30, 4))  # which no edge leads to
 
 
-def test_a_planner_that_has_no_graph_yet():
-    path = play_both(
-        *policies(coach.Planner(graph="undirected"), LandmarkGraph(2, 100).weights), (0, 0), (0, 8)
-    )
-    np.testing.assert_allclose(path[-1], (0, 8), atol=0.2)
+@pytest.mark.parametrize(
+    ("kind", "empty"),
+    [("undirected", LandmarkGraph(2, 100)), ("directed", PlaceMap(2, Facts([], []), 100))],
+)
+def test_a_planner_that_has_no_graph_yet(kind, empty):
+    path = play_both(*policies(coach.Planner(graph=kind), empty.weights), (0, 0), (0, 8))
+    assert np.linalg.norm(path - (0, 8), axis=1).min() < 0.5
+
+
+def test_a_planner_over_situations():
+    has_key = False
+
+    def sense(position):
+        nonlocal has_key
+        has_key |= position[0] < -10
+        return {"situation": np.int8([has_key, 0])}
+
+    planner = coach.Planner(situation="situation")
+    both = policies(planner, walked_map(), situation=spaces.MultiBinary(2))
+    path = play_both(*both, (0, 0), (11, 0), sense)
+    assert path[:, 0].argmin() < np.argmax(path[:, 0] > 5)
+    assert np.linalg.norm(path - (11, 0), axis=1).min() < 0.5

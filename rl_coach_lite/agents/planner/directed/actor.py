@@ -8,6 +8,7 @@ from rl_coach_lite.agents.planner.directed.facts import Facts
 from rl_coach_lite.agents.planner.directed.frontier import Frontier
 from rl_coach_lite.agents.planner.directed.mapping import check_map
 from rl_coach_lite.agents.planner.directed.routes import BLOCKED, NO_HOP, SituationGraph
+from rl_coach_lite.agents.planner.directed.sketching import sketch_route
 from rl_coach_lite.extending import Decision, Inputs, Sketch, Weights, look_up
 
 # The first columns of the actor's state. Points and facts follow.
@@ -94,17 +95,9 @@ class DirectedActor:
         return Decision(state[:, self._subgoal].copy(), reports, state)
 
     def sketch(self, inputs: Inputs, state: np.ndarray) -> Sketch:
-        """The moves that have happened, and the first row's route to its goal."""
+        """The first row's route to its goal, through each situation on the way."""
         points, goals, facts = self._split(inputs)
-        graph = self.graph
-        route = []
-        if len(graph.ends):
-            start = graph.node_at(points[0], facts[0])
-            route = graph.route(int(start), graph.to_place[int(graph.place_at(goals[0]))])
-        places = np.array(route[1:], int) % max(graph.places, 1)
-        moves = np.column_stack([self._weights["map/start"], graph.ends])
-        moves = moves[self._weights["map/crossings"] > 0]
-        return Sketch(graph.centres[moves], np.vstack([points[0], graph.centres[places], goals[0]]))
+        return sketch_route(self.graph, self._facts, points[0], facts[0], goals[0])
 
     def _split(self, inputs: Inputs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each row's point, goal and facts."""
