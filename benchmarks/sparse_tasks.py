@@ -6,15 +6,33 @@ Each run goes through the installed command, and is kept in FOLDER, where a fini
 repeated.
 """
 
+from pathlib import Path
+
 import numpy as np
 from hierarchies import Run, measure_missing, parse_arguments, stored_scores
 
 DOOR_KEY = "MiniGrid-DoorKey-8x8-v0"
+ROOMS = "MiniGrid-MultiRoom-N4-S5-v0"
+FLAT = Path(__file__).with_name("flat")
+
+
+def flat(label, env, file, steps=150_000, **settings):
+    """One seed of a flat baseline in the folder `FLAT`."""
+    return Run(f"flat, {label}", env, (steps,), file=FLAT / file, seeds=1, **settings)
+
+
 RUNS = {
     "keys": Run("KeyMaze_Planner", "KeyMaze-v0", (150_000,)),
+    "keys-her-rnd": flat("hindsight and RND", "KeyMaze-v0", "key_maze_her.py"),
+    "keys-ppo-rnd": flat("PPO and RND", "KeyMaze-v0", "key_maze_ppo.py"),
     "sensors": Run("Sensors_Planner", "SensorMaze-v0", (150_000,)),
+    "sensors-her": flat("hindsight", "SensorMaze-v0", "sensors_her.py"),
     "ant": Run("AntKeyMaze_Planner", "AntKeyMaze-v0", (200_000,)),
+    "ant-her-rnd": flat("hindsight and RND", "AntKeyMaze-v0", "ant_her.py", 60_000, episodes=16),
     "door-key": Run("MiniGrid_RND", DOOR_KEY, (150_000,)),
+    "door-key-no-rnd": Run("MiniGrid_RND", DOOR_KEY, (150_000,), "no RND", "helpers=()", seeds=1),
+    "rooms": Run("MiniGrid_RND", ROOMS, (150_000,), seeds=1),
+    "rooms-no-rnd": Run("MiniGrid_RND", ROOMS, (150_000,), "no RND", "helpers=()", seeds=1),
     "pick-and-place": Run("Fetch_PickAndPlace", "FetchPickAndPlace-v4", (600_000,), seeds=2),
 }
 
