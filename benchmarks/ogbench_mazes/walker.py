@@ -65,7 +65,7 @@ preset = Preset(
     ),
     filters=(NormalizeObservation(),),
     heatup=Steps(5000),
-    steps=300_000,
+    steps=108_800,  # by then it walks 1.6 metres a second, and gains little more
     evaluate_every=Steps(25_000),
     periodic_episodes=3,
 )
