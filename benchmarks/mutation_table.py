@@ -500,7 +500,7 @@ MUTATIONS = [
     Mutation(
         "Logs_Planner: goals unlike the logs",
         "agents/logs_planner/actor.py",
-        "is_alike & (in_space <= COVERED * routes.spacing)",
+        "is_alike & (in_space <= LAST_STRETCH * routes.spacing)",
         "in_space >= 0",
         "agents/test_logs_planner.py::test_a_goal_that_the_logs_do_not_cover_is_reported_and_not_chased",
     ),
@@ -510,6 +510,13 @@ MUTATIONS = [
         " & (edges.costs < BLOCKED)",
         "",
         "reporting/test_plans.py::test_a_plan_has_a_part_for_each_situation_with_the_moves_that_work_in_it",
+    ),
+    Mutation(
+        "Logs_Planner: goals at the edge of the logs",
+        "agents/logs_planner/actor.py",
+        "LAST_STRETCH = 3.0",
+        "LAST_STRETCH = 2.0",
+        "agents/test_logs_planner.py::test_a_goal_just_behind_where_episodes_began_is_reached",
     ),
     Mutation(
         "Logs_Planner: sidesteps",

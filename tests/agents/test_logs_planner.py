@@ -132,6 +132,16 @@ def test_a_goal_that_the_logs_do_not_cover_is_reported_and_not_chased():
     np.testing.assert_allclose(path[-1], (45, 0), atol=5)
 
 
+def test_a_goal_just_behind_where_episodes_began_is_reached():
+    weights = graph_of(line((0, 0), (80, 0), (9, 0)))
+    # As in a space that is stretched at its edge, the features put the goal nearer than it does.
+    weights["graph/feature_range"] = np.array(12.0)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        path = follow(weights, (80, 0), (-9, 0))
+    np.testing.assert_allclose(path[-1], (-9, 0), atol=1e-3)
+
+
 def thrown(to):
     return np.concatenate([line((0, 0), (38, 0)), line(to, np.add(to, (0, 3)))])
 

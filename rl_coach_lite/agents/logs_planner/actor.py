@@ -25,6 +25,8 @@ STATE_COLUMNS = 8
 PATIENCE = 2  # stalls before a sidestep
 SIDESTEP_CHOICES = 6  # the nearest landmarks, to which it steps aside in turn
 COVERED = 2.0  # the logs cover a goal that is within this many times the usual range of a landmark
+# In spacings. It allows for landmarks at the edge of the logs, where episodes only ever began.
+LAST_STRETCH = 3.0  # from a reachable landmark to the goal
 
 
 class UnreachableGoalWarning(UserWarning):
@@ -142,7 +144,7 @@ class LogsPlannerActor:
         offsets = features(routes.goals[landmarks]) - features(goal[None])
         in_features = np.linalg.norm(offsets, axis=1)
         is_alike = in_features <= COVERED * self._weights["graph/feature_range"]
-        is_near = is_alike & (in_space <= COVERED * routes.spacing)
+        is_near = is_alike & (in_space <= LAST_STRETCH * routes.spacing)
 
         is_candidate = is_near & is_reachable
         destination = np.where(is_candidate, in_space, np.inf).argmin()
