@@ -519,6 +519,20 @@ MUTATIONS = [
         "agents/test_logs_planner.py::test_a_goal_just_behind_where_episodes_began_is_reached",
     ),
     Mutation(
+        "Logs_Planner: no heading in a gait's features",
+        "agents/logs_planner/features.py",
+        "read(rows) * is_place",
+        "read(rows)",
+        "agents/test_logs_planner.py::test_with_a_gait_no_heading_stays_in_the_features",
+    ),
+    Mutation(
+        "Logs_Planner: one gait for all places",
+        "agents/logs_planner/driver.py",
+        "vector * ~self._shows_place",
+        "vector",
+        "agents/test_logs_planner.py::test_with_a_gait_the_driver_steers_alike_everywhere",
+    ),
+    Mutation(
         "Logs_Planner: sidesteps",
         "agents/logs_planner/actor.py",
         "plan[STALLS] >= PATIENCE",

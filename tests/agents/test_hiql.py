@@ -5,6 +5,8 @@ import pytest
 from logged import Plane, save, walks
 
 import rl_coach_lite as coach
+from rl_coach_lite.cli.main import main
+from rl_coach_lite.export.onnx_policy import OnnxPolicy
 
 SMALL = [
     "levels.*.agent.hidden=(32, 32); levels.*.agent.batch_size=64",
@@ -43,6 +45,33 @@ def test_the_value_is_that_of_the_better_steps(run):
     assert same > near > further > far
     assert far == pytest.approx(-10, abs=1.5)  # -1 for ever, at a discount of 0.9
     assert further > -7.5
+
+
+def test_its_export_acts_alike(run, tmp_path):
+    assert main(["export", str(run), "-o", str(tmp_path / "out")]) == 0
+    policy = coach.load(run)
+    shipped = OnnxPolicy(tmp_path / "out")
+    for seed in range(3):
+        observation, info = Plane().reset(seed=seed)
+        policy.reset()
+        shipped.reset()
+        expected = policy.act(observation, info=info)
+        np.testing.assert_allclose(shipped.act(observation, info), expected, atol=1e-4)
+
+
+def test_it_resumes_exactly(tmp_path):
+    data = save(tmp_path / "walks.npz", walks())
+    options = {"data": data, "updates": 200, "overrides": SMALL, "experiment_path": tmp_path}
+    with coach.build("Logs_HIQL", experiment_name="cut", **options) as graph:
+        graph.learn_from_data(100)
+        graph.save_checkpoint()
+    observations = walks(episodes=1)["observations"]
+    actions = []
+    for name in ("cut", "whole"):
+        policy = coach.load(coach.train("Logs_HIQL", experiment_name=name, **options).run)
+        policy.reset(goal=observations[::-1])
+        actions.append(policy.act(observations))
+    np.testing.assert_array_equal(*actions)
 
 
 def test_it_needs_its_two_levels(tmp_path):

@@ -13,7 +13,7 @@ from logged import save
 
 import rl_coach_lite as coach
 from rl_coach_lite.agents.logs_planner.actor import LogsPlannerActor
-from rl_coach_lite.agents.logs_planner.features import measure_scales
+from rl_coach_lite.agents.logs_planner.features import measure_gait_scales, measure_scales
 from rl_coach_lite.agents.logs_planner.graph import HopGraph
 from rl_coach_lite.agents.logs_planner.routes import NEVER, Routes
 from rl_coach_lite.cli.main import main
@@ -23,12 +23,12 @@ from rl_coach_lite.extending import Dataset
 # Scales.
 
 
-def scales_of(episodes):
+def scales_of(episodes, measure=measure_scales):
     """`episodes` has the shape [episodes, rows, entries]."""
     count, rows, width = episodes.shape
     data = Dataset(None, np.arange(1, count + 1) * rows - 1, np.zeros(count, np.uint8), "", "")
     flat = episodes.reshape(-1, width)
-    return measure_scales(data, flat.__getitem__, np.random.default_rng(0), None, None)
+    return measure(data, flat.__getitem__, np.random.default_rng(0), None, None)
 
 
 def drifts(speeds, rows=100):
@@ -55,6 +55,23 @@ def test_the_horizon_follows_the_agents_speed():
     assert scales_of(drifts([0.01, 0.01])).horizon == 10
     assert scales_of(drifts([0.001, 0.001], rows=600)).horizon > 35
     assert scales_of(drifts([0.09, 0.09])).horizon == 3
+
+
+def test_with_a_gait_no_heading_stays_in_the_features():
+    logs = drifts([0.01, 0.012, 0.08])
+    logs[..., 0] += 0.05 * logs[..., 2]  # the body swings with its heading
+    assert np.abs(scales_of(logs).projection[2]).max() > 0.02
+    scales = scales_of(logs, measure_gait_scales)
+    assert not scales.projection[2].any()
+    assert np.linalg.matrix_rank(scales.projection) == 2
+    assert scales.horizon == 15
+
+
+def test_with_a_gait_sensors_that_mix_everything_all_stay():
+    mixing = [[1, 1, 1], [1, -1, 0], [1, 1, -2]]
+    scales = scales_of(drifts([0.01, 0.012, 0.08]) @ mixing, measure_gait_scales)
+    assert scales.projection.shape[1] == 2
+    assert np.abs(mixing @ scales.projection)[2].max() < 0.1
 
 
 def test_logs_that_never_move_are_refused():
@@ -328,6 +345,24 @@ def test_it_resumes_exactly_and_goes_on_in_an_environment(run, settings):
     result = coach.train("Logs_Planner", experiment_name="cut", **online, **settings)
     assert result.evaluation.success_rate == 1
     assert hops(result.run) > hops(run) + 30
+
+
+def test_with_a_gait_the_driver_steers_alike_everywhere(settings, tmp_path):
+    logs = fragments()
+    logs["observations"] = np.float32((logs["observations"] - 40) @ np.linalg.inv(Hairpin.MIXING))
+    options = {
+        "data": save(tmp_path / "positions.npz", logs),
+        "updates": 600,
+        "overrides": f"{SMALL}; levels.driver.directive.space.gait=True",
+    }
+    run = coach.train("Logs_Planner", experiment_name="gait", **{**settings, **options}).run
+    driver = coach.load(run)._controllers[1]
+    places = np.float32([[1, 0.5, 0], [4, 2.1, 0]])
+    for way in np.float32([[0.5, 0, 0], [-0.5, 0, 0]]):
+        inputs = driver.task.encode(np.hstack([places, places]), places + way)
+        here, there = driver.actor.act(inputs, None, np.zeros((2, 0)), None).action
+        np.testing.assert_allclose(here, there, atol=1e-4)
+        assert here @ way[:2] > 0.1
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,14 @@
 """The lower level of a planner from logs: its subgoals, and the policy that drives to them."""
 
+from functools import cached_property
 from typing import Annotated, Any
 
 import numpy as np
 from gymnasium.spaces import Box
 from pydantic import PositiveFloat, PositiveInt
 
-from rl_coach_lite.agents.logs_planner.space import StepSpace
+from rl_coach_lite.agents.logs_planner.features import is_explained
+from rl_coach_lite.agents.logs_planner.space import StepEncoder, StepSpace
 from rl_coach_lite.extending import (
     Directive,
     Examples,
@@ -27,6 +29,9 @@ from rl_coach_lite.extending import (
 REACH = 0.6  # a subgoal that is this near is reached
 FURTHEST_SUBGOAL = 1.2  # the driver learns to head for rows up to this much later
 PROGRESS_SPAN = 0.2  # an action is judged by the progress over this long
+GAIT_SUBGOALS = (0.5, 1.4)  # with a gait, nearer rows show the momentum and not the intent
+
+PLACE_ROWS = 5000  # of the logs, from which the inputs that give away the place are found
 
 
 class StepGoal(Directive):
@@ -118,16 +123,20 @@ class LogsDriver(WeightedCloningAgent):
             task: The level as its agent sees it.
             rng: The source of all the learner's random numbers.
         """
-        return DriverLearner(self, task, rng)
+        rule = step_goal_rule(task.rule, "LogsDriver needs directive=StepGoal() at its level.")
+        if rule.encoder.config.gait:
+            return GaitLearner(self, task, rng, unscaled=0)
+        return DriverLearner(self, task, rng, unscaled=rule.shown_width)
 
 
 class DriverLearner(WeightedCloningLearner[LogsDriver]):
     """Clones logged actions, once the space has stopped moving."""
 
-    def __init__(self, config: LogsDriver, task: Task, rng: np.random.Generator) -> None:
-        rule = step_goal_rule(task.rule, "LogsDriver needs directive=StepGoal() at its level.")
-        super().__init__(config, task, rng, unscaled=rule.shown_width)
-        self._encoder = rule.encoder
+    def __init__(
+        self, config: LogsDriver, task: Task, rng: np.random.Generator, unscaled: int
+    ) -> None:
+        super().__init__(config, task, rng, unscaled)
+        self._encoder: StepEncoder = task.rule.encoder
 
     def first_update(self, budget: int) -> int:
         """See `WeightedCloningLearner.first_update`."""
@@ -154,3 +163,45 @@ class DriverLearner(WeightedCloningLearner[LogsDriver]):
             action=self.task.to_agent(data.actions(rows)),
             advantage=progress.astype(np.float32),
         )
+
+
+class GaitLearner(DriverLearner):
+    """Clones one way of walking for all places, for a space with `gait`.
+
+    In logs, the place and the momentum nearly give away where the agent goes next, so a policy can
+    fit them and ignore its subgoal. Here the place is hidden, and subgoals lie beyond the momentum.
+    """
+
+    def examples(self, rows: np.ndarray) -> Examples:
+        """Each row's action, with a much later row as its subgoal, and the speed to that row."""
+        data = self.data
+        encoder = self._encoder
+        nearest, furthest = (round(share * encoder.horizon) for share in GAIT_SUBGOALS)
+        subgoal_rows = data.later(rows, self.rng.integers(nearest, furthest + 1, len(rows)))
+        observation = data.observations(rows)
+        later_observation = data.observations(subgoal_rows)
+
+        here = encoder.points(encoder.goals.achieved(observation))
+        way = encoder.points(encoder.goals.achieved(later_observation)) - here
+        speed = np.linalg.norm(way, axis=1) / (subgoal_rows - rows)
+        vector, *images = self.task.encode(observation, self.task.rule.achieved(later_observation))
+        return Examples(
+            # An input that never changes is left out, also when the policy acts.
+            inputs=(vector * ~self._shows_place, *images),
+            action=self.task.to_agent(data.actions(rows)),
+            advantage=np.where(speed < 3, np.minimum(speed, 1.5), -3).astype(np.float32),
+        )
+
+    @cached_property
+    def _shows_place(self) -> np.ndarray:
+        """For each input: whether it says where the agent is. The direction in the space does."""
+        rule = self.task.rule
+        encoder = self._encoder
+        observation = self.data.observations(
+            np.linspace(0, self.data.size - 1, PLACE_ROWS, dtype=int)
+        )
+        vector = self.task.encode(observation, rule.achieved(observation))[0]
+        shows_place = is_explained(vector, encoder.features(encoder.goals.achieved(observation)))
+        first_shown = vector.shape[1] - rule.shown_width
+        shows_place[first_shown : first_shown + encoder.config.dimensions] = True
+        return shows_place

@@ -23,6 +23,9 @@ FAST_CHANGE = 0.25  # over one horizon. No slower feature is dropped
 NOISE_CHANGE = 1.3  # over one horizon. Such a feature has forgotten where it was
 GAP = 2.5  # a feature that changes this many times more than the one before is of another kind
 
+PLACE_SHARE = 0.95  # an entry says where the agent is if the features explain this much of it
+GAIT_HORIZON = 1.5  # times the horizon that is found, since legs take some steps to change course
+
 JUMP_SPEED = 4.0  # times the 95th percentile of a step's length
 
 Read = Callable[[np.ndarray], np.ndarray]
@@ -75,6 +78,35 @@ def measure_scales(
     lengths = np.linalg.norm((read(rows + 1) - goals) @ projection, axis=1)
     top_speed = JUMP_SPEED * np.quantile(lengths[lengths > 0], 0.95)
     return Scales(goals.mean(0), projection, horizon, float(top_speed))
+
+
+def measure_gait_scales(
+    data: Dataset,
+    read: Read,
+    rng: np.random.Generator,
+    horizon: int | None,
+    features: int | None,
+) -> Scales:
+    """The scales of a body with a gait, from only those entries that say where it is, if any do.
+
+    Otherwise a little of its heading stays in the features, and shifts every subgoal.
+    """
+    scales = measure_scales(data, read, rng, None, features)
+    horizon = horizon or round(GAIT_HORIZON * scales.horizon)
+    goals = read(data.sample(PAIRS, rng))
+    count = scales.projection.shape[1]
+    is_place = is_explained(goals, goals @ scales.projection)
+    if is_place.sum() < count:
+        return measure_scales(data, read, rng, horizon, count)
+    return measure_scales(data, lambda rows: read(rows) * is_place, rng, horizon, count)
+
+
+def is_explained(entries: np.ndarray, features: np.ndarray) -> np.ndarray:
+    """For each column of `entries`: whether it is nearly a linear function of the features."""
+    entries = entries - entries.mean(0, dtype=float)
+    features = features - features.mean(0, dtype=float)
+    residuals = entries - features @ np.linalg.lstsq(features, entries, rcond=1e-6)[0]
+    return np.asarray(residuals.var(0) < (1 - PLACE_SHARE) * entries.var(0))
 
 
 def _whitening(goals: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from rl_coach_lite.agents.logs_planner.features import measure_scales
+from rl_coach_lite.agents.logs_planner.features import measure_gait_scales, measure_scales
 from rl_coach_lite.extending import (
     DataRound,
     Dataset,
@@ -58,6 +58,9 @@ class StepSpace(HelperNetwork):
     features: Annotated[Annotated[int, Field(ge=1, le=MAX_FEATURES)] | None, SHAPES_SPACE] = None
     """How many of the observation's slowest linear features the encoder sees. By default those
     before the first that is noise, or that changes much faster than the one before."""
+    gait: Annotated[bool, SHAPES_SPACE] = False
+    """For a body that moves by a gait, as on legs. The horizon is longer, and the driver learns
+    one way of walking for all places: it is not shown where it is."""
     share: Annotated[float, Field(gt=0, lt=1)] = 0.5
     """The share of the run's updates in which it learns. The graph and the driver come after."""
 
@@ -213,7 +216,8 @@ class StepSpaceLearner(HelperLearner):
         )
 
     def _measure_scales(self) -> None:
-        scales = measure_scales(
+        measure = measure_gait_scales if self.config.gait else measure_scales
+        scales = measure(
             self._data,
             lambda rows: self.helper.logged(self._data, rows),
             self.rng,
