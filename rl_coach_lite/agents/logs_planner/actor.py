@@ -36,15 +36,17 @@ class UnreachableGoalWarning(UserWarning):
 class LogsPlannerActor:
     """Hands down the next landmark on the route, and at the route's end the goal itself.
 
-    Its one extra is 1 where the goal is out of reach. Export traces it, so it reads what the
-    searches found from tables, and the numbers of places stay NumPy's.
+    Its one extra is 1 where the goal is out of reach. If it `persists`, it then goes on from the
+    nearest landmark straight towards the goal. Export traces it, so it reads what the searches
+    found from tables, and the numbers of places stay NumPy's.
     """
 
     extras = 1
     state = STATE_COLUMNS
 
-    def __init__(self, encoder: StepEncoder) -> None:
+    def __init__(self, encoder: StepEncoder, persists: bool = False) -> None:
         self._encoder = encoder
+        self._persists = persists
         self._weights: Weights = {}
         self._space_weights: Weights | None = None  # those with which `_routes` was made
 
@@ -55,6 +57,15 @@ class LogsPlannerActor:
             self._weights = weights
             self._space_weights = None
 
+    @property
+    def routes(self) -> Routes:
+        """The routes of the present graph, in the present space."""
+        # The level below gets its weights after this one, so `load` is too early for this.
+        if self._space_weights is not self._encoder.weights:
+            self._space_weights = self._encoder.weights
+            self._routes = Routes(self._weights, self._encoder)
+        return self._routes
+
     def act(
         self,
         inputs: Inputs,
@@ -63,17 +74,13 @@ class LogsPlannerActor:
         rng: np.random.Generator | None,
     ) -> Decision:
         """A subgoal for each row. See `Actor.act`."""
-        # The level below gets its weights after this one, so `load` is too early for this.
-        if self._space_weights is not self._encoder.weights:
-            self._space_weights = self._encoder.weights
-            self._routes = Routes(self._weights, self._encoder)
         here, goals = np.split(inputs[0], 2, axis=1)
         state = state.copy()
         subgoals = here.copy()
         points = self._encoder.points(here)
         goal_points = self._encoder.points(goals)
         for row, plan in enumerate(state):
-            if self._routes.landmarks:
+            if self.routes.landmarks:
                 subgoals[row] = self._subgoal(points[row], goals[row], goal_points[row], plan)
             else:
                 self._give_up(plan, "any goal", "its run has not got as far as making the graph")
@@ -89,12 +96,14 @@ class LogsPlannerActor:
         to_goal = np.linalg.norm(goal_point - point)
 
         def heads_for_goal(place: np.integer) -> Any:
-            return (place == plan[DESTINATION]) & (plan[GIVES_UP] == 0)
+            return (place == plan[DESTINATION]) & ((plan[GIVES_UP] == 0) | self._persists)
 
         def distance_to(place: np.integer) -> np.ndarray:
             return np.where(heads_for_goal(place), to_goal, distances[place])
 
-        is_on_route = (plan[HAS_WAYPOINT] > 0) & (plan[WAYPOINT] < len(distances))
+        # After a refit, the plan's numbers may be those of a larger graph.
+        is_on_graph = (plan[WAYPOINT] < len(distances)) & (plan[DESTINATION] < routes.landmarks)
+        is_on_route = (plan[HAS_WAYPOINT] > 0) & is_on_graph
         waypoint = np.minimum(plan[WAYPOINT], len(distances) - 1).astype(int)
         has_strayed = distance_to(waypoint) > plan[LEAST_DISTANCE] + routes.spacing
         if ~is_on_route | has_strayed:
@@ -159,6 +168,10 @@ class LogsPlannerActor:
             reason = "no chain of logged hops leads there from where the agent is"
         else:
             reason = "the logs hold nothing like it"
+        if self._persists:
+            # Python shows equal warnings once, and a young run has many goals out of reach.
+            self._give_up(plan, "a goal", reason)
+            return
         with np.printoptions(precision=3, threshold=8):
             self._give_up(plan, f"the goal {goal}", reason)
 

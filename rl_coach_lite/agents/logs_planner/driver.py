@@ -5,12 +5,16 @@ from typing import Annotated, Any
 
 import numpy as np
 from gymnasium.spaces import Box
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
+from rl_coach_lite.agents.logs_planner.experience import fit
 from rl_coach_lite.agents.logs_planner.features import is_explained
+from rl_coach_lite.agents.logs_planner.roaming import RoamingActor
 from rl_coach_lite.agents.logs_planner.space import StepEncoder, StepSpace
 from rl_coach_lite.extending import (
+    Actor,
     Directive,
+    End,
     Examples,
     FixedOnResume,
     GoalRule,
@@ -19,7 +23,9 @@ from rl_coach_lite.extending import (
     ObservationGoalRule,
     Rule,
     Schedule,
+    Share,
     Spec,
+    State,
     Task,
     WeightedCloningAgent,
     WeightedCloningLearner,
@@ -27,8 +33,6 @@ from rl_coach_lite.extending import (
 
 # In horizons of the space.
 REACH = 0.6  # a subgoal that is this near is reached
-FURTHEST_SUBGOAL = 1.2  # the driver learns to head for rows up to this much later
-PROGRESS_SPAN = 0.2  # an action is judged by the progress over this long
 GAIT_SUBGOALS = (0.5, 1.4)  # with a gait, nearer rows show the momentum and not the intent
 
 PLACE_ROWS = 5000  # of the logs, from which the inputs that give away the place are found
@@ -49,6 +53,8 @@ class StepGoal(Directive):
         Args:
             spec: The environment's spaces.
         """
+        if self.space.online:
+            return RoamingGoalRule(self, spec)
         return StepGoalRule(self, spec)
 
 
@@ -73,20 +79,49 @@ class StepGoalRule(ObservationGoalRule):
 
         The first leads around corners. The second means the same everywhere, if the sensors do.
         """
-        here = self.achieved(observation)
         encoder = self.encoder
+        here = encoder.goals.achieved(observation)
         in_space = encoder.points(directive) - encoder.points(here)
         in_features = encoder.features(directive) - encoder.features(here)
         return np.concatenate([_direction(in_space), _direction(in_features)], 1)
 
     def distance(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
         """The steps to the subgoal, as a multiple of those within which it is reached."""
-        offset = self.encoder.points(directive) - self.encoder.points(self.achieved(observation))
+        here = self.encoder.goals.achieved(observation)
+        offset = self.encoder.points(directive) - self.encoder.points(here)
         return np.linalg.norm(offset, axis=1) / (REACH * self.encoder.horizon)
 
     def check(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray | None:
         """Hands back at the subgoal."""
         return GoalRule.check(self, observation, directive)
+
+
+class RoamingGoalRule(StepGoalRule):
+    """The rule of a `StepGoal` whose space is online. A subgoal ends with a roam's number, or 0."""
+
+    def __init__(self, goal: StepGoal, spec: Spec) -> None:
+        super().__init__(goal, spec)
+        GoalRule.__init__(self, self.width + 1, tolerance=1.0)
+        self.space = Box(-np.inf, np.inf, (self.width,))
+        self.shown_width += 1
+
+    def achieved(self, observation: np.ndarray) -> np.ndarray:
+        """The subgoal that asks for this observation, and for no roam."""
+        goals = super().achieved(observation)
+        return np.concatenate([goals, np.zeros_like(goals[:, :1])], 1)
+
+    def show(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
+        """The directions to the subgoal, and then the roam's number."""
+        return np.concatenate([super().show(observation, directive[:, :-1]), directive[:, -1:]], 1)
+
+    def distance(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
+        """Infinite during a roam, which therefore lasts for the level's `steps_limit`."""
+        distance = super().distance(observation, directive[:, :-1])
+        return np.where(directive[:, -1] > 0, np.float32(np.inf), distance)
+
+    def verdict(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray | None:
+        """A roam that has run its course is no missed subgoal."""
+        return (directive[:, -1] > 0) * np.uint8(End.REACHED)
 
 
 def _direction(offsets: np.ndarray) -> np.ndarray:
@@ -115,6 +150,29 @@ class LogsDriver(WeightedCloningAgent):
     """Adam's first step size. It falls to 0 while the driver learns."""
     batch_size: PositiveInt = 128
     """Logged actions in each gradient step."""
+    subgoal_range: tuple[NonNegativeFloat, PositiveFloat] = (0, 1.2)
+    """It learns to head for rows that are between these many horizons later."""
+    progress_span: PositiveFloat = 0.2
+    """An action is judged by the progress over this many horizons."""
+    coasting: Share = 0.0
+    """The share of the progress before an action that is taken off the progress after it. A body
+    with momentum needs this, or the driver learns to push wherever it is going already."""
+
+    def model_post_init(self, context: object) -> None:
+        """Refuses a range that holds nothing."""
+        super().model_post_init(context)
+        if self.subgoal_range[0] > self.subgoal_range[1]:
+            raise ValueError("subgoal_range must begin with the smaller number")
+
+    def actor(self, task: Task) -> Actor:
+        """Returns an actor that runs the policy, and that can roam if the space is online.
+
+        Args:
+            task: The level as its agent sees it.
+        """
+        if isinstance(task.rule, RoamingGoalRule):
+            return RoamingActor(super().actor(task), task.actions, self.noise)
+        return super().actor(task)
 
     def learner(self, task: Task, rng: np.random.Generator) -> Learner:
         """Returns its learner.
@@ -137,29 +195,60 @@ class DriverLearner(WeightedCloningLearner[LogsDriver]):
     ) -> None:
         super().__init__(config, task, rng, unscaled)
         self._encoder: StepEncoder = task.rule.encoder
+        self._refits = 0  # those of an online space that it has followed
 
     def first_update(self, budget: int) -> int:
         """See `WeightedCloningLearner.first_update`."""
         return self._encoder.config.last_update(budget)
 
+    def update(self, steps: int, periods: int) -> dict[str, float]:
+        """Learns again after each refit of an online space, from the same steps."""
+        experience = self._encoder.experience
+        if experience is None or experience.refits == self._refits:
+            return {}
+        self._refits = experience.refits
+        self.use_data(experience.data)
+        self._fit_scaling()
+        return fit(self, self._encoder.config.refit_updates, self.config.updates)
+
+    def state(self) -> State:
+        """See `KerasLearner.state`."""
+        return {**super().state(), "refits": self._refits}
+
+    def restore(self, state: State) -> None:
+        """See `KerasLearner.restore`."""
+        super().restore(state)
+        self._refits = state.get("refits", 0)
+
     def examples(self, rows: np.ndarray) -> Examples:
         """Each row's action, with a later row as its subgoal."""
         data = self.data
         encoder = self._encoder
-        furthest = round(FURTHEST_SUBGOAL * encoder.horizon)
-        subgoal_rows = data.later(rows, self.rng.integers(1, furthest + 1, len(rows)))
-        next_rows = np.minimum(rows + max(round(PROGRESS_SPAN * encoder.horizon), 1), subgoal_rows)
+        config = self.config
+        nearest, furthest, span = (
+            max(round(horizons * encoder.horizon), 1)
+            for horizons in (*config.subgoal_range, config.progress_span)
+        )
+        subgoal_rows = data.later(rows, self.rng.integers(nearest, furthest + 1, len(rows)))
+        next_rows = np.minimum(rows + span, subgoal_rows)
         observation = data.observations(rows)
-        subgoal = encoder.logged(data, subgoal_rows)
+        later_observation = data.observations(subgoal_rows)
 
         here = encoder.points(encoder.goals.achieved(observation))
-        way = encoder.points(subgoal) - here
+        way = _direction(encoder.points(encoder.goals.achieved(later_observation)) - here)
         move = encoder.points(encoder.logged(data, next_rows)) - here
-        progress = (move * _direction(way)).sum(1) / (next_rows - rows)
+        progress = (move * way).sum(1) / (next_rows - rows)
         # No action is to be thanked for a jump.
         progress = np.where(np.abs(progress) < 3, np.minimum(progress, 1.5), -3)
+        if config.coasting:
+            first_rows = data.first_rows[np.searchsorted(data.last_rows, rows)]
+            earlier_rows = np.maximum(rows - span, first_rows)
+            run_up = here - encoder.points(encoder.logged(data, earlier_rows))
+            speed = (run_up * way).sum(1) / np.maximum(rows - earlier_rows, 1)
+            # Without the limit, the few sharp turns would outweigh all else.
+            progress = np.minimum(progress - config.coasting * speed.clip(-1, 1.5), 1)
         return Examples(
-            inputs=self.task.encode(observation, subgoal),
+            inputs=self.task.encode(observation, self.task.rule.achieved(later_observation)),
             action=self.task.to_agent(data.actions(rows)),
             advantage=progress.astype(np.float32),
         )

@@ -9,6 +9,7 @@ from rl_coach_lite.extending import InputError, State, Weights
 
 THINNING = 1.2  # the factor by which the spacing grows when there are too many landmarks
 MARGIN = 0.25  # in spacings: a row is at a landmark if it is this much nearer than to any other
+SHORTEST_JUMP = 0.8  # in horizons, however near the landmarks are
 RUN_UP = 3  # the steps before a jump that show which way the agent was going
 SEARCH_ROWS = 1024  # their distances to all landmarks stay in the processor's cache
 
@@ -34,6 +35,7 @@ class HopGraph:
         self._hops: Counter[tuple[int, int]] = Counter()
         self._jumps: Counter[tuple[int, int]] = Counter()
         self._takeoff_sums = np.zeros((0, width))  # of the goals at which jumps set off
+        self._roams = np.zeros(0, np.int64)  # the steps of roaming near each landmark
         self._weights: Weights | None = None
 
     @property
@@ -64,7 +66,8 @@ class HopGraph:
         points = encoder.points(goals)
         nearest, distance, second_distance = _nearest_two(points, self._points)
         step_lengths = np.linalg.norm(np.diff(points, axis=0), axis=1)
-        is_jump = np.append(step_lengths > max(self._spacing, 4), False) & ~is_last
+        longest_step = max(self._spacing, SHORTEST_JUMP * encoder.horizon, 4)
+        is_jump = np.append(step_lengths > longest_step, False) & ~is_last
         walk = np.append(0, np.cumsum(is_last | is_jump)[:-1])
 
         # Without the margin, noise at a border would look like a way back.
@@ -87,6 +90,12 @@ class HopGraph:
         self._feature_range = max(self._feature_range, float(lengths.max(initial=0)))
         self._weights = None
 
+    def add_roams(self, goals: np.ndarray) -> None:
+        """Counts the places where an exploring agent has roamed."""
+        nearest = _nearest_two(self._encoder.points(goals), self._points)[0]
+        self._roams = self._roams + np.bincount(nearest, minlength=len(self._roams))
+        self._weights = None
+
     @property
     def weights(self) -> Weights:
         """The graph as actors get it. A row of hops or jumps is a start, an end and a count."""
@@ -99,6 +108,8 @@ class HopGraph:
                 "graph/spacing": np.array(self._spacing),
                 "graph/feature_range": np.array(self._feature_range),
             }
+            if self._roams.any():
+                self._weights["graph/roams"] = self._roams
         return self._weights
 
     def state(self) -> State:
@@ -115,12 +126,14 @@ class HopGraph:
         self._hops = _counts(state["graph/hops"])
         self._jumps = _counts(state["graph/jumps"])
         self._takeoff_sums = state["graph/takeoff_sums"].copy()
+        self._roams = state.get("graph/roams", np.zeros(len(self._points), np.int64))
         self._weights = None
 
     def _append(self, goals: np.ndarray, points: np.ndarray) -> None:
         self._landmarks = np.concatenate([self._landmarks, goals])
         self._points = np.concatenate([self._points, points])
         self._takeoff_sums = np.concatenate([self._takeoff_sums, np.zeros(goals.shape)])
+        self._roams = np.pad(self._roams, (0, len(goals)))
         self._weights = None
 
 

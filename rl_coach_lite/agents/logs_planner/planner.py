@@ -6,7 +6,8 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from rl_coach_lite.agents.logs_planner.actor import LogsPlannerActor
-from rl_coach_lite.agents.logs_planner.driver import step_goal_rule
+from rl_coach_lite.agents.logs_planner.driver import StepGoalRule, step_goal_rule
+from rl_coach_lite.agents.logs_planner.explorer import Explorer
 from rl_coach_lite.agents.logs_planner.graph import HopGraph
 from rl_coach_lite.agents.logs_planner.space import StepEncoder
 from rl_coach_lite.extending import (
@@ -39,6 +40,8 @@ class LogsPlanner(Agent):
     Its landmarks are logged observations, spread evenly over the space of the `StepGoal` below.
     Steps in an environment add landmarks and hops. If it knows no way to a goal, it issues an
     `UnreachableGoalWarning`, and goes as near as it can.
+
+    Over a space that is `online`, it explores, and makes its graph anew after each refit.
     """
 
     spacing: PositiveFloat = 0.8
@@ -60,7 +63,10 @@ class LogsPlanner(Agent):
         Args:
             task: The level as its agent sees it.
         """
-        return LogsPlannerActor(step_goal_rule(task.rule_below, NEEDS).encoder)
+        encoder = step_goal_rule(task.rule_below, NEEDS).encoder
+        if encoder.config.online:
+            return Explorer(encoder)
+        return LogsPlannerActor(encoder)
 
     def learner(self, task: Task, rng: np.random.Generator) -> Learner:
         """Returns a learner that makes the graph.
@@ -75,9 +81,9 @@ class LogsPlanner(Agent):
 class PlainCoordinates:
     """Goals without any scaling. See `Coordinates`."""
 
-    def __init__(self, goals: GoalSpace) -> None:
-        self._goals = goals
-        self.unit = np.ones(goals.width, np.float32)
+    def __init__(self, below: StepGoalRule) -> None:
+        self._goals = below.encoder.goals
+        self.unit = np.ones(below.width, np.float32)
         self.weights: Weights = {}
 
     def encode(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
@@ -123,8 +129,8 @@ class GraphLearner:
         return self._sizes()
 
     def observe_below(self, block: Transitions) -> None:
-        """Adds landmarks, hops and jumps where the driver has gone."""
-        if not self._graph.fits_space:
+        """Adds landmarks, hops and jumps where the driver has gone, unless a refit will."""
+        if self._encoder.experience or not self._graph.fits_space:
             return
         achieved = self._encoder.goals.achieved
         ends = np.flatnonzero(block.breaks(End.EPISODE)) + 1
@@ -132,13 +138,20 @@ class GraphLearner:
         is_last = np.insert(np.zeros(block.size, bool), ends, True)
         self._graph.extend_landmarks(goals, self._config.max_landmarks)
         self._graph.add_walks(goals, is_last)
+        if self._encoder.config.online:  # but frozen
+            self._graph.add_roams(achieved(block.observation[block.directive[:, -1] > 0]))
 
     def observe(self, block: Transitions) -> None:
         """Notes which goals were out of reach."""
         self._out_of_reach += block.extras[:, 0].tolist()
 
     def update(self, steps: int, periods: int) -> dict[str, float]:
-        """Only measures, since the graph is always up to date."""
+        """Makes the graph anew if the space has been refitted, and measures it."""
+        experience = self._encoder.experience
+        if experience and experience.refits and not self._graph.fits_space:
+            self._data = experience.data
+            self._make_graph()
+            self._graph.add_roams(self._encoder.goals.achieved(experience.roamed()))
         measures = self._sizes()
         if self._out_of_reach:
             measures["out_of_reach"] = float(np.mean(self._out_of_reach))

@@ -6,6 +6,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from rl_coach_lite.agents.logs_planner.experience import Experience, fit
 from rl_coach_lite.agents.logs_planner.features import measure_gait_scales, measure_scales
 from rl_coach_lite.extending import (
     DataRound,
@@ -19,6 +20,7 @@ from rl_coach_lite.extending import (
     Schedule,
     Settings,
     Spec,
+    State,
     Tensor,
     Transitions,
     mean_measures,
@@ -27,6 +29,8 @@ from rl_coach_lite.extending import (
 )
 
 MAX_FEATURES = 32
+ALIGNING_ROWS = 5000
+USUAL_CAPACITY = 1_000_000  # rows of experience
 
 # In horizons.
 FAR = 15.0  # any two rows are pushed this far apart, if no short stretch of the logs joins them
@@ -63,12 +67,24 @@ class StepSpace(HelperNetwork):
     one way of walking for all places: it is not shown where it is."""
     share: Annotated[float, Field(gt=0, lt=1)] = 0.5
     """The share of the run's updates in which it learns. The graph and the driver come after."""
+    forgives_jumps: bool = True
+    """Penalises a distance above the steps by its logarithm, so that a jump that was taken for a
+    walk does not fold the space. Off, it takes the square, so that a narrow door does not tear."""
+    online: Annotated[bool, FixedOnResume("it shapes the stored subgoals")] = False
+    """Needs no logs: the planner explores, and the space, the graph and the driver are refitted to
+    the steps so far."""
+    refit_every: PositiveInt = 5000
+    """The steps between two refits, if it is `online`."""
+    refit_updates: PositiveInt = 1000
+    """The updates of each refit, of which the space has its `share` and the driver the rest."""
 
     def model_post_init(self, context: object) -> None:
         """Refuses the settings of other helpers that would do nothing here."""
         super().model_post_init(context)
         if self.observes is not None or self.filters:
             raise ValueError("StepSpace sees the goal's entries, and takes no observes or filters")
+        if self.online and self.gait:
+            raise ValueError("a gait is learned from logs, so online must be off with it")
 
     def last_update(self, budget: int) -> int:
         """Returns the number of the run's updates after which the space stays as it is.
@@ -94,13 +110,21 @@ class StepSpace(HelperNetwork):
             rng: The source of all the learner's random numbers.
         """
         assert isinstance(helper, StepEncoder)
+        if self.online:
+            return OnlineSpaceLearner(helper, rng)
         return StepSpaceLearner(helper, rng)
 
 
 class StepEncoder(Helper):
-    """Maps goals, which are observations, to their slow features and on to points of the space."""
+    """Maps goals, which are observations, to their slow features and on to points of the space.
+
+    Attributes:
+        experience: In the trainer of a space that learns online, the steps that it is fitted to.
+            The learners of the graph and of the driver read them there. Acting never does.
+    """
 
     config: StepSpace
+    experience: Experience | None = None
 
     def __init__(self, config: StepSpace, spec: Spec) -> None:
         super().__init__(config, spec)
@@ -164,7 +188,7 @@ class StepSpaceLearner(HelperLearner):
         share_left = 1 - data_round.done / config.last_update(data_round.budget)
         if share_left <= 0 or not data_round.periods(config.updates):
             return {}
-        if not self.weights["projection"].any():
+        if not self._projection.numpy().any():
             self._measure_scales()
         settings = {"learning_rate": share_left * value_at(config.learning_rate, 0)}
         calls = []
@@ -190,8 +214,10 @@ class StepSpaceLearner(HelperLearner):
             before, after = tf.split(OUTPUT_UNIT * horizon * self._encoder((features,)), 2)
             distance = tf.sqrt(tf.reduce_sum(tf.square(after - before), 1) + 1e-6)
             excess = tf.nn.relu(distance / batch.steps - 1)
-            # The logarithm keeps a jump that was taken for a walk from folding the space.
-            near_loss = tf.reduce_mean(is_walked * tf.math.log1p(tf.square(excess)))
+            penalty = tf.square(excess)
+            if self.config.forgives_jumps:
+                penalty = tf.math.log1p(penalty)
+            near_loss = tf.reduce_mean(is_walked * penalty)
 
             centred = (before - tf.reduce_mean(before, 0)) / (FAR * horizon)
             squares = tf.reduce_sum(tf.square(centred), 1)
@@ -215,7 +241,8 @@ class StepSpaceLearner(HelperLearner):
             steps=(later - rows).astype(np.float32),
         )
 
-    def _measure_scales(self) -> None:
+    def _measure_scales(self) -> int:
+        """Takes the scales from the data, and returns the number of features in use."""
         measure = measure_gait_scales if self.config.gait else measure_scales
         scales = measure(
             self._data,
@@ -227,7 +254,72 @@ class StepSpaceLearner(HelperLearner):
         projection = np.zeros(self._projection.shape, np.float32)
         used = scales.projection[:, : projection.shape[1]]
         projection[:, : used.shape[1]] = used
+        if self.weights["projection"].any():
+            goals = self.helper.logged(self._data, self._data.sample(ALIGNING_ROWS, self.rng))
+            projection = aligned(projection, self.weights["projection"], goals)
         self._projection.assign(projection)
         self._mean.assign(scales.mean.astype(np.float32))
         self._horizon.assign(float(scales.horizon))
         self._top_speed.assign(scales.top_speed)
+        return used.shape[1]
+
+
+class OnlineSpaceLearner(StepSpaceLearner):
+    """Keeps the driver's steps, and every so often fits the scales and the encoder again."""
+
+    def __init__(self, helper: StepEncoder, rng: np.random.Generator) -> None:
+        super().__init__(helper, rng)
+        self._experience = Experience(self.config.capacity or USUAL_CAPACITY)
+        helper.experience = self._experience
+        self._measures: dict[str, float] = {}  # of a refit, until they are logged
+
+    def use_data(self, data: Dataset) -> None:
+        """See `DataLearner.use_data`."""
+        super().use_data(data)
+        self._experience.logs = data
+
+    def observe(self, block: Transitions) -> None:
+        """Refits here, before any level's `update`, so that all are published as one."""
+        config = self.config
+        self._experience.add(block)
+        if self._experience.new_steps < config.refit_every:
+            return
+        self._experience.begin_refit()
+        self._data = self._experience.data
+        features = self._measure_scales()
+        self._experience.balance(self._features, self.rng)
+        self._measures = {**fit(self, config.refit_updates, config.updates), "features": features}
+        self.helper.load(self.weights)
+
+    def update(self, steps: int, periods: int) -> dict[str, float]:
+        """Returns the measures of a refit, once."""
+        measures = self._measures
+        self._measures = {}
+        return measures
+
+    def state(self) -> State:
+        """See `KerasLearner.state`."""
+        experience = self._experience.state()
+        return {**super().state(), "experience": experience, "measures": self._measures}
+
+    def restore(self, state: State) -> None:
+        """See `KerasLearner.restore`."""
+        super().restore(state)
+        self._experience.restore(state["experience"])
+        self._measures = dict(state["measures"])
+
+    def _features(self, rows: np.ndarray) -> np.ndarray:
+        """Those of some rows, by the newest scales, which are not published yet."""
+        goals = self.helper.logged(self._data, rows)
+        return np.asarray((goals - self._mean.numpy()) @ self._projection.numpy())
+
+
+def aligned(projection: np.ndarray, before: np.ndarray, goals: np.ndarray) -> np.ndarray:
+    """A projection, rotated so that the features of `goals` are most like those `before`.
+
+    Slow features come with any signs and in any order, which would undo what the networks have
+    learned. A rotation keeps their distances. This is the orthogonal Procrustes problem.
+    """
+    centred = goals - goals.mean(0)
+    left, _, right = np.linalg.svd((centred @ projection).T @ (centred @ before))
+    return projection @ left @ right
