@@ -9,6 +9,7 @@ from rl_coach_lite.core.errors import InputError, unknown
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import State
 from rl_coach_lite.directives.goals import Goal, default_tolerance
+from rl_coach_lite.directives.observation_goal import ObservationGoal
 from rl_coach_lite.directives.subgoals import AbsoluteGoal
 from rl_coach_lite.directives.task_goal import TaskGoal
 from rl_coach_lite.environments.spec import Spec
@@ -166,10 +167,13 @@ def _name_in_source(agent: Pretrained, stack: dict[str, LevelData]) -> str:
 def _default_observes(spec: Spec, top: LevelData) -> tuple[str, ...]:
     """Every observation key but that of the goal which the top level sought."""
     fields = spec.observations.fields + spec.observations.images
-    goal_key = top["directive"].get("desired") if top.get("directive") else None
-    if isinstance(goal_key, str):
-        return tuple(field.name for field in fields if not field.is_under(goal_key))
-    return tuple(field.name for field in fields)
+    directive = top.get("directive") or {}
+    hidden: tuple[str, ...] = ()
+    if is_kind(directive, ObservationGoal):
+        hidden = tuple(ObservationGoal().bind(spec).hidden)
+    elif isinstance(directive.get("desired"), str):
+        hidden = (directive["desired"],)
+    return tuple(field.name for field in fields if not any(map(field.is_under, hidden)))
 
 
 def _settings_to_bring(
