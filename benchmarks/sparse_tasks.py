@@ -25,7 +25,7 @@ RUNS = {
     "keys": Run("KeyMaze_Planner", "KeyMaze-v0", (150_000,)),
     "keys-her-rnd": flat("hindsight and RND", "KeyMaze-v0", "key_maze_her.py"),
     "keys-ppo-rnd": flat("PPO and RND", "KeyMaze-v0", "key_maze_ppo.py"),
-    "sensors": Run("Sensors_Planner", "SensorMaze-v0", (150_000,)),
+    "sensors": Run("Sensors_Planner", "SensorMaze-v0", (100_000,)),
     "sensors-her": flat("hindsight", "SensorMaze-v0", "sensors_her.py"),
     "ant": Run("AntKeyMaze_Planner", "AntKeyMaze-v0", (200_000,)),
     "ant-her-rnd": flat("hindsight and RND", "AntKeyMaze-v0", "ant_her.py", 60_000, episodes=16),
