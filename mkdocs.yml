@@ -31,6 +31,7 @@ nav:
   - Home: index.md
   - Guides:
       - hierarchies.md
+      - situations.md
       - exploration.md
       - skills.md
       - stepwise.md

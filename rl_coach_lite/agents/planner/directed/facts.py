@@ -51,3 +51,15 @@ def situation_facts(task: Task, selectors: tuple[str, ...]) -> Facts:
             "over all its entries. Give it a MultiBinary, Discrete or MultiDiscrete space."
         )
     return Facts(low, high)
+
+
+def distinct(situations: np.ndarray) -> np.ndarray:
+    """The rows of facts without repeats, in the order in which they first come."""
+    firsts = np.unique(as_keys(situations), return_index=True)[1]
+    return situations[np.sort(firsts)]
+
+
+def as_keys(facts: np.ndarray) -> np.ndarray:
+    """Each row of booleans as one value, which sorts much faster than rows do."""
+    packed = np.ascontiguousarray(np.packbits(facts, axis=1))
+    return packed.view(f"V{packed.shape[1]}").ravel()

@@ -4,10 +4,10 @@ import dataclasses
 
 import numpy as np
 
-from rl_coach_lite.agents.planner.directed import actor
+from rl_coach_lite.agents.planner.directed import follower
 from rl_coach_lite.agents.planner.directed.facts import Facts
 from rl_coach_lite.agents.planner.directed.mapping import PlaceMap, Trail
-from rl_coach_lite.extending import End, Saver, State, Task, Transitions, Weights
+from rl_coach_lite.extending import End, InputError, Saver, State, Task, Transitions, Weights
 
 
 class DirectedLearner:
@@ -35,6 +35,7 @@ class DirectedLearner:
         ends, facts_after = self._read(block.next_observation)
         breaks = block.breaks(End.EPISODE)
         is_over = block.end & End.EPISODE != 0
+        has_succeeded = block.end & End.SUCCEEDED != 0
         has_crashed = block.end & (End.TERMINATED | End.SUCCEEDED) == End.TERMINATED
         for row, stream in enumerate(block.stream.tolist()):
             if row == 0 or breaks[row - 1]:
@@ -44,6 +45,8 @@ class DirectedLearner:
                     self._trails[stream] = Trail(starts[row], starts[row])
                     self._map.see(facts_before[row])
             self._map.add_step(self._trails[stream], ends[row], facts_before[row], facts_after[row])
+            if has_succeeded[row]:
+                self._map.add_success(self._trails[stream])
             if has_crashed[row]:
                 self._map.add_crash(ends[row])
             if breaks[row] and not is_over[row]:
@@ -56,11 +59,11 @@ class DirectedLearner:
         _, facts = self._read(block.observation)
         places = self._map.places
         for report, situation in zip(block.extras, facts, strict=True):
-            serial, is_made, place = report[: actor.FIRST_FACT].tolist()
+            serial, is_made, place = report[: follower.FIRST_FACT].tolist()
             if not np.isnan(serial):
                 self._map.hops.add_trial(int(serial), situation, bool(is_made))
             if place < len(places):  # neither NaN, nor a number from before a thinning
-                places.tries[int(place)] += report[actor.FIRST_FACT :] > 0
+                places.tries[int(place)] += report[follower.FIRST_FACT :] > 0
 
     def update(self, steps: int, periods: int) -> dict[str, float]:
         """Does nothing, since the map is always up to date."""
@@ -83,5 +86,11 @@ class DirectedLearner:
         """Where the agent is in each observation, and the facts that hold."""
         no_goal = np.zeros((len(observation), self._dimensions), np.float32)
         inputs = self._task.encode(observation, no_goal)[0]
-        points = inputs[:, : self._dimensions].astype(float)
-        return points, self._facts.of(inputs[:, 2 * self._dimensions :])
+        situations = inputs[:, 2 * self._dimensions :]
+        fractions = situations[situations % 1 != 0]
+        if len(fractions):
+            raise InputError(
+                f"The planner's situation must be discrete, but has the value {fractions[0]:g}. "
+                "Name only entries with whole numbers, such as keys held and switches set."
+            )
+        return inputs[:, : self._dimensions].astype(float), self._facts.of(situations)

@@ -73,6 +73,11 @@ class PlaceMap:
         if is_event:
             self._add_event(trail, point, before, after)
 
+    def add_success(self, trail: Trail) -> None:
+        """Takes in that a path has ended in success."""
+        if trail.place != NOWHERE:
+            self.places.successes[trail.place] += 1
+
     def add_crash(self, point: np.ndarray) -> None:
         """Takes in where an episode terminated without success."""
         if len(self.places):
@@ -115,6 +120,7 @@ class PlaceMap:
             "spacing": np.array(self.spacing),
             "centres": places.centres.astype(np.float32),
             "tries": places.tries.copy(),
+            "successes": places.successes.copy(),
             "crash_spots": places.crash_sums[crashed] / crashes[:, None],
             "crash_odds": crashes / (crashes + 0.02 * places.visits[crashed]),
             "seen": self._seen_table()[::-1].copy(),

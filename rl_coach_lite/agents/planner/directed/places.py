@@ -5,7 +5,8 @@ import numpy as np
 from rl_coach_lite.extending import State
 
 STRIDES = 48  # that a place keeps. The first half stay, and the others are the latest.
-_COLUMNS = ("landmarks", "strides", "visits", "sums", "crashes", "crash_sums", "tries")
+_TOTALS = ("successes", "crashes", "crash_sums", "tries")
+_COLUMNS = ("landmarks", "strides", "visits", "sums", *_TOTALS)
 
 
 class Places:
@@ -24,6 +25,8 @@ class Places:
         """The number of all such strides."""
         self.sums = np.zeros((0, dimensions))
         """The sum of their ends."""
+        self.successes = np.zeros(0, np.int64)
+        """The episodes that ended there in success."""
         self.crashes = np.zeros(0, np.int64)
         """The episodes that terminated there without success."""
         self.crash_sums = np.zeros((0, dimensions))
@@ -92,7 +95,7 @@ class Places:
         self.strides = self.strides[kept]
         self.visits = self.visits[kept]
         self.sums = self.sums[kept]  # a mean of several centres could lie inside a wall
-        for name in ("crashes", "crash_sums", "tries"):
+        for name in _TOTALS:
             column = getattr(self, name)
             merged = np.zeros_like(column[kept])
             np.add.at(merged, numbers, column)
@@ -105,5 +108,6 @@ class Places:
 
     def restore(self, state: State) -> None:
         """Goes back to a result of `state`."""
+        state = {"successes": np.zeros_like(state["visits"]), **state}  # early maps have none
         for name in _COLUMNS:
             setattr(self, name, state[name].copy())

@@ -5,15 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rl_coach_lite.agents.planner.directed.facts import as_keys, distinct
 from rl_coach_lite.agents.planner.directed.search import costs_from
 from rl_coach_lite.extending import LazyTable, Weights
 
 NO_HOP = -1  # at the end of a route, and where there is none
 
 # Costs, in spacings.
+HUGE = 1e6  # more than that of any route
 BLOCKED = 1000.0  # of a last resort
-HOPEFUL = 2.0  # of a hop that is not proven, to a planner that tries things out
+HOPEFUL = 2.0  # of a hop that is not proven, to a planner that looks for short cuts
+DOUBTFUL = 20.0  # of the same, to one that does not
 MISS = 5.0  # a hop that was missed n times costs this * (3^n - 1)
+TREACHEROUS = 2.0  # entering a place from which n moves were missed costs this * n^2
 CRASH = 100.0  # of passing right by a spot where episodes end
 
 # What a miss counts for, if it was...
@@ -42,15 +46,22 @@ class SituationGraph:
         weights: The map.
         tracked: Whether each fact is about one of those entries.
         max_situations: It keeps so many, the latest seen.
-        unproven: The further cost of a hop where it is not proven.
+        doubt: The further cost of a hop where it is not proven.
+        distrust: And further, if that is for a fact that is known to matter.
     """
 
     def __init__(
-        self, weights: Weights, tracked: np.ndarray, max_situations: int, unproven: float
+        self,
+        weights: Weights,
+        tracked: np.ndarray,
+        max_situations: int,
+        doubt: float,
+        distrust: float = 0,
     ) -> None:
         self._map = {name.removeprefix("map/"): array for name, array in weights.items()}
         self._tracked = tracked
-        self._unproven = unproven
+        self._doubt = doubt
+        self._distrust = distrust
         self.spacing = float(self._map["spacing"])
         self.centres = self._map["centres"]
         """The point of each place."""
@@ -71,20 +82,40 @@ class SituationGraph:
         self.to_node = LazyTable(self.nodes, lambda node: self._hops_to(np.array([node])))
         """By a node: each node's next hop towards it."""
         self._situation_numbers = self.situations.astype(np.float32)
+        self._has_successes = self._map.get("successes", np.zeros(self.places)) > 0
+        self._blame = self._blame_of_places()
+        self._handicap = (0.15 * self.spacing**2 * self._blame.clip(max=4)).astype(np.float32)
 
     def place_at(self, point: np.ndarray) -> np.integer:
-        """The place whose centre is nearest to a point."""
-        return np.square(self.centres - point).sum(1).argmin()
+        """The place whose centre is nearest to a point. A treacherous one must be nearer."""
+        return (np.square(self.centres - point).sum(1) + self._handicap).argmin()
+
+    def place_for(self, goal: np.ndarray) -> np.integer:
+        """The place from which to make for a goal.
+
+        Episodes end before they get to a fixed goal, so the nearest place may be behind a wall.
+        Unless one is within reach of the goal, a place where episodes have succeeded is better.
+        """
+        squares = np.square(self.centres - goal).sum(1)
+        has_served = self._has_successes & (squares < (3 * self.spacing) ** 2)
+        squares = np.where(has_served, np.minimum(squares, 0.8 + 0.01 * squares), squares)
+        return (squares + self._handicap).argmin()
 
     def node_at(self, point: np.ndarray, facts: np.ndarray) -> np.integer:
         """The node of the nearest place, in the situation that shares the most facts."""
         situation = (self._situation_numbers * facts).sum(1).argmax()
         return situation * self.places + self.place_at(point)
 
-    def costs_from(self, node: int) -> np.ndarray:
-        """The least cost from a node to each."""
-        edges = self.edges
-        return costs_from(np.array([node]), edges.starts, edges.ends, edges.costs, self.nodes)[0]
+    def survey(self, node: int, surprise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The least surprise of a way from a node to each, and the cost of that way.
+
+        `surprise` has a whole number for each node, which each unproven hop from it adds.
+        """
+        hops, starts, ends, costs = self.edges
+        is_unproven = self._is_unproven(self._tracked)[starts // self.places, hops]
+        costs = costs + HUGE * is_unproven * surprise[starts]  # one search gives both numbers
+        totals = costs_from(np.array([node]), starts, ends, costs, self.nodes)[0]
+        return np.divmod(np.nan_to_num(totals, posinf=HUGE - 1), HUGE)
 
     def route(self, node: int, next_hops: np.ndarray) -> list[int]:
         """The nodes from `node` on, by a row of `to_place` or `to_node`."""
@@ -130,13 +161,32 @@ class SituationGraph:
         starts = self.centres[self._map["start"]]
         way = np.linalg.norm(self.targets - starts, axis=1)
         way += np.linalg.norm(self.centres[self.ends] - self.targets, axis=1)
-        costs = (0.1 + way / self.spacing) * (1 + 1 / self._map["crossings"].clip(1))
+        way /= self.spacing
+        # The path of a long hop may have bent round a corner.
+        costs = (0.1 + way * np.maximum(1, way / 2)) * (1 + 1 / self._map["crossings"].clip(1))
+        costs += TREACHEROUS * np.square(self._blame.clip(max=8))[self.ends]
 
         crash_risk = self._closeness(self._map["crash_spots"]) * self._map["crash_odds"][:, None]
         costs += CRASH * crash_risk.max(0, initial=0)[self.ends]
 
-        is_unproven = self._situation_numbers @ ~self._map["proven"].T > 0
-        return costs + self._unproven * is_unproven + MISS * (3 ** self._misses() - 1)
+        costs = costs + self._doubt * self._is_unproven(self._tracked)
+        costs += self._distrust * self._is_unproven(self._map["relevant"])
+        return costs + MISS * (3 ** self._misses() - 1)
+
+    def _is_unproven(self, facts: np.ndarray) -> np.ndarray:
+        """For each situation and hop, whether it was never crossed under one of these facts."""
+        never = (facts & ~self._map["proven"]).astype(np.float32)
+        return self._situation_numbers @ never.T > 0
+
+    def _blame_of_places(self) -> np.ndarray:
+        """For each place, the missed moves from it that no fact explains.
+
+        They are many where a place lies so near a wall that it seems reached from behind it.
+        """
+        missed = self._map["missed"]
+        suspects = self._map["miss_facts"] & ~self._map["proven"][missed] & self._map["relevant"]
+        weights = self._map["miss_weights"] * ~suspects.any(1) * ~self._map["gained"][missed].any(1)
+        return np.bincount(self._map["start"][missed], weights, self.places)
 
     def _misses(self) -> np.ndarray:
         """The misses of each hop that count in each situation."""
@@ -156,7 +206,7 @@ class SituationGraph:
         """An example of each kind of change among the events, and each event's kind."""
         events = np.flatnonzero(self.is_event)
         changed = np.hstack([self._map["lost"][events] & self._tracked, self.gained[events]])
-        _, examples, kinds = np.unique(_as_keys(changed), return_index=True, return_inverse=True)
+        _, examples, kinds = np.unique(as_keys(changed), return_index=True, return_inverse=True)
         return events[examples], kinds
 
     @cached_property
@@ -209,15 +259,3 @@ class SituationGraph:
         left = np.minimum(left, 1e9).reshape(-1, self.places)
         harm = (left[self._outcomes[0]] - left[:, None]).clip(0, BLOCKED)
         return (harm * self._event_risk).sum(1).ravel()
-
-
-def distinct(situations: np.ndarray) -> np.ndarray:
-    """The rows of facts without repeats, in the order in which they first come."""
-    firsts = np.unique(_as_keys(situations), return_index=True)[1]
-    return situations[np.sort(firsts)]
-
-
-def _as_keys(facts: np.ndarray) -> np.ndarray:
-    """Each row of booleans as one value, which sorts much faster than rows do."""
-    packed = np.ascontiguousarray(np.packbits(facts, axis=1))
-    return packed.view(f"V{packed.shape[1]}").ravel()

@@ -17,7 +17,7 @@ def sketch_route(
     """The route to `goal` from `point`, at which the facts `holding` hold."""
     if not len(graph.ends):
         return Sketch(np.zeros((0, 2, len(point))), np.array([point, goal]), _name(facts, holding))
-    next_hops = graph.to_place[int(graph.place_at(goal))]
+    next_hops = graph.to_place[int(graph.place_for(goal))]
     route = graph.route(int(graph.node_at(point, holding)), next_hops)
 
     situations = [route[0] // graph.places]
