@@ -176,20 +176,20 @@ def faulty_run(parent, calm, compiled, number):
     return failure is None, cluster.network.packets
 
 
-def faults(folder, runs, at_once):
-    """Returns whether all runs with faults end with the calm run's weights and logs."""
+def faults(folder, numbers, at_once):
+    """Returns whether the runs of these numbers all end with the calm run's weights and logs."""
     compiled = folder / "compiled"
     calm = {lag: calm_run(folder / f"calm{lag}", lag, compiled) for lag in LAGS}
     with ThreadPoolExecutor(at_once) as pool:
-        results = list(pool.map(partial(faulty_run, folder, calm, compiled), range(runs)))
+        results = list(pool.map(partial(faulty_run, folder, calm, compiled), numbers))
     passed = 0
     packets = Counter()
     for same, counts in results:
         passed += same
         packets += counts
-    print(f"{passed} of {runs} runs ended with the calm run's weights and logs.")
+    print(f"{passed} of {len(numbers)} runs ended with the calm run's weights and logs.")
     print("Packets:", ", ".join(f"{count:,} {fate}" for fate, count in packets.items()))
-    return passed == runs
+    return passed == len(numbers)
 
 
 def speed(folder):
@@ -232,11 +232,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["faults", "speed"])
     parser.add_argument("--runs", type=int, default=20, help="with faults")
+    parser.add_argument("--only", type=int, nargs="+", metavar="N", help="repeat just these runs")
     parser.add_argument("--at-once", type=int, default=4, help="runs; each takes about 1.5 GB")
     args = parser.parse_args()
     folder = Path(tempfile.mkdtemp(prefix="hosts-"))
     print(f"The logs are in {folder}, which is deleted if all goes well.", flush=True)
-    passed = faults(folder, args.runs, args.at_once) if args.part == "faults" else speed(folder)
+    numbers = args.only or range(args.runs)
+    passed = faults(folder, numbers, args.at_once) if args.part == "faults" else speed(folder)
     if not passed:
         return 1
     shutil.rmtree(folder)
