@@ -38,6 +38,7 @@ nav:
       - environments.md
       - robots.md
       - logs.md
+      - sensors.md
       - worlds.md
       - reports.md
       - sweeps.md

@@ -20,9 +20,9 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import ogbench  # noqa: F401  (registers the mazes)
-from sensors import sense
 
 import rl_coach_lite as coach
+from rl_coach_lite.tasks.sensor_maze import sense
 
 TASKS = (1, 2, 3, 4, 5)
 EPISODES = 50  # of each task
@@ -87,7 +87,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="+", type=Path, help="files from make_data.py")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
-    parser.add_argument("--sensors", action="store_true", help="see the point through sensors.py")
+    parser.add_argument("--sensors", action="store_true", help="see the point as in SensorMaze-v0")
     parser.add_argument("--episodes", type=int, help="learn from only this many")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the runs")
     split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)

@@ -7,10 +7,13 @@ import numpy as np
 import pytest
 
 import rl_coach_lite as coach
+from rl_coach_lite.agents.logs_planner.driver import DriverLearner
 from rl_coach_lite.agents.logs_planner.experience import Experience
 from rl_coach_lite.agents.logs_planner.explorer import Explorer
 from rl_coach_lite.agents.logs_planner.graph import HopGraph
-from rl_coach_lite.agents.logs_planner.space import aligned
+from rl_coach_lite.agents.logs_planner.space import OUTPUT_UNIT, Pairs, StepSpaceLearner, aligned
+from rl_coach_lite.cli.main import main
+from rl_coach_lite.export.onnx_policy import OnnxPolicy
 from rl_coach_lite.extending import Dataset, End, Transitions, check_conformance
 
 # The agent's own logs.
@@ -74,15 +77,16 @@ def test_new_features_are_turned_to_match_the_old():
     np.testing.assert_allclose(aligned(reordered, before, rng.normal(size=(99, 5))), before)
 
 
-# Exploring, in a space whose points are the observations.
+# Exploring and learning, in a space whose points are the observations.
 
 FLAT = SimpleNamespace(
-    goals=SimpleNamespace(width=1),
+    goals=SimpleNamespace(width=1, achieved=lambda observation: observation),
     config=SimpleNamespace(dimensions=1),
     horizon=10.0,
     weights={},
     points=lambda goals: goals,
     features=lambda goals: goals,
+    logged=lambda data, rows: data.observations(rows),
 )
 
 
@@ -125,6 +129,40 @@ def test_a_greedy_agent_roams_only_when_it_is_stuck():
 
     assert not roams(speed=6)
     assert len(roams(speed=0)) > 1
+
+
+def test_a_driver_is_not_thanked_for_coasting():
+    experience = Experience(capacity=100)
+    experience.add(steps(0, np.append(np.zeros(10), np.arange(30))))
+    experience.begin_refit()
+    learner = SimpleNamespace(
+        data=experience.data,
+        config=coach.LogsDriver(coasting=0.5),
+        rng=np.random.default_rng(0),
+        task=SimpleNamespace(rule=FLAT.goals, encode=np.append, to_agent=np.copy),
+        _encoder=FLAT,
+    )
+    setting_off, under_way = DriverLearner.examples(learner, np.array([10, 20])).advantage
+    assert (setting_off, under_way) == pytest.approx((1, 0.5))
+
+
+@pytest.mark.parametrize(("forgives_jumps", "loss"), [(True, np.log(1 + 3**2)), (False, 3**2)])
+def test_the_penalty_for_a_step_that_is_stretched_to_four(forgives_jumps, loss):
+    def variable(value):
+        return SimpleNamespace(value=np.float32(value))
+
+    learner = SimpleNamespace(
+        config=coach.StepSpace(forgives_jumps=forgives_jumps),
+        _mean=variable([0]),
+        _projection=variable([[1]]),
+        _horizon=variable(1),
+        _top_speed=variable(9),
+        _encoder=lambda inputs: inputs[0] / OUTPUT_UNIT,
+        _optimizer=SimpleNamespace(minimize=lambda *arguments: None),
+    )
+    pairs = Pairs(np.float32([[0]]), np.float32([[4]]), np.float32([1]))
+    losses = StepSpaceLearner.step(learner, pairs, {"learning_rate": 0})
+    assert float(losses["near_loss"]) == pytest.approx(loss, rel=1e-4)
 
 
 # Whole runs.
@@ -186,6 +224,14 @@ def test_it_learns_its_space_graph_and_driver_from_no_data():
     for _ in range(60):
         observation, *_ = env.step(policy.act(observation))
     assert np.linalg.norm(env.position - (2, 1)) < 0.4
+
+    assert main(["export", str(result.run), "-o", "out"]) == 0
+    shipped = OnnxPolicy("out")
+    observation, info = env.reset(seed=0)
+    policy.reset()
+    for _ in range(80):  # as if it were stuck, so that it roams too
+        action = policy.act(observation, info=info)
+        np.testing.assert_allclose(shipped.act(observation, info), action, atol=1e-2)
 
 
 @pytest.mark.filterwarnings("ignore::rl_coach_lite.UnreachableGoalWarning")
