@@ -33,7 +33,7 @@ RUNS = {
     "door-key-no-rnd": Run("MiniGrid_RND", DOOR_KEY, (150_000,), "no RND", "helpers=()", seeds=1),
     "rooms": Run("MiniGrid_RND", ROOMS, (150_000,), seeds=1),
     "rooms-no-rnd": Run("MiniGrid_RND", ROOMS, (150_000,), "no RND", "helpers=()", seeds=1),
-    "pick-and-place": Run("Fetch_PickAndPlace", "FetchPickAndPlace-v4", (600_000,), seeds=2),
+    "pick-and-place": Run("Fetch_PickAndPlace", "FetchPickAndPlace-v4", (200_000,), seeds=2),
 }
 
 
