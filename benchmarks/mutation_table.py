@@ -596,6 +596,13 @@ MUTATIONS = [
         "agents/test_logs_planner.py::test_with_a_gait_the_driver_steers_alike_everywhere",
     ),
     Mutation(
+        "Logs_Planner: backwards rather than a gamble",
+        "agents/logs_planner/routes.py",
+        "WRONG_WAY = 0.05 * NEVER",
+        "WRONG_WAY = NEVER",
+        "agents/test_logs_planner.py::test_a_hop_is_tried_backwards_rather_than_risk_a_dead_end",
+    ),
+    Mutation(
         "Logs_Planner: sidesteps",
         "agents/logs_planner/actor.py",
         "plan[STALLS] >= PATIENCE",

@@ -172,6 +172,13 @@ def test_a_hop_that_may_throw_the_agent_costs_what_follows_the_throw(lands_at, g
     np.testing.assert_allclose(path[-1], (80, 0), atol=1e-3)
 
 
+def test_a_hop_is_tried_backwards_rather_than_risk_a_dead_end():
+    gamble = [thrown((80, 0)), thrown((200, 200))] * 3
+    there_and_back = [line((0, 0), (0, 40), (36, 40), (0, 40)), line((54, 40), (80, 40), (80, 0))]
+    weights = graph_of(*gamble, *there_and_back, line((60, 40), (30, 40)))
+    np.testing.assert_allclose(follow(weights, (0, 0), (80, 0))[-1], (80, 0), atol=1e-3)
+
+
 def test_a_jump_is_taken_on_purpose_if_it_is_the_way():
     weights = graph_of(*[thrown((200, 0))] * 3, line((200, 0), (200, 40)))
 

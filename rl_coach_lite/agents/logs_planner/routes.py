@@ -8,6 +8,7 @@ from rl_coach_lite.agents.logs_planner.space import StepEncoder
 from rl_coach_lite.extending import LazyTable, Weights
 
 NEVER = 1e6  # the cost, in steps, of being where no way leads to the goal
+WRONG_WAY = 0.05 * NEVER  # the cost of trying a hop backwards, which may well be impossible
 LEAST_JUMPS = 3  # fewer from one landmark may be glitches, and are not taken on purpose
 MAX_SWEEPS = 10_000
 
@@ -24,6 +25,8 @@ class Routes:
 
     The places are the landmarks, and then the takeoffs: spots to head for in order to jump. Leaving
     a landmark ends in a jump as often as it did in the logs, wherever the agent was heading.
+    Rather than risk a jump into a dead end, a route may take a few hops backwards. But no landmark
+    counts as reachable for that.
 
     Attributes:
         goals: The observation of each place.
@@ -56,6 +59,12 @@ class Routes:
         self._starts = np.append(starts, ramps)
         self._ends = np.append(ends, count + np.arange(len(ramps)))
         self._risks = np.append(risk[starts], np.ones(len(ramps)))
+        self._logged = slice(len(self._starts))  # the edges that happened
+        if len(jumps):
+            self._costs = np.append(self._costs, WRONG_WAY + lengths)
+            self._starts = np.append(self._starts, ends)
+            self._ends = np.append(self._ends, starts)
+            self._risks = np.append(self._risks, risk[ends])
         self._routes: dict[int, Route] = {}
         # An export holds these whole, so their entries are small.
         self.successors = LazyTable(count, lambda end: self.to(end).successor.astype(np.int16))
@@ -72,10 +81,12 @@ class Routes:
     def reachable_from(self, landmark: int) -> np.ndarray:
         """The landmarks to which some hops and jumps lead."""
         is_reached = np.arange(len(self.goals)) == landmark
+        starts = self._starts[self._logged]
+        ends = self._ends[self._logged]
         count = 0
         while count < is_reached.sum():
             count = is_reached.sum()
-            is_reached[self._ends[is_reached[self._starts]]] = True
+            is_reached[ends[is_reached[starts]]] = True
             is_reached[self._jump_ends[is_reached[self._jump_starts]]] = True
         return np.flatnonzero(is_reached[: self.landmarks])
 
