@@ -33,7 +33,6 @@ from rl_coach_lite.extending import (
 
 # In horizons of the space.
 REACH = 0.6  # a subgoal that is this near is reached
-GAIT_SUBGOALS = (0.5, 1.4)  # with a gait, nearer rows show the momentum and not the intent
 
 PLACE_ROWS = 5000  # of the logs, from which the inputs that give away the place are found
 
@@ -258,14 +257,17 @@ class GaitLearner(DriverLearner):
     """Clones one way of walking for all places, for a space with `gait`.
 
     In logs, the place and the momentum nearly give away where the agent goes next, so a policy can
-    fit them and ignore its subgoal. Here the place is hidden, and subgoals lie beyond the momentum.
+    fit them and ignore its subgoal. Here the place is hidden. Let `subgoal_range` begin beyond the
+    momentum. An action is judged by the whole way to its subgoal, not by `progress_span`.
     """
 
     def examples(self, rows: np.ndarray) -> Examples:
-        """Each row's action, with a much later row as its subgoal, and the speed to that row."""
+        """Each row's action, with a later row as its subgoal, and the speed to that row."""
         data = self.data
         encoder = self._encoder
-        nearest, furthest = (round(share * encoder.horizon) for share in GAIT_SUBGOALS)
+        nearest, furthest = (
+            max(round(horizons * encoder.horizon), 1) for horizons in self.config.subgoal_range
+        )
         subgoal_rows = data.later(rows, self.rng.integers(nearest, furthest + 1, len(rows)))
         observation = data.observations(rows)
         later_observation = data.observations(subgoal_rows)
