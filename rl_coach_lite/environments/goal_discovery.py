@@ -50,7 +50,12 @@ def goal_like(config: Env, task: Any, space: Space[Any], goal: Any) -> InfoGoal 
 
 
 def info_goal_radius(
-    goal: InfoGoal, task: Any, first_row: np.ndarray, layout: ObservationLayout, has_success: bool
+    config: Env,
+    goal: InfoGoal,
+    task: Any,
+    first_row: np.ndarray,
+    layout: ObservationLayout,
+    has_success: bool,
 ) -> float | None:
     """The default tolerance of goals in this environment. Logs how its goal is read.
 
@@ -65,11 +70,14 @@ def info_goal_radius(
     if _is_ogbench_maze(task):
         log.info("%s", notice)
         return float(task._goal_tol)
-    notice += " If they are not, set env.goal_entries."
+    is_whole = config.goal_entries == "all" and goal.is_observation
+    guesses_entries = not is_whole and config.goal_entries != goal.entries
+    if guesses_entries:
+        notice += " If they are not, set env.goal_entries."
     radius = _guess_radius(first_row, layout) if has_success else None
     if radius:
         notice += f" A goal level without a tolerance takes {radius:g}, which is a guess."
-    log.warning("%s", notice)
+    log.log(logging.WARNING if guesses_entries or radius else logging.INFO, "%s", notice)
     return radius
 
 

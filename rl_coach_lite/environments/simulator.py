@@ -261,7 +261,9 @@ class Simulator:
         self._trial_step(rows)
         if spec.info_goal:
             has_success = self._reports_success()
-            radius = info_goal_radius(spec.info_goal, self.innermost, rows[0], layout, has_success)
+            radius = info_goal_radius(
+                config, spec.info_goal, self.innermost, rows[0], layout, has_success
+            )
             spec = replace(spec, goal_radius=radius)
 
         if config.check_bounds:
