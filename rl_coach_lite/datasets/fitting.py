@@ -1,7 +1,7 @@
 """Fits logs to an environment's spaces, or finds spaces for logs that come without one."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,8 @@ def check_piece(piece: Piece, spec: Spec) -> None:
             )
         for key, leaf in wanted.items():
             _check_leaf(piece, key, leaf, spec.name)
+        if piece.spaces:
+            _check_stated_choices(piece.spaces.of(role), role, wanted, spec.name)
     if spec.mask_key and MASKS in piece.columns:
         size = piece.columns[MASKS][0].size
         if size != sum(spec.actions.shape.choices):
@@ -55,10 +57,25 @@ def _check_leaf(piece: Piece, key: Key, leaf: Leaf, name: str) -> None:
         piece.refuse(key, (values < 0) | (values > 255) | (values % 1 > 0), why)
 
 
+def _check_stated_choices(
+    stated: Space[Any], role: str, wanted: Mapping[Key, Leaf], name: str
+) -> None:
+    """Another task's logs may fit by their values alone, if that task has fewer choices."""
+    for path, leaf in leaves(stated):
+        key = (role, *stored_path(path))
+        if isinstance(leaf, spaces.Box) or isinstance(wanted[key], spaces.Box):
+            continue
+        if not np.array_equal(choices(leaf), choices(wanted[key])):
+            raise InputError(
+                f"from row 0 on, {label(key)} is stated to be {leaf}, but in {name} it is "
+                f"{wanted[key]}."
+            )
+
+
 def space_of(logs: RawLogs, role: str) -> Space[Any]:
     """The space that the files name, or else the one that their values suggest."""
     if logs.spaces:
-        return logs.spaces.observation if role == OBSERVATIONS else logs.spaces.action
+        return logs.spaces.of(role)
     return _space_under(logs, (role,))
 
 

@@ -1,6 +1,7 @@
 """Logged episodes as columns, and how they are put together from the pieces of files."""
 
 import hashlib
+import logging
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from gymnasium import Space
 
 from rl_coach_lite.core.errors import InputError
 
+log = logging.getLogger(__name__)
 Key = tuple[str, ...]
 """Names a column: its role, then the path of its leaf if the space is a Dict or a Tuple."""
 
@@ -18,6 +20,7 @@ REWARDS = ("rewards",)
 MASKS = ("masks",)
 GOALS = ("goals",)
 OPTIONAL: tuple[Key, ...] = (REWARDS, MASKS, GOALS)
+ROUNDING_SHARE = 0.1  # of an entry's change in a step, above which its rounding is warned of
 
 
 class StatedSpaces(NamedTuple):
@@ -25,6 +28,10 @@ class StatedSpaces(NamedTuple):
 
     observation: Space[Any]
     action: Space[Any]
+
+    def of(self, role: str) -> Space[Any]:
+        """The space of `OBSERVATIONS` or of `ACTIONS`."""
+        return self.observation if role == OBSERVATIONS else self.action
 
 
 class Piece(NamedTuple):
@@ -109,6 +116,21 @@ def compact(values: np.ndarray) -> np.ndarray:
     return values.astype(values.dtype.newbyteorder("="), copy=False)
 
 
+def _warn_of_rounding(key: Key, given: np.ndarray, file_name: str) -> None:
+    """Map coordinates such as UTM's are so large that float32 loses the steps between them."""
+    given = given.reshape(len(given), -1)
+    rounding = np.abs(given - compact(given)).mean(0)
+    change = np.abs(np.diff(given, axis=0)).sum(0) / len(given)
+    is_blurred = (change > 0) & (rounding > ROUNDING_SHARE * change)
+    if is_blurred.any():
+        entry = is_blurred.argmax()
+        log.warning(
+            "In %s, entry %d of %s is about %.3g and changes by %.2g a step, but float32 rounds it "
+            "by %.2g. Subtract an origin from it, in the logs and when acting.",
+            *(file_name, entry, label(key), given[0, entry], change[entry], rounding[entry]),
+        )
+
+
 class _Column:
     """An array that grows by rows. A `bytearray` grows in place, so no second copy is ever held."""
 
@@ -169,6 +191,8 @@ class LogCollector:
             if given.dtype.kind == "f":
                 self._fractional.add(key)
                 piece.refuse(key, ~np.isfinite(values), "which is not a finite float32")
+                if key[0] == OBSERVATIONS and self._rows == 0:
+                    _warn_of_rounding(key, given, file.name)
             if key[0] in (ACTIONS, *REWARDS):
                 values = values.copy()
                 values[last_rows] = 0  # files pad these rows with anything

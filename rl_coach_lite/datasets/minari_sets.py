@@ -51,11 +51,14 @@ def open_dataset(data_folder: Path) -> Any:
     from minari import MinariDataset
     from minari.dataset.minari_storage import MinariStorage
 
-    metadata = MinariStorage.read_raw_metadata(data_folder)
-    if not {"observation_space", "action_space"} <= metadata.keys():
-        # Minari would find them by building whatever environment the file names.
-        raise InputError("they do not state their spaces. Save them again with a newer Minari.")
-    return MinariDataset(data_folder)
+    try:
+        metadata = MinariStorage.read_raw_metadata(data_folder)
+        if {"observation_space", "action_space"} <= metadata.keys():
+            return MinariDataset(data_folder)
+    except (ValueError, TypeError, AssertionError) as error:
+        raise InputError(f"Minari cannot open it with this metadata.json: {error!r}") from None
+    # Minari would find the spaces by building whatever environment the file names.
+    raise InputError("they do not state their spaces. Save them again with a newer Minari.")
 
 
 def create_storage(

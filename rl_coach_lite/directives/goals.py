@@ -73,6 +73,13 @@ class PointRule(GoalRule):
         self.goal = goal
         self._layout = spec.observations
         self.columns: np.ndarray | None = None  # None if `achieved` is a function
+        has_achieved = any(field.is_under(ACHIEVED) for field in self._layout.fields)
+        if goal.achieved == ACHIEVED and spec.info_goal and not has_achieved:
+            raise InputError(
+                f"{type(goal).__name__} cannot tell where a goal of {spec.name} is reached, since "
+                f"the observation {spec.observation_space} has no key {ACHIEVED!r} and is no flat "
+                "Box that holds the goal's entries. Name them with the directive's `achieved`."
+            )
         if isinstance(goal.achieved, str):
             self.columns = self._layout.columns([goal.achieved])
         elif not callable(goal.achieved):

@@ -145,6 +145,22 @@ def test_our_recordings_open_in_minari_and_give_the_same_steps_here(s3_url):
         read("pole-v0", spec=pendulum)
 
 
+def test_a_minari_set_of_another_task_is_refused_though_its_values_fit():
+    coach.evaluate(lambda cell: 1, env="FrozenLake-v1", episodes=1, record="lake-v0")
+    read("lake-v0", spec=describe(coach.Env(source="FrozenLake-v1")))
+    with pytest.raises(coach.InputError, match=r"lake-v0 .* Discrete\(16\), .* Discrete\(64\)"):
+        read("lake-v0", spec=describe(coach.Env(source="FrozenLake8x8-v1")))
+
+
+def test_coordinates_whose_steps_float32_loses_are_warned_of(caplog):
+    arrays = walks(episodes=1)
+    positions = arrays["observations"].astype(float)
+    read(save("near.npz", {**arrays, "observations": positions + np.array([0, 500])}))
+    assert "float32" not in caplog.text
+    read(save("far.npz", {**arrays, "observations": positions + np.array([0, 5e6])}))
+    assert "far.npz, entry 1 of 'observations' is about 5e+06" in caplog.text
+
+
 def test_keys_with_slashes_make_a_dict_observation():
     arrays = walks(episodes=2)
     position = arrays.pop("observations")

@@ -208,6 +208,11 @@ def test_what_cannot_work_is_refused_before_a_run_exists(data, preset, options, 
     assert not list(Path().glob("experiments/*"))
 
 
+def test_a_goal_level_says_why_it_cannot_use_observations_that_are_no_points():
+    with pytest.raises(coach.InputError, match=r"Discrete\(\d+\) has no key 'achieved_goal'"):
+        coach.train(MEAN, data=save("lake.h5", play("FrozenLake-v1")))
+
+
 def bound(preset, data):
     found = open_data(preset.replace(env=coach.Env(), data=data), None)
     return found.dataset, bind_tasks(found.preset.stack, found.spec)
