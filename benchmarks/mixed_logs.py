@@ -1,13 +1,14 @@
 """Puts cloning beside IQL and BCQ, on logs of mixed quality that it makes first.
 
-    python benchmarks/mixed_logs.py CartPole-v1 FOLDER --seeds 0 1 2
-    python benchmarks/mixed_logs.py Hopper-v5 FOLDER --seeds 0 1 2 --online 10000
+    python benchmarks/mixed_logs.py CartPole FOLDER --seeds 0 1 2 --online 3000
+    python benchmarks/mixed_logs.py Hopper FOLDER --seeds 0 1 2 --online 3000
 
 Each source adds the same number of steps to the logs, which are kept in FOLDER in D4RL's layout.
 
 - CartPole: a rule that balances for good, a rule that looks at the pole's angle alone, and random
   actions. A tenth of both rules' actions are random too.
-- Hopper: one run of Mujoco_ClippedPPO at five times in its training, each with its own noise.
+- Hopper: one run of Mujoco_ClippedPPO at three times in its training, each with its own noise.
+- Hopper-early: the same, at five times before that run has learned to hop.
 
 Cloning gets the networks, the batches, the updates and the input statistics of the preset that it
 stands beside. A score is the mean return of greedy episodes, with the last weights.
@@ -17,7 +18,10 @@ import argparse
 import json
 import tempfile
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import gymnasium
 import h5py
@@ -27,9 +31,6 @@ import rl_coach_lite as coach
 from rl_coach_lite.config.lookup import find_preset
 
 DATA_SEED = 1000
-STEPS_PER_SOURCE = {"CartPole-v1": 20_000, "Hopper-v5": 30_000}
-PRESETS = {"CartPole-v1": ["Logs_IQL", "Logs_BCQ"], "Hopper-v5": ["Logs_IQL"]}
-HOPPER_STAGES = [40_000, 80_000, 120_000, 160_000, 200_000]
 KEYS = ("observations", "actions", "next_observations", "rewards", "terminals", "timeouts")
 EPISODES = 30
 
@@ -51,17 +52,33 @@ def cartpole_sources():
     yield "random", rule([0, 0, 0, 0], 1)
 
 
-def hopper_sources():
-    """PPO's policy at several times in its training, by name."""
+def hopper_sources(period, count):
+    """PPO's policy after each of the first periods of its training, by name."""
     with tempfile.TemporaryDirectory() as scratch:
         options = {"env": "Hopper-v5", "seed": DATA_SEED, "eval_episodes": 0}
         with coach.build("Mujoco_ClippedPPO", experiment_path=scratch, **options) as graph:
-            for stage in HOPPER_STAGES:
+            for stage in range(period, count * period + 1, period):
                 graph.train_and_act(stage - graph.counters.steps)
                 graph.save_checkpoint()
                 policy = coach.load(graph.run)
                 policy.reset(seed=DATA_SEED)
                 yield f"ppo {stage:06}", lambda seen, policy=policy: policy.act(seen, False)
+
+
+class Recipe(NamedTuple):
+    """How some logs are made, and the presets that stand beside cloning on them."""
+
+    env: str
+    sources: Callable
+    steps_per_source: int
+    presets: tuple[str, ...] = ("Logs_IQL",)
+
+
+RECIPES = {
+    "CartPole": Recipe("CartPole-v1", cartpole_sources, 20_000, ("Logs_IQL", "Logs_BCQ")),
+    "Hopper": Recipe("Hopper-v5", partial(hopper_sources, 120_000, 3), 20_000),
+    "Hopper-early": Recipe("Hopper-v5", partial(hopper_sources, 40_000, 5), 30_000),
+}
 
 
 def record(env, act, steps, path):
@@ -84,15 +101,14 @@ def record(env, act, steps, path):
     return arrays["rewards"].sum() / episodes
 
 
-def make_logs(name, folder):
-    """Writes one file into `folder` for each source of the environment `name`."""
+def make_logs(recipe, folder):
+    """Writes one file into `folder` for each source of the recipe."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     unfinished = Path(tempfile.mkdtemp(dir=folder.parent))
-    env = gymnasium.make(name)
+    env = gymnasium.make(recipe.env)
     env.reset(seed=DATA_SEED)
-    sources = {"CartPole-v1": cartpole_sources, "Hopper-v5": hopper_sources}[name]
-    for source, act in sources():
-        mean_return = record(env, act, STEPS_PER_SOURCE[name], unfinished / f"{source}.hdf5")
+    for source, act in recipe.sources():
+        mean_return = record(env, act, recipe.steps_per_source, unfinished / f"{source}.hdf5")
         print(json.dumps({"source": source, "return": round(mean_return)}), flush=True)
     unfinished.rename(folder)
 
@@ -105,8 +121,9 @@ def cloning_beside(preset):
 
 
 def score(preset, args, data, seed, online):
-    """The return after learning from the logs, and then after each fifth of `online` steps."""
-    options = {"env": args.env, "data": data, "seed": seed, "steps": online, "eval_episodes": 0}
+    """The return after learning from the logs, and then after each third of `online` steps."""
+    env = RECIPES[args.logs].env
+    options = {"env": env, "data": data, "seed": seed, "steps": online, "eval_episodes": 0}
     with (
         tempfile.TemporaryDirectory() as scratch,
         coach.build(preset, experiment_path=scratch, overrides=args.cp, **options) as graph,
@@ -114,7 +131,7 @@ def score(preset, args, data, seed, online):
         graph.learn_from_data()
         returns = [graph.evaluate(EPISODES).mean_return]
         while not graph.should_stop():
-            graph.train_and_act(online // 5)
+            graph.train_and_act(online // 3)
             returns.append(graph.evaluate(EPISODES // 3).mean_return)
     return [round(value) for value in returns]
 
@@ -122,7 +139,7 @@ def score(preset, args, data, seed, online):
 def main():
     """Makes the logs if they are missing, and prints each agent's score on each seed."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("env", choices=list(PRESETS))
+    parser.add_argument("logs", choices=list(RECIPES))
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seeds", type=int, nargs="*", default=[0, 1, 2])
     parser.add_argument("--online", type=int, default=0, help="steps to go on for afterwards")
@@ -130,10 +147,11 @@ def main():
     parser.add_argument("-cp", default=[], action="append", help="settings to change")
     args = parser.parse_args()
 
-    data = args.folder / args.env
+    recipe = RECIPES[args.logs]
+    data = args.folder / args.logs
     if not data.exists():
-        make_logs(args.env, data)
-    presets = {name: find_preset(name).preset for name in PRESETS[args.env]}
+        make_logs(recipe, data)
+    presets = {name: find_preset(name).preset for name in recipe.presets}
     presets = {"cloning": cloning_beside(presets["Logs_IQL"]), **presets}
     for name in args.only or presets:
         for seed in args.seeds:

@@ -512,6 +512,27 @@ MUTATIONS = [
         "agents/test_offline.py::test_iql_values_a_state_by_its_best_logged_action_and_clones_that",
     ),
     Mutation(
+        "IQL: the unit of rewards",
+        "agents/iql/agent.py",
+        "MEAN_VALUE * max(1 - discount, 1e-4) / reward",
+        "1.0",
+        "agents/test_offline.py::test_normalized_iql_finds_the_same_in_any_unit_of_reward",
+    ),
+    Mutation(
+        "IQL: standardised advantages",
+        "agents/iql/agent.py",
+        "tf.math.reduce_std(advantage) + 1e-6",
+        "1",
+        "agents/test_offline.py::test_normalized_iql_weighs_advantages_that_are_small_beside_the_values",
+    ),
+    Mutation(
+        "IQL: the averaged policy",
+        "agents/iql/agent.py",
+        "soft_update(self.policy, config.averaging_rate)",
+        "soft_update(self.policy, 1)",
+        "agents/test_offline.py::test_iql_acts_with_a_running_average_of_its_policy",
+    ),
+    Mutation(
         "BCQ: likely actions in the target",
         "agents/bcq/agent.py",
         "relative_probability > self.config.threshold",

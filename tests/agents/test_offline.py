@@ -14,6 +14,7 @@ START, BEYOND = np.eye(2, dtype=np.float32)
 STOP, GO_ON, RARE = range(3)
 SMALL = {"hidden": (16,), "batch_size": 64, "learning_rate": 1e-2, "updates": 50}
 IQL = coach.IQL(**SMALL, expectile=0.9, inverse_temperature=10, target_rate=0.1)
+NORMALIZED_IQL = IQL.replace(normalize=True, inverse_temperature=3, averaging_rate=0.02)
 BCQ = coach.BCQ(**SMALL, target_every=50)
 
 
@@ -64,6 +65,35 @@ def test_iql_values_a_state_by_its_best_logged_action_and_clones_that():
     assert choices(coach.train(preset_for(IQL, go_on=0.4, rare=0.25))) == [GO_ON, RARE]
 
 
+@pytest.mark.parametrize("unit", [1e-6, 1e6])
+def test_normalized_iql_finds_the_same_in_any_unit_of_reward(unit):
+    preset = preset_for(NORMALIZED_IQL, go_on=0.4, rare=0.25)
+    result = coach.train(preset.replace(filters=[coach.ScaleReward(factor=unit)]))
+    assert coach.load(result).act(np.stack([START, BEYOND])).tolist() == [GO_ON, RARE]
+
+
+def test_normalized_iql_weighs_advantages_that_are_small_beside_the_values():
+    """The rare action earns 1% more than the usual one."""
+    arrays = play(Fork(), 200)
+    is_rare = np.arange(len(arrays["actions"])) % 4 == 0
+    arrays |= {"actions": RARE * is_rare, "rewards": 100 + is_rare, "terminals": is_rare | True}
+    preset = coach.Preset(env=Fork, agent=NORMALIZED_IQL, steps=0, updates=600, eval_episodes=0)
+    result = coach.train(preset, data=save("close.hdf5", arrays))
+    assert coach.load(result).act(START) == RARE
+
+
+def test_iql_acts_with_a_running_average_of_its_policy():
+    preset = preset_for(NORMALIZED_IQL, go_on=0.1, rare=0.9)
+    with coach.build(preset, updates=50) as graph:
+        learner = graph.loop.levels[0].learner
+        before = learner.weights
+        graph.learn_from_data()
+        fitted = [variable.numpy() for variable in learner.policy.variables.values()]
+        for name, weights in zip(learner.acting_policy.variables, fitted, strict=True):
+            moved = np.abs(learner.weights[name] - before[name]).max()
+            assert 0 < moved < 0.9 * np.abs(weights - before[name]).max()
+
+
 def test_bcq_neither_takes_nor_counts_on_an_action_that_is_rare_in_the_logs():
     """Most logs go on, which is worth it only for the rare action."""
     assert choices(coach.train(preset_for(BCQ, go_on=0.6, rare=0.05))) == [STOP, STOP]
@@ -77,6 +107,6 @@ def test_iql_learns_to_reach_goals_from_random_walks():
     assert coach.evaluate(result, env=Plane, episodes=30).success_rate >= 0.9
 
 
-@pytest.mark.parametrize("agent", [IQL, BCQ], ids=["IQL", "BCQ"])
+@pytest.mark.parametrize("agent", [NORMALIZED_IQL, BCQ], ids=["IQL", "BCQ"])
 def test_conformance(agent):
     check_conformance(preset_for(agent, go_on=0.5, rare=0.5).replace(updates=200), steps=128)

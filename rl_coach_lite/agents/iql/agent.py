@@ -1,6 +1,7 @@
 """IQL (Kostrikov et al. 2022, "Offline reinforcement learning with implicit Q-learning")."""
 
 import math
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -26,6 +27,9 @@ from rl_coach_lite.extending import (
     tf,
 )
 
+MEAN_VALUE = 10  # with `normalize`: large beside the jitter of Adam's steps, yet soon reached
+MEASURED_BATCHES = 32  # from which the size of the rewards is taken
+
 
 class IQL(ReplayAgent):
     """Implicit Q-learning (Kostrikov et al. 2022): it imitates the best of the logged actions.
@@ -48,6 +52,14 @@ class IQL(ReplayAgent):
     """An action is cloned with the weight exp(this times its advantage). 0 is plain cloning."""
     max_weight: PositiveFloat = 100
     """Those weights are clipped to this."""
+    normalize: Annotated[bool, FixedOnResume("it gives the stored values their unit")] = False
+    """Makes the rewards' unit irrelevant. Rewards are scaled so that the first transitions have a
+    mean value of 10, and advantages count in standard deviations of their batch."""
+    averaging_rate: Annotated[
+        Annotated[float, Field(gt=0, le=1)] | None, FixedOnResume("it adds a stored network")
+    ] = None
+    """If given, the agent acts with a running average of its policy's weights, which moves this
+    share of the way in each update. That evens out the noise of heavily weighted actions."""
     critics: Annotated[PositiveInt, FixedOnResume("it shapes the stored networks")] = 2
     """The number of Q networks. The lowest of their values counts."""
     target_rate: Annotated[float, Field(gt=0, le=1)] = 0.005
@@ -75,7 +87,12 @@ class IQLLearner(ReplayLearner[IQL]):
 
     def __init__(self, config: IQL, task: Task, rng: np.random.Generator) -> None:
         super().__init__(config, task, rng)
-        self.policy = self.add_network(config.policy_network(task), publish=True)
+        policy_network = config.policy_network(task)
+        self.acting_policy = self.add_network(policy_network, publish=True)
+        self.policy = self.acting_policy
+        if config.averaging_rate:
+            self.policy = self.add_network(replace(policy_network, name="fitted"), publish=False)
+            self.acting_policy.soft_update(self.policy, 1)
         log_std = np.full(task.actions.continuous, config.log_std)
         self.add_variable("policy/log_std", log_std, publish=True, trainable=False)
         self.value = self.add_network(config.network("value", task, 1), publish=False)
@@ -87,11 +104,31 @@ class IQLLearner(ReplayLearner[IQL]):
         self.targets = [self.add_target(critic) for critic in self.critics]
         self.optimizer = self.add_optimizer(self.policy, self.value, *self.critics)
         self.bounds = task.value_range(config.discount)
+        if config.normalize:  # the gain is 0 until a reward has been seen
+            self.reward_gain = self.add_variable("reward_gain", 0, publish=False, trainable=False)
+
+    def update(self, steps: int, periods: int) -> dict[str, float]:
+        if self.config.normalize and self.memory.size and not self.reward_gain.numpy():
+            self.measure_rewards(steps)
+        return super().update(steps, periods)
+
+    def measure_rewards(self, steps: int) -> None:
+        """Sets the gain. The mean value v solves v = mean |reward| + mean discount * v."""
+        reward = 0.0
+        discount = 0.0
+        for _ in range(MEASURED_BATCHES):
+            batch, _ = self.memory.sample(self.config.batch_size, steps, self.rng)
+            reward += np.abs(batch.reward).mean() / MEASURED_BATCHES
+            discount += batch.discount.mean() / MEASURED_BATCHES
+        if reward:
+            self.reward_gain.assign(MEAN_VALUE * max(1 - discount, 1e-4) / reward)
 
     def step(self, batch: ReplayBatch, settings: Settings) -> dict[str, Tensor]:
         config = self.config
         next_value = self.value(batch.next_inputs)[:, 0]
-        q_target = td_target(batch.reward, batch.discount, next_value, self.bounds)
+        gain = self.reward_gain.value if config.normalize else 1.0
+        bounds = self.bounds and (gain * self.bounds[0], gain * self.bounds[1])
+        q_target = td_target(gain * batch.reward, batch.discount, next_value, bounds)
         logged_q = tf.reduce_min(self.q_values(self.targets, batch), 0)
 
         with tf.GradientTape() as tape:
@@ -102,6 +139,9 @@ class IQLLearner(ReplayLearner[IQL]):
             td_errors = self.q_values(self.critics, batch) - q_target
             q_loss = tf.reduce_mean(batch.weight * tf.square(td_errors))
 
+            if config.normalize:
+                advantage -= tf.reduce_mean(advantage)
+                advantage /= tf.math.reduce_std(advantage) + 1e-6
             exponent = config.inverse_temperature * tf.stop_gradient(advantage)
             weight = tf.exp(tf.minimum(exponent, math.log(config.max_weight)))
             policy_loss = -tf.reduce_mean(batch.weight * weight * self.log_prob(batch))
@@ -110,6 +150,8 @@ class IQLLearner(ReplayLearner[IQL]):
 
         for target, critic in zip(self.targets, self.critics, strict=True):
             target.soft_update(critic, config.target_rate)
+        if config.averaging_rate:
+            self.acting_policy.soft_update(self.policy, config.averaging_rate)
         return {
             "value_loss": q_loss,
             "policy_loss": policy_loss,
