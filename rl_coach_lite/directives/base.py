@@ -22,21 +22,25 @@ class LevelFacts(NamedTuple):
 
     Attributes:
         name: The level's name.
+        steps: The run's primitive steps so far.
         steps_limit: The decisions after which it hands back.
         agents: The settings of its agents that learn. A scripted or frozen level has none.
         observes: What they see of the observation, or None for the default.
         has_hindsight: Whether a transform gives its transitions goals that were reached later.
         name_above: The name of the level that picks its directives.
         agents_above: The settings of that level's agents that learn.
+        above_has_directive: Whether that level obeys a directive itself, such as the task's goal.
     """
 
     name: str
+    steps: int
     steps_limit: int
     agents: tuple[Agent, ...]
     observes: tuple[str | int, ...] | None
     has_hindsight: bool
     name_above: str
     agents_above: tuple[Agent, ...]
+    above_has_directive: bool
 
 
 class Rule:

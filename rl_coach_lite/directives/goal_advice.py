@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 SELDOM = 0.2  # a level that reaches fewer of its subgoals is failing,
 PROGRESS = 0.05  # unless that share has grown by this much
+PATIENCE = 8000  # steps that a level with sound settings gets for learning to move
+LONGEST_STRIDE = 2  # tolerances in one decision; with more, a level can jump over its subgoal
 SPARE_STEPS = 1.5  # a limit should allow so many times the decisions that the way needs
 
 
@@ -52,8 +54,12 @@ def advise_on_subgoals(
     way = sums["way"] / sums["missed"]
     stride = sums["strides"] / sums["decisions"]
 
+    lacks = rule.learning_remedies(level) if level.agents else []
+    if level.agents and level.steps < PATIENCE and not lacks and stride <= LONGEST_STRIDE:
+        return None
+
     remedies = []
-    if stride > 2:
+    if stride > LONGEST_STRIDE:
         wider = ", ".join(f"{value:.2g}" for value in stride * _distinct(rule.tolerance))
         remedies.append(f"a tolerance of about {wider}, the way that it makes in one decision")
     if 0 < stride * level.steps_limit < way:
@@ -61,8 +67,7 @@ def advise_on_subgoals(
         remedies.append(
             f"a steps_limit of about {limit} (or nearer subgoals, as of a RelativeGoal)"
         )
-    if level.agents:
-        remedies += rule.learning_remedies(level)
+    remedies += lacks
     if not remedies and level.agents:
         remedies.append("more `updates` or steps, since it has not learned to get there")
     if not remedies:

@@ -171,9 +171,12 @@ class PointRule(GoalRule):
         return None
 
     def advice(self, periods: Sequence[Mapping[str, float]], level: LevelFacts) -> str | None:
-        """See `GoalRule.advice`. A level that is rewarded for coming nearer need not arrive."""
-        newest = periods[-1]
-        if not self._has_sparse_reward and newest["way left"] < NEARER * newest["way"]:
+        """See `GoalRule.advice`. Where a subgoal is only a direction, coming nearer will do."""
+        is_rewarded_on_the_way = not self._has_sparse_reward
+        # A level that learns from the environment's reward makes do with what a fixed driver does.
+        is_steered = bool(level.agents_above) and not (level.agents or level.above_has_directive)
+        comes_nearer = periods[-1]["way left"] < NEARER * periods[-1]["way"]
+        if comes_nearer and (is_rewarded_on_the_way or is_steered):
             return None
         return super().advice(periods, level)
 

@@ -39,8 +39,8 @@ class Advisor:
         self._current: Period = defaultdict(Counter)
         self._told: list[str] = []  # the levels that the user has heard about
 
-    def observe(self, result: Result) -> None:
-        """Takes in a job that came after the heat-up, and warns if that shows a level to fail."""
+    def observe(self, result: Result, steps: int) -> None:
+        """Takes in a job from after the heat-up, `steps` into the run. Warns if a level fails."""
         if not self._pairs:
             return
         current = self._current
@@ -58,7 +58,7 @@ class Advisor:
         self._periods = [*self._periods, current][-PERIODS:]
         self._current = defaultdict(Counter)
         if len(self._periods) == PERIODS and not self._task_goes_well():
-            self._advise()
+            self._advise(steps)
 
     def state(self) -> State:
         """The sums, and who has been told of."""
@@ -81,10 +81,10 @@ class Advisor:
         rates = [run["successes"] / max(run["episodes"], 1) for run in runs]
         return rates[-1] >= GOOD_SUCCESS or rates[-1] >= rates[0] + SUCCESS_GAIN
 
-    def _advise(self) -> None:
+    def _advise(self, steps: int) -> None:
         for above, level in reversed(self._pairs):
             periods = [period[level.name] for period in self._periods]
-            advice = level.rule.advice(periods, _facts(level, above))
+            advice = level.rule.advice(periods, _facts(level, above, steps))
             if advice is None:
                 continue
             if level.name not in self._told:
@@ -93,14 +93,16 @@ class Advisor:
             return  # no level can do well above one that fails
 
 
-def _facts(level: Controller, above: Controller) -> LevelFacts:
+def _facts(level: Controller, above: Controller, steps: int) -> LevelFacts:
     assert level.steps_limit
     return LevelFacts(
         name=level.name,
+        steps=steps,
         steps_limit=level.steps_limit,
         agents=tuple(level.learners()),
         observes=level.level.observes,
         has_hindsight=any(transform.looks_ahead for transform in level.level.transforms),
         name_above=above.name,
         agents_above=tuple(above.learners()),
+        above_has_directive=above.level.directive is not None,
     )

@@ -265,7 +265,7 @@ class TrainingLoop:
             if above:
                 level.observe_above(above)
         if learn:
-            self._advisor.observe(result)
+            self._advisor.observe(result, counters.steps + result.steps)
         if job.slot == 0 and result.wrapper_statistics:
             self.levels[0].wrapper_statistics = result.wrapper_statistics
         finished = [
