@@ -21,6 +21,14 @@ def flat(label, env, file, steps=150_000, **settings):
     return Run(f"flat, {label}", env, (steps,), file=FLAT / file, seeds=1, **settings)
 
 
+SKILLS = Run("Skills_DIAYN", "MountainCar-v0", (12_000,), seeds=5)
+FLAT_CAR = SKILLS._replace(preset="flat DQN", file=Path(__file__).with_name("no_skills.py"))
+NO_DIAYN = "levels.body.helpers.0.weight=0"
+TUNED_DQN = "agent.memory.n_step=20; agent.updates=128; agent.epsilon.steps=2000"
+TUNED_PPO = (
+    "agent=ClippedPPO(hidden=(32, 32), learning_rate=5e-3, gae_lambda=0.9, epochs=4, "
+    "update_every=Decisions(256), entropy_weight=0.01)"
+)
 RUNS = {
     "keys": Run("KeyMaze_Planner", "KeyMaze-v0", (150_000,)),
     "keys-her-rnd": flat("hindsight and RND", "KeyMaze-v0", "key_maze_her.py"),
@@ -33,6 +41,11 @@ RUNS = {
     "door-key-no-rnd": Run("MiniGrid_RND", DOOR_KEY, (150_000,), "no RND", "helpers=()", seeds=1),
     "rooms": Run("MiniGrid_RND", ROOMS, (150_000,), seeds=1),
     "rooms-no-rnd": Run("MiniGrid_RND", ROOMS, (150_000,), "no RND", "helpers=()", seeds=1),
+    "skills": SKILLS,
+    "skills-unpaid": SKILLS._replace(variant="DIAYN's weight 0", overrides=NO_DIAYN),
+    "skills-flat": FLAT_CAR._replace(variant="the same settings"),
+    "skills-flat-tuned": FLAT_CAR._replace(variant="tuned", overrides=TUNED_DQN),
+    "skills-flat-ppo": FLAT_CAR._replace(preset="flat PPO", overrides=TUNED_PPO),
     "pick-and-place": Run("Fetch_PickAndPlace", "FetchPickAndPlace-v4", (200_000,), seeds=2),
 }
 

@@ -5,6 +5,8 @@ import math
 import numpy as np
 import pytest
 from gymnasium.spaces import Box
+from manual import run_sample, samples
+from support import rows
 
 import rl_coach_lite as coach
 from rl_coach_lite.core.transitions import Transitions
@@ -55,6 +57,17 @@ def test_a_subgoal_keeps_its_reward_and_gains_the_information_in_the_state():
     information = 0.5 * math.log(1 + 1 / 0.5**2)
     mean_reward = rewards(block.directive, block.next_observation).mean()
     assert mean_reward == pytest.approx(-1 + information, abs=0.1)
+
+
+def test_the_manuals_found_skills_keep_their_names_and_weights_under_a_new_top_level():
+    brief = {"steps": 256, "eval_episodes": 0, "overrides": "evaluate_every=256"}
+    found = coach.train("Skills_DIAYN", experiment_name="found", **brief).run
+    assert "DIAYN/reward" in [row["name"] for row in rows(found, "measures.csv")]
+    reused = coach.train(run_sample(samples("skills.md")[1], {})["preset"], **brief).run
+    assert [row["skill"] for row in rows(reused, "skills.csv")] == list("abcd")
+    before, after = (coach.load(run).trained.weights[1] for run in (found, reused))
+    assert after.keys() == {name for name in before if not name.startswith("helper/")}
+    assert all((after[name] == before[name]).all() for name in after)
 
 
 def test_a_level_without_a_directive_is_refused():
