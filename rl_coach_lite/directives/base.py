@@ -23,6 +23,7 @@ class LevelFacts(NamedTuple):
     Attributes:
         name: The level's name.
         steps: The run's primitive steps so far.
+        budget: The steps at which the run ends.
         steps_limit: The decisions after which it hands back.
         agents: The settings of its agents that learn. A scripted or frozen level has none.
         observes: What they see of the observation, or None for the default.
@@ -34,6 +35,7 @@ class LevelFacts(NamedTuple):
 
     name: str
     steps: int
+    budget: int
     steps_limit: int
     agents: tuple[Agent, ...]
     observes: tuple[str | int, ...] | None

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 SELDOM = 0.2  # a level that reaches fewer of its subgoals is failing,
 PROGRESS = 0.05  # unless that share has grown by this much
-PATIENCE = 8000  # steps that a level with sound settings gets for learning to move
+PATIENCE = 8000  # steps that a level with sound settings gets for learning to move,
+PATIENT_SHARE = 0.7  # or this share of the budget if that is more: an ant learns slowly
 LONGEST_STRIDE = 2  # tolerances in one decision; with more, a level can jump over its subgoal
 SPARE_STEPS = 1.5  # a limit should allow so many times the decisions that the way needs
 
@@ -55,7 +56,8 @@ def advise_on_subgoals(
     stride = sums["strides"] / sums["decisions"]
 
     lacks = rule.learning_remedies(level) if level.agents else []
-    if level.agents and level.steps < PATIENCE and not lacks and stride <= LONGEST_STRIDE:
+    is_early = level.steps < max(PATIENCE, PATIENT_SHARE * level.budget)
+    if level.agents and is_early and not lacks and stride <= LONGEST_STRIDE:
         return None
 
     remedies = []

@@ -34,6 +34,7 @@ class Advisor:
 
     def __init__(self, controllers: Sequence[Controller], budget: int) -> None:
         self._pairs = list(itertools.pairwise(controllers))
+        self._budget = budget
         self._length = min(max(budget // PERIODS_IN_A_RUN, SHORTEST_PERIOD), LONGEST_PERIOD)
         self._periods: list[Period] = []  # the newest that are over
         self._current: Period = defaultdict(Counter)
@@ -84,7 +85,7 @@ class Advisor:
     def _advise(self, steps: int) -> None:
         for above, level in reversed(self._pairs):
             periods = [period[level.name] for period in self._periods]
-            advice = level.rule.advice(periods, _facts(level, above, steps))
+            advice = level.rule.advice(periods, _facts(level, above, steps, self._budget))
             if advice is None:
                 continue
             if level.name not in self._told:
@@ -93,11 +94,12 @@ class Advisor:
             return  # no level can do well above one that fails
 
 
-def _facts(level: Controller, above: Controller, steps: int) -> LevelFacts:
+def _facts(level: Controller, above: Controller, steps: int, budget: int) -> LevelFacts:
     assert level.steps_limit
     return LevelFacts(
         name=level.name,
         steps=steps,
+        budget=budget,
         steps_limit=level.steps_limit,
         agents=tuple(level.learners()),
         observes=level.level.observes,

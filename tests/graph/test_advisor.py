@@ -80,9 +80,9 @@ def advice_of(goal, agent, shares=(0.1, 0.1, 0.1), way_left=1000, **facts):
     """For a level whose misses were neither too far away nor jumped over."""
     misses = {"way": 1000, "way left": way_left, "strides": 1000, "decisions": 1000}
     periods = [{"reached": 100 * share, "missed": 100 * (1 - share), **misses} for share in shares]
-    level = LevelFacts("body", 20_000, 20, (agent,), None, False, "top", (), False)._replace(
-        **facts
-    )
+    level = LevelFacts(
+        "body", 20_000, 20_000, 20, (agent,), None, False, "top", (), False
+    )._replace(**facts)
     return goal.bind(describe(ENV)).advice(periods, level)
 
 
@@ -99,7 +99,8 @@ def test_a_level_that_improves_or_need_only_come_nearer_is_left_alone():
     assert advice_of(goal, coach.TD3(), shares=(0.01, 0.05, 0.1)) is None
     assert advice_of(goal.replace(pay="distance"), coach.TD3(), way_left=500) is None
     assert advice_of(goal.replace(pay="distance"), coach.TD3()) is not None
-    assert advice_of(goal, coach.TD3(), has_hindsight=True, steps=4000) is None
+    assert advice_of(goal, coach.TD3(), has_hindsight=True, steps=4000, budget=4000) is None
+    assert advice_of(goal, coach.TD3(), has_hindsight=True, budget=100_000) is None
 
     steered = {"agents": (), "agents_above": (coach.ClippedPPO(),), "way_left": 500}
     assert advice_of(goal, None, **steered) is None
