@@ -624,6 +624,13 @@ MUTATIONS = [
         "agents/test_logs_planner.py::test_a_hop_is_tried_backwards_rather_than_risk_a_dead_end",
     ),
     Mutation(
+        "Logs_Planner: neighbours pool their jumps",
+        "agents/logs_planner/routes.py",
+        "tables.append(theirs)",
+        "pass",
+        "agents/test_logs_planner.py::test_a_few_lucky_jumps_do_not_make_a_spot_safe",
+    ),
+    Mutation(
         "Logs_Planner: sidesteps",
         "agents/logs_planner/actor.py",
         "plan[STALLS] >= PATIENCE",

@@ -179,6 +179,13 @@ def test_a_hop_is_tried_backwards_rather_than_risk_a_dead_end():
     np.testing.assert_allclose(follow(weights, (0, 0), (80, 0))[-1], (80, 0), atol=1e-3)
 
 
+def test_a_few_lucky_jumps_do_not_make_a_spot_safe():
+    lucky = [np.concatenate([line((0, 0), (27, 0)), line((200, 0), (200, 3))])] * 3
+    detour = [line((0, 0), (0, 40), (200, 40), (200, 0))] * 8
+    path = follow(graph_of(thrown((200, 200)), *lucky, *detour), (0, 0), (200, 0))
+    assert path[:, 1].max() > 30
+
+
 def test_a_jump_is_taken_on_purpose_if_it_is_the_way():
     weights = graph_of(*[thrown((200, 0))] * 3, line((200, 0), (200, 40)))
 

@@ -43,10 +43,11 @@ class Routes:
         self.landmarks = count
         self.spacing = float(weights["graph/spacing"])
         starts, ends, crossings = weights["graph/hops"].T
-        self._jump_starts, self._jump_ends, jumps = weights["graph/jumps"].T
-        jumps_from = np.bincount(self._jump_starts, jumps, count)
+        jump_starts, _, jumps = weights["graph/jumps"].T
+        jumps_from = np.bincount(jump_starts, jumps, count)
         risk = jumps_from / np.maximum(jumps_from + np.bincount(starts, crossings, count), 1)
-        self._jump_shares = jumps / jumps_from[self._jump_starts]
+        self._jump_starts, self._jump_ends, pooled = _pooled_jumps(weights).T
+        self._jump_shares = pooled / np.bincount(self._jump_starts, pooled)[self._jump_starts]
 
         ramps = np.flatnonzero(jumps_from >= LEAST_JUMPS)  # the landmarks that have a takeoff
         takeoffs = weights["graph/takeoff_sums"][ramps] / jumps_from[ramps, None]
@@ -108,3 +109,19 @@ class Routes:
         is_best = expected <= steps[self._starts] + 1e-6
         successor[self._starts[is_best]] = self._ends[is_best]
         return Route(steps, successor)
+
+
+def _pooled_jumps(weights: Weights) -> np.ndarray:
+    """The table of jumps, in which a landmark that has some also has those from one hop away.
+
+    By luck, a landmark's own few jumps may all have ended well.
+    """
+    jumps = weights["graph/jumps"]
+    starts, ends, _ = weights["graph/hops"].T
+    tables = [jumps]
+    for landmark in np.unique(jumps[:, 0]):
+        neighbours = np.union1d(starts[ends == landmark], ends[starts == landmark])
+        theirs = jumps[np.isin(jumps[:, 0], neighbours)]
+        theirs[:, 0] = landmark
+        tables.append(theirs)
+    return np.concatenate(tables)
