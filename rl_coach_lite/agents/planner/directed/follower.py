@@ -150,7 +150,7 @@ class RouteFollower:
         """Sets the next errand, on a route from the place at `start`."""
         self._head_for_goal(self.graph, start, point, goal, facts, plan)
 
-    def _is_made(self, point: np.ndarray, facts: np.ndarray, plan: np.ndarray) -> np.ndarray:
+    def _is_made(self, point: np.ndarray, facts: np.ndarray, plan: np.ndarray) -> np.bool:
         """Whether the errand is done. At its goal, the level would not be deciding again."""
         if plan[ERRAND] == EVENT:
             return (plan[self._wanted] <= facts).all()
@@ -212,4 +212,5 @@ def _draw_sidesteps(dimensions: int) -> np.ndarray:
 
 
 def length(offset: np.ndarray) -> np.ndarray:
+    """The Euclidean length, in a form that export can trace."""
     return np.sqrt(np.square(offset).sum())

@@ -18,7 +18,7 @@ DARING = 0.1  # the share of probes that may go where episodes have crashed
 
 
 class Frontier:
-    """A hopeful graph of a published map, and the choice of what to try next in it.
+    """The choice of what to try next in a published map, and the graph by which to get there.
 
     A new key is a new fact, under which no place has been tried. So every wall is tried again
     with each key, but not with each combination of keys and switches.

@@ -110,7 +110,7 @@ class PlaceMap:
             self.publish()
 
     def publish(self) -> None:
-        """Sets `weights` to the map as actors get it. `SituationGraph` describes the arrays."""
+        """Sets `weights` to the map as actors get it: the columns of the places and of the hops."""
         places = self.places
         hops = self.hops.table
         missed, slots = np.nonzero(hops["miss_weights"])

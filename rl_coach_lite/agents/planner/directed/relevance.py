@@ -17,7 +17,7 @@ def relevant_facts(hops: np.ndarray, facts: Facts, places: int) -> np.ndarray:
     """
     rows, slots = np.nonzero(hops["miss_weights"] * hops["proven"][:, [ALWAYS]])
     explains = hops["miss_facts"][rows, slots] & ~hops["proven"][rows]
-    is_event = hops["gained"].any(1)
+    is_event = hops["gained"].max(1)
     for fact in np.flatnonzero(explains.any(0)):
         misses = np.flatnonzero(explains[:, fact] & ~is_event[rows])
         is_open = hops["proven"][:, fact] & ~is_event

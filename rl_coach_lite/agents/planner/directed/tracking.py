@@ -24,7 +24,7 @@ def facts_for_exploring(weights: Weights, facts: Facts) -> np.ndarray:
 def _relevant_and_more(weights: Weights, facts: Facts, order: np.ndarray) -> np.ndarray:
     """Adds the entry of each fact in turn, while the situations stay few. It adds at least one."""
     seen = weights["map/seen"]
-    varies = seen.any(0) & ~seen.all(0)
+    varies = seen.max(0, initial=False) & ~seen.min(0, initial=True)
     tracked = weights["map/relevant"]
     is_first = True
     for fact in order[varies[order]]:
