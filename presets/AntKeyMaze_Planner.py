@@ -54,7 +54,7 @@ preset = Preset(
             filters=(BodyFrame(quaternion=1, vectors=(13, -2)), NormalizeObservation()),
         ),
     },
-    steps=200_000,
+    steps=300_000,
     heatup=Steps(4000),
     evaluate_every=Steps(50_000),
     periodic_episodes=3,
