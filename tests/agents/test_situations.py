@@ -176,6 +176,7 @@ def test_it_explores_under_a_new_fact_and_not_behind_a_door_that_it_has_tried():
     start = graph.node_at(np.array([4, 0]), walker.holding())
     nodes = np.array([frontier.draw_node(start, False, walker.rng) for _ in range(50)])
     assert graph.situations[nodes // graph.places, 2].mean() > 0.9
+    assert is_before_door[nodes % graph.places].mean() > 0.25
 
 
 def test_a_slow_level_keeps_its_subgoal_and_a_stuck_one_is_sent_aside():
