@@ -19,7 +19,7 @@ LAYOUT = (
 )
 KEY_RADIUS = 1.5  # metres from the torso, about as far as a leg reaches
 KEY_HALF_SIZE = 0.5  # metres, as it is drawn
-GOLD = (1.0, 0.8, 0.1)
+BLUE = (0.1, 0.2, 0.8)  # of the key and its door
 
 # Gymnasium-Robotics' names for the cells. It builds the key and the door as blocks of wall.
 _CELLS = {"#": 1, "a": 1, "A": 1, ".": 0, "S": "r", "G": "g"}
@@ -45,8 +45,8 @@ class AntKeyMaze(gymnasium.Wrapper[Observation, np.ndarray, Observation, np.ndar
         key.size = KEY_HALF_SIZE
         key.contype = 0
         key.conaffinity = 0
-        key.rgba[:3] = GOLD
-        self._block("A").rgba[:3] = GOLD
+        key.rgba[:3] = BLUE
+        self._block("A").rgba[:3] = BLUE
         self._key_position = key.pos[:2].copy()
 
     def reset(
