@@ -152,12 +152,10 @@ def _more_exploration(level: LevelFacts) -> str:
     """What makes the level above try the other skills, so that they too get to learn."""
     if not level.agents_above:
         return "an agent that learns in its place, such as DQN()"
-    settings = type(level.agents_above[0]).model_fields
-    if "epsilon" in settings:
+    if "epsilon" in type(level.agents_above[0]).model_fields:
         return "an `epsilon` of 0.3 or more there, so that the others get tried"
-    if "entropy_weight" in settings:
-        return "an `entropy_weight` of 0.1 or more there, so that the others get tried"
-    return "an agent that explores more there, such as DQN(epsilon=0.3)"
+    # An entropy bonus does not do: normalized advantages outweigh it once a skill is rare.
+    return "DQN(epsilon=0.3) there, which keeps trying the others"
 
 
 class MemberRule(Rule):
