@@ -86,6 +86,11 @@ class NormalizeObservation(Filter):
             vector: A row of inputs for each observation.
             seen: Their statistics so far.
         """
+        if vector.shape[-1] != len(seen.mean):
+            raise InputError(
+                "NormalizeObservation has the statistics of the unfiltered inputs, so put it "
+                "before any filter that changes their number."
+            )
         standardised = (vector - seen.mean) / seen.std
         return np.minimum(np.maximum(standardised, -self.clip), self.clip)  # faster than np.clip
 
