@@ -34,7 +34,7 @@ RUNS = {
     "keys-her-rnd": flat("hindsight and RND", "KeyMaze-v0", "key_maze_her.py"),
     "keys-ppo-rnd": flat("PPO and RND", "KeyMaze-v0", "key_maze_ppo.py"),
     "sensors": Run("Sensors_Planner", "SensorMaze-v0", (100_000,)),
-    "sensors-her": flat("hindsight", "SensorMaze-v0", "sensors_her.py"),
+    "sensors-her": flat("hindsight", "SensorMaze-v0", "sensors_her.py", 100_000),
     "ant": Run("AntKeyMaze_Planner", "AntKeyMaze-v0", (300_000,)),
     "ant-her-rnd": flat("hindsight and RND", "AntKeyMaze-v0", "ant_her.py", 60_000, episodes=16),
     "door-key": Run("MiniGrid_RND", DOOR_KEY, (150_000,)),
