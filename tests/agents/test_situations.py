@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from key_corridor import walked_map
 
 import rl_coach_lite as coach
 from rl_coach_lite.agents.planner.directed import hops
@@ -11,6 +12,7 @@ from rl_coach_lite.agents.planner.directed.actor import DirectedActor
 from rl_coach_lite.agents.planner.directed.facts import Facts
 from rl_coach_lite.agents.planner.directed.frontier import Frontier
 from rl_coach_lite.agents.planner.directed.mapping import PlaceMap, Trail
+from rl_coach_lite.agents.planner.directed.routes import SituationGraph
 from rl_coach_lite.agents.planner.directed.tracking import FEW_SITUATIONS
 from rl_coach_lite.api.inspect import inspect
 
@@ -230,3 +232,13 @@ def test_it_learns_a_small_maze_and_a_resumed_run_is_the_same_run():
 def test_a_situation_that_is_missing_or_not_discrete_is_refused(situation, cause):
     with pytest.raises(coach.InputError, match=cause):
         coach.train(small_maze(coach.Planner(situation=situation), steps=100))
+
+
+def test_a_treacherous_place_holds_its_own_centre_so_a_route_through_it_goes_on():
+    weights = walked_map()
+    centres = weights["map/centres"].copy()
+    centres[2] = centres[1] + 0.1
+    graph = SituationGraph({**weights, "map/centres": centres}, weights["map/relevant"], 8, 1, 1)
+    graph._handicap[2] = 0.6
+    assert graph.place_at(centres[2] + 0.01) == 1
+    assert graph.place_at(centres[2]) == 2

@@ -88,7 +88,9 @@ class SituationGraph:
 
     def place_at(self, point: np.ndarray) -> np.integer:
         """The place whose centre is nearest to a point. A treacherous one must be nearer."""
-        return (np.square(self.centres - point).sum(1) + self._handicap).argmin()
+        squares = np.square(self.centres - point).sum(1)
+        # A centre is always in its own place, or a route through that place would never go on.
+        return (squares + self._handicap * (squares > 0)).argmin()
 
     def place_for(self, goal: np.ndarray) -> np.integer:
         """The place from which to make for a goal.
