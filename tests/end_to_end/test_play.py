@@ -62,7 +62,7 @@ def test_a_person_is_the_top_level_over_a_trained_one_and_is_cloned(display, lau
     assert len(episode) < 47 and (ways[:, 0] > 0).all() and ways[:, 1] == pytest.approx(0)
 
     clone = coach.BehaviorCloning(
-        demonstrations="demos", hidden=(8,), update_every=coach.Steps(100)
+        demonstrations="demos", hidden=(8,), learning_rate=0.01, update_every=coach.Steps(100)
     )
     levels = {
         "navigator": preset.levels["navigator"].replace(agent=clone),
