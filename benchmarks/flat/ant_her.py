@@ -1,7 +1,7 @@
 """AntKeyMaze_Planner's walker with RND and no planner: it seeks the task's goal itself."""
 
 from rl_coach_lite.presets.AntKeyMaze_Planner import preset as planned
-from rl_coach_lite.presets.AntKeyMaze_Planner import upright
+from rl_coach_lite.presets.AntMaze_Planner import upright
 
 from rl_coach_lite import (
     RND,
