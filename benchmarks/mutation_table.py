@@ -442,6 +442,13 @@ MUTATIONS = [
         "agents/test_situations.py::test_it_makes_for_a_goal_from_where_episodes_have_succeeded",
     ),
     Mutation(
+        "Situations: a centre is in its own place",
+        "agents/planner/directed/routes.py",
+        "self._handicap * (squares > 0)",
+        "self._handicap",
+        "agents/test_situations.py::test_a_treacherous_place_holds_its_own_centre_so_a_route_through_it_goes_on",
+    ),
+    Mutation(
         "Situations: exploring under new facts",
         "agents/planner/directed/frontier.py",
         "tries[:, facts].min(1)",

@@ -108,6 +108,5 @@ class Places:
 
     def restore(self, state: State) -> None:
         """Goes back to a result of `state`."""
-        state = {"successes": np.zeros_like(state["visits"]), **state}  # early maps have none
         for name in _COLUMNS:
             setattr(self, name, state[name].copy())

@@ -82,7 +82,7 @@ class SituationGraph:
         self.to_node = LazyTable(self.nodes, lambda node: self._hops_to(np.array([node])))
         """By a node: each node's next hop towards it."""
         self._situation_numbers = self.situations.astype(np.float32)
-        self._has_successes = self._map.get("successes", np.zeros(self.places)) > 0
+        self._has_successes = self._map["successes"] > 0
         self._blame = self._blame_of_places()
         self._handicap = (0.15 * self.spacing**2 * self._blame.clip(max=4)).astype(np.float32)
 
