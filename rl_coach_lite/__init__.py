@@ -5,6 +5,8 @@ gives its policy. Importing this package does not import TensorFlow.
 """
 
 from rl_coach_lite.agents.bcq.agent import BCQ
+from rl_coach_lite.agents.bootstrapped_dqn.agent import BootstrappedDQN
+from rl_coach_lite.agents.c51.agent import C51, Rainbow
 from rl_coach_lite.agents.cloning.agent import BehaviorCloning
 from rl_coach_lite.agents.common.config import ScriptedDemonstrations
 from rl_coach_lite.agents.common.rollout_requests import Rollouts
@@ -18,6 +20,7 @@ from rl_coach_lite.agents.logs_planner.actor import UnreachableGoalWarning
 from rl_coach_lite.agents.logs_planner.driver import LogsDriver, StepGoal
 from rl_coach_lite.agents.logs_planner.planner import LogsPlanner
 from rl_coach_lite.agents.logs_planner.space import StepSpace
+from rl_coach_lite.agents.n_step_q.agent import NStepQ
 from rl_coach_lite.agents.piccolo.agent import Dyna, PicCoLO
 from rl_coach_lite.agents.piccolo.oracles import (
     AdversarialOracle,
@@ -28,6 +31,7 @@ from rl_coach_lite.agents.piccolo.oracles import (
 )
 from rl_coach_lite.agents.planner.config import Planner
 from rl_coach_lite.agents.ppo.agent import ClippedPPO
+from rl_coach_lite.agents.qr_dqn.agent import QRDQN
 from rl_coach_lite.agents.rnd.helper import RND
 from rl_coach_lite.agents.sac.agent import SAC
 from rl_coach_lite.agents.td3.agent import TD3
@@ -79,12 +83,14 @@ from rl_coach_lite.tasks.robot.tricycle import Action
 __version__ = VERSION
 __all__ = [
     "BCQ",
+    "C51",
     "DIAYN",
     "DQN",
     "GRU",
     "HIQL",
     "IQL",
     "LSTM",
+    "QRDQN",
     "RND",
     "SAC",
     "TD3",
@@ -97,6 +103,7 @@ __all__ = [
     "Atari",
     "BehaviorCloning",
     "BodyFrame",
+    "BootstrappedDQN",
     "ClipReward",
     "ClippedPPO",
     "CoachError",
@@ -129,6 +136,7 @@ __all__ = [
     "LogsDriver",
     "LogsPlanner",
     "Mark",
+    "NStepQ",
     "NormalizeObservation",
     "ObservationGoal",
     "OffPolicyCorrection",
@@ -138,6 +146,7 @@ __all__ = [
     "Planner",
     "Preset",
     "Prioritized",
+    "Rainbow",
     "RelativeGoal",
     "Replay",
     "RescaleAction",

@@ -35,6 +35,8 @@ from rl_coach_lite.agents.common.natural_gradient import (
 from rl_coach_lite.agents.common.network_actor import NetworkActor
 from rl_coach_lite.agents.common.oracle import Oracle, OracleInputs
 from rl_coach_lite.agents.common.policy_batches import PolicyBatch
+from rl_coach_lite.agents.common.q_agent import QActor, QAgent
+from rl_coach_lite.agents.common.q_learner import QLearner
 from rl_coach_lite.agents.common.replay_learner import ReplayLearner
 from rl_coach_lite.agents.common.rollout_requests import (
     STATISTICS,
@@ -96,7 +98,7 @@ from rl_coach_lite.filters.filters import Filter, NormalizeObservation
 from rl_coach_lite.filters.statistics import Statistics
 from rl_coach_lite.helpers.base import Helper, HelperNetwork
 from rl_coach_lite.helpers.learner import HelperBatch, HelperLearner
-from rl_coach_lite.memories.replay import ReplayBatch, ReplayMemory
+from rl_coach_lite.memories.replay import Prioritized, Replay, ReplayBatch, ReplayMemory
 from rl_coach_lite.memories.returns import generalized_advantages
 from rl_coach_lite.models.config import WorldModel
 from rl_coach_lite.models.fitting import WorldModelLearner
@@ -174,6 +176,11 @@ __all__ = [
     "OracleInputs",
     "PolicyBatch",
     "PolicySamples",
+    "Prioritized",
+    "QActor",
+    "QAgent",
+    "QLearner",
+    "Replay",
     "ReplayAgent",
     "ReplayBatch",
     "ReplayLearner",

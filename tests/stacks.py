@@ -58,6 +58,7 @@ def polar(observation):
 
 
 UNTIL = {"a": lambda seen: seen["joints"][:, 0, 1] > 1, "c": lambda seen: seen["gear"][:, 0] == 2}
+CORNERS = coach.GoalTable(goals=np.eye(3).tolist(), tolerance=0.5)
 STACKS = {
     "functions and a filter of one's own": (
         Spec("", BODY, TORQUES),
@@ -102,6 +103,13 @@ STACKS = {
             directive=coach.GoalTable(goals=np.eye(3).tolist(), tolerance=1.5, angles=(0,)),
             steps_limit=4,
         ),
+    ),
+    "distributions and a vote over masked choices": (
+        Spec("", BODY, spaces.MultiDiscrete([3, 2]), "mask"),
+        Level(agent=coach.Rainbow(**SMALL, atoms=5)),
+        Level(agent=coach.QRDQN(**SMALL, quantiles=3), directive=CORNERS, steps_limit=2),
+        Level(agent=coach.NStepQ(**SMALL, noisy=True), directive=CORNERS, steps_limit=2),
+        Level(agent=coach.BootstrappedDQN(**SMALL, heads=4), directive=CORNERS, steps_limit=2),
     ),
     "skills": (
         Spec("", BODY, TORQUES),

@@ -21,6 +21,24 @@ class FastDense(keras.layers.Dense):  # type: ignore[misc]
         return self.activation(_matmul(inputs, kernel) + self.bias.value)
 
 
+class NoisyDense(FastDense):
+    """The Keras form of a `NoisyLayer`."""
+
+    def build(self, input_shape: Sequence[int | None]) -> None:
+        super().build(input_shape)
+        self.kernel_std = self.add_weight(shape=self.kernel.shape, initializer="zeros")
+        self.bias_std = self.add_weight(shape=self.bias.shape, initializer="zeros")
+
+    def call(self, inputs: Tensor, noise: Tensor = None) -> Tensor:
+        if noise is None:
+            return super().call(inputs)
+        factors = tf.sign(noise) * tf.sqrt(tf.abs(noise))
+        of_inputs, of_units = tf.split(factors, list(self.kernel.shape))
+        kernel = self.kernel.value + self.kernel_std.value * of_inputs[:, None] * of_units
+        bias = self.bias.value + self.bias_std.value * of_units
+        return self.activation(_matmul(inputs, kernel) + bias)
+
+
 class FastConv2D(keras.layers.Conv2D):  # type: ignore[misc]
     """Keras's `Conv2D` for square windows without padding, with faster gradients on a CPU."""
 

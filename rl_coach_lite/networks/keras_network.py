@@ -34,7 +34,11 @@ class KerasNetwork:
                 self.variables[name] = variable
 
     def __call__(
-        self, inputs: Sequence[Tensor], states: Tensor = None, restart: Tensor = None
+        self,
+        inputs: Sequence[Tensor],
+        states: Tensor = None,
+        restart: Tensor = None,
+        noise: Tensor = None,
     ) -> Tensor:
         """Returns the outputs, of shape [rows, outputs].
 
@@ -43,9 +47,16 @@ class KerasNetwork:
             states: For a recurrent network, each row's state before its decision. The rows are
                 taken as sequences, one after the other, and each starts from its first row's.
             restart: For a recurrent network, the rows that start from their own state too.
+            noise: For a noisy network, `network.noise_size` standard normal numbers, which all the
+                rows share. Without them it has its mean weights.
         """
         x = self._features(inputs)
         layers = self.network.trunk
+        if noise is not None:
+            shares = tf.split(noise, [layer.noise_size for layer in layers])
+            for layer, share in zip(layers, shares, strict=True):
+                x = self._keras_layers[layer].call(x, share)
+            return x
         if self.network.recurrence:
             x = self._unroll(self.network.recurrence, x, states, restart)
             layers = layers[1:]

@@ -31,6 +31,7 @@ class Layer(ABC):
     shapes: Shapes  # of its weights, in the order of its Keras form's
     output: tuple[int, ...]  # the shape of one row's
     flat = True  # it takes an image flattened
+    noise_size = 0  # the standard normal numbers in one draw of its noise
 
     def initial(self, rng: np.random.Generator, gain: float | None) -> Weights:
         """Returns first weights: orthogonal at the scale `gain`, or without one, uniform."""

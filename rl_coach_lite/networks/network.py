@@ -18,6 +18,7 @@ from rl_coach_lite.networks.layers import (
     Layer,
     UserModelLayer,
 )
+from rl_coach_lite.networks.noisy import NoisyLayer
 from rl_coach_lite.networks.parts import Convolutions, Encoder, KerasModel, Recurrence
 
 Shape = tuple[int, ...]
@@ -59,6 +60,8 @@ class Network:
         encoded: The inputs that have encoders. Any other image gets the default convolutions.
         recurrence: An `LSTM` or a `GRU` before the hidden layers.
         model: A user's Keras model that stands for all the layers.
+        noisy: The hidden layers and the last one have learned noise on their weights (Fortunato et
+            al. 2018). Not with `recurrence` or `model`.
 
     Example:
         ```python
@@ -75,6 +78,16 @@ class Network:
     encoded: tuple[Encoded, ...] = ()
     recurrence: Recurrence | None = None
     model: KerasModel | None = None
+    noisy: bool = False
+
+    def __post_init__(self) -> None:
+        if self.noisy and (self.recurrence or self.model):
+            raise InputError(f"The noisy network {self.name!r} cannot have recurrence or a model.")
+
+    @property
+    def noise_size(self) -> int:
+        """The standard normal numbers in one draw of its noise, or 0 if it is not noisy."""
+        return sum(layer.noise_size for layer in self.trunk)
 
     @property
     def state(self) -> int:
@@ -138,10 +151,11 @@ class Network:
         if self.recurrence:
             layers.append(CellLayer(f"{self.name}/cell", width, self.recurrence))
             width = self.recurrence.units
-        layers += self._dense_layers("dense", 0, width, self.hidden)
+        kind = NoisyLayer if self.noisy else DenseLayer
+        layers += self._dense_layers(kind, "dense", 0, width, self.hidden)
         if self.hidden:
             width = self.hidden[-1]
-        layers.append(DenseLayer(f"{self.name}/dense{len(self.hidden)}", width, self.outputs, None))
+        layers.append(kind(f"{self.name}/dense{len(self.hidden)}", width, self.outputs, None))
         return layers
 
     @property
@@ -150,11 +164,16 @@ class Network:
         return [*(layer for branch in self.branches for layer in branch.layers), *self.trunk]
 
     def _dense_layers(
-        self, prefix: str, first_depth: int, width: int, units: Sequence[int]
+        self,
+        kind: type[DenseLayer],
+        prefix: str,
+        first_depth: int,
+        width: int,
+        units: Sequence[int],
     ) -> list[Layer]:
         layers: list[Layer] = []
         for depth, count in enumerate(units, first_depth):
-            layers.append(DenseLayer(f"{self.name}/{prefix}{depth}", width, count, self.activation))
+            layers.append(kind(f"{self.name}/{prefix}{depth}", width, count, self.activation))
             width = count
         return layers
 
@@ -179,5 +198,5 @@ class Network:
                         f"The image {entry.key!r}, of shape {self.inputs[entry.source]}, is too "
                         f"small for the convolutions {convolutions}."
                     )
-        dense = self._dense_layers(prefix, len(layers), math.prod(shape), entry.encoder.units)
-        return layers + dense
+        units = entry.encoder.units
+        return layers + self._dense_layers(DenseLayer, prefix, len(layers), math.prod(shape), units)

@@ -44,6 +44,18 @@ class NumpyNetwork:
             x = layer(x)
         return x
 
+    def with_noise(self, inputs: Inputs, rng: np.random.Generator) -> np.ndarray:
+        """Returns a noisy network's outputs. A plain call gives those of its mean weights.
+
+        Args:
+            inputs: The vectors, then any images.
+            rng: Draws new noise for each row.
+        """
+        x = self._features(inputs)
+        for layer in self._trunk:
+            x = layer(x, rng)
+        return x
+
     def step(self, inputs: Inputs, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Returns the outputs and the next state of a network that may be recurrent.
 

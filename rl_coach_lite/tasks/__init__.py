@@ -14,7 +14,7 @@ _END_TO_END = [
 ]
 
 
-def _register(name: str, factory: str, steps: int, **args: Any) -> None:
+def _register(name: str, factory: str, steps: int | None, **args: Any) -> None:
     gymnasium.register(name, f"{__name__}.{factory}", max_episode_steps=steps, kwargs=args)
 
 
@@ -24,6 +24,7 @@ _register("KeyMaze-v0", "key_maze:KeyMaze", 2500)
 _register("PlanningRobot-v0", "robot.egocentric:make", 1200)
 _register("GoalPendulum-v0", "goal_pendulum:GoalPendulum", 1000)
 _register("StochasticChain-v0", "chain:StochasticChain", 200)
+_register("BitFlip-v0", "bit_flip:BitFlip", None)  # its limit is its number of bits
 _register("PaperAntMaze_Large-v5", "paper_ant:make", 1000, maze="AntMaze_Large-v5")
 _register("PaperAntMaze_Medium-v5", "paper_ant:make", 1000, maze="AntMaze_Medium-v5")
 _register("PaperAntMaze_UMaze-v5", "paper_ant:make", 700, maze="AntMaze_UMaze-v5")

@@ -62,12 +62,14 @@ def logged(result, name):
 
 SMALL = {"hidden": (32,), "batch_size": 32, "learning_rate": 1e-2, "discount": 0.95}
 FADING = {**SMALL, "learning_rate": coach.Linear(start=1e-2, end=1e-3, steps=3000)}
-DQN = coach.DQN(**FADING, epsilon=0.5, target_every=64)
+VALUES = {**FADING, "target_every": 64}
+DQN = coach.DQN(**VALUES, epsilon=0.5)
 TD3 = coach.TD3(**FADING, noise=0.3, epsilon=0.2, target_rate=0.05, saturation_penalty=0.01)
 RICH_MEMORY = coach.Replay(n_step=2, prioritized=coach.Prioritized())
 OFF_POLICY = {
     "dqn": (DQN.replace(double=False), None),
     "dqn_with_every_setting": (DQN.replace(dueling=True, memory=RICH_MEMORY), DISCRETE),
+    "rainbow": (coach.Rainbow(**VALUES, atoms=11, value_range=(-1, 6), memory=RICH_MEMORY), None),
     "sac": (coach.SAC(**FADING, temperature=0.1, target_rate=0.05), BOX),
     "td3": (TD3, BOX),
     "ddpg": (TD3.replace(ddpg=True, noise_correlation=0.5), BOX),
@@ -77,6 +79,14 @@ OFF_POLICY = {
 @pytest.mark.parametrize("name", OFF_POLICY)
 def test_credit_flows_through_the_target_networks(name):
     learn(*OFF_POLICY[name], steps=3000)
+
+
+def test_n_step_q_learns_without_a_memory_and_logs_its_signals():
+    epsilon = coach.Linear(start=1, end=0.25, steps=3000)
+    period = {"update_every": coach.Decisions(64), "target_every": 8}
+    result = learn(coach.NStepQ(**SMALL, **period, n_step=2, epsilon=epsilon), None, steps=8000)
+    assert logged(result, "epsilon")[0] > logged(result, "epsilon")[-1] == 0.25
+    assert 0 < logged(result, "td_error")[-1] < 1 < logged(result, "q_value")[-1]
 
 
 # With one-step advantages, only the critic can tell the policy of the late reward.

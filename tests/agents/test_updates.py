@@ -109,8 +109,9 @@ def test_dqn_errors(variant):
     error = value - batch.reward - batch.discount * next_value
     huber = np.where(abs(error) < 1, error**2 / 2, abs(error) - 0.5)
 
-    measures = step(learner, batch, learning_rate=0.0)
+    measures = step(learner, batch, learning_rate=0.0, epsilon=tf.constant(0.1))
     assert measures["td_error"] == close_to(error)
+    assert measures["q_value"] == close_to(value.mean())
     assert measures["value_loss"] == close_to(np.mean(batch.weight * huber))
 
 
@@ -153,6 +154,7 @@ def test_td3_errors_and_policy_loss():
     measures = step(learner, batch, learning_rate=0.0)
     assert measures["td_error"] == close_to(value - batch.reward - batch.discount * next_value)
     assert measures["policy_loss"] == close_to(-own_value[ROWS // 2 :].mean())
+    assert measures["q_value"] == close_to(value[ROWS // 2 :].mean())
 
 
 def test_td3_delays_its_policy_and_its_targets():
@@ -191,6 +193,7 @@ def test_sac_errors_policy_loss_and_entropy():
     assert measures["td_error"] == close_to(value - batch.reward - batch.discount * next_value)
     assert measures["policy_loss"] == close_to(-own_value.mean())
     assert measures["entropy"] == close_to(entropy)
+    assert measures["q_value"] == close_to(value.mean())
     assert_targets_moved(weights, learner.networks.state(), rate=0.25)
 
 

@@ -34,7 +34,8 @@ def test_a_preset_survives_json(name):
     found = find_preset(name.swapcase())
     assert rebuild(json.loads(json.dumps(to_data(found.preset))), found.preset) == found.preset
     # Atari is too long to be scored, and the score of a preset for logs depends on the logs.
-    assert found.summary and (found.preset.mark or name == "Atari_DQN" or found.preset.steps == 0)
+    assert found.summary
+    assert found.preset.mark or name.startswith("Atari_") or found.preset.steps == 0
 
 
 @pytest.mark.parametrize("name", preset_names())

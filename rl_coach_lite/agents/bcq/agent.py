@@ -136,6 +136,9 @@ class BCQLearner(ReplayLearner[BCQ]):
         self.actions = JointActions(task.actions.choices)
         self.bounds = task.value_range(config.discount)
 
+    def settings(self, steps: int) -> dict[str, float]:
+        return {**super().settings(steps), "epsilon": value_at(self.config.epsilon, steps)}
+
     def step(self, batch: ReplayBatch, settings: Settings) -> dict[str, Tensor]:
         next_allowed = self.actions.allowed(batch.next_mask)
         next_logits = mask_scores(self.behavior(batch.next_inputs), next_allowed)
@@ -147,7 +150,8 @@ class BCQLearner(ReplayLearner[BCQ]):
 
         action = self.actions.index(batch.action)
         with tf.GradientTape() as tape:
-            td_error = pick(self.online(batch.inputs), action) - target
+            q_value = pick(self.online(batch.inputs), action)
+            td_error = q_value - target
             value_loss = tf.reduce_mean(batch.weight * huber_loss(td_error))
             logits = self.behavior(batch.inputs)
             log_probs = tf.nn.log_softmax(mask_scores(logits, self.actions.allowed(batch.mask)))
@@ -155,4 +159,10 @@ class BCQLearner(ReplayLearner[BCQ]):
             penalty = self.config.logit_penalty * tf.reduce_mean(tf.square(logits))
             loss = value_loss + cloning_loss + penalty
         self.optimizer.minimize(tape, loss, settings["learning_rate"])
-        return {"value_loss": value_loss, "policy_loss": cloning_loss, "td_error": td_error}
+        return {
+            "value_loss": value_loss,
+            "policy_loss": cloning_loss,
+            "q_value": tf.reduce_mean(q_value),
+            "epsilon": settings["epsilon"],
+            "td_error": td_error,
+        }

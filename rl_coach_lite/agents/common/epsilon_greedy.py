@@ -103,10 +103,30 @@ class EpsilonGreedyActor(NetworkActor):
             state: Unused: it has none.
             rng: For exploring. Without it, the actor is greedy.
         """
-        scores = self.q_values(inputs)
+        return Decision(self.choose(self.q_values(inputs), mask, rng))
+
+    def choose(
+        self, scores: np.ndarray, mask: np.ndarray | None, rng: np.random.Generator | None
+    ) -> np.ndarray:
+        """Returns each row's best allowed action, or with probability epsilon a random one.
+
+        Args:
+            scores: Of shape [rows, actions.count]. They may be overwritten.
+            mask: As for `act`.
+            rng: As for `act`.
+        """
         if rng is not None:
             explores = rng.random(len(scores)) < self._epsilon
             if count := np.count_nonzero(explores):
                 scores[explores] = rng.random((count, scores.shape[1]))
+        return look_up(self.actions.table, self.only_allowed(scores, mask).argmax(1))
+
+    def only_allowed(self, scores: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
+        """Returns the scores, with one of -1e9 for each forbidden action.
+
+        Args:
+            scores: Of shape [rows, actions.count].
+            mask: As for `act`.
+        """
         allowed = None if mask is None else mask[:, self.actions.mask_columns].min(2)
-        return Decision(look_up(self.actions.table, masked(scores, allowed).argmax(1)))
+        return masked(scores, allowed)

@@ -38,21 +38,28 @@ def mask_scores(scores: Tensor, mask: Tensor) -> Tensor:
     """Returns the scores, with one of -1e9 for each forbidden choice.
 
     Args:
-        scores: Action values or logits, of shape [rows, choices].
+        scores: Action values or logits, of shape [rows, choices], or [rows, choices, outputs].
         mask: 1 for each allowed choice. If it has no columns, all are allowed.
     """
-    return tf.where(mask > 0, scores, FORBIDDEN) if mask.shape[-1] else scores
+    if not mask.shape[-1]:
+        return scores
+    if len(mask.shape) < len(scores.shape):
+        mask = mask[:, :, None]
+    return tf.where(mask > 0, scores, FORBIDDEN)
 
 
 def pick(scores: Tensor, index: Tensor) -> Tensor:
     """Returns one entry of each row: scores[i, index[i]].
 
     Args:
-        scores: Of shape [rows, choices]. With more axes, use
-            `tf.gather(scores, tf.cast(index, tf.int32), batch_dims=1)` instead.
-        index: Of shape [rows], as integers or as floats.
+        scores: Of shape [rows, choices], or [rows, choices, outputs].
+        index: Of shape [rows], as integers or as floats. With [rows, outputs], each of the outputs
+            has a choice of its own.
     """
-    return tf.reduce_sum(scores * tf.one_hot(tf.cast(index, tf.int32), scores.shape[-1]), -1)
+    chosen = tf.one_hot(tf.cast(index, tf.int32), scores.shape[1], axis=1)
+    if len(chosen.shape) < len(scores.shape):
+        chosen = chosen[:, :, None]
+    return tf.reduce_sum(scores * chosen, 1)
 
 
 def gaussian_log_prob(noise: Tensor, log_std: Tensor) -> Tensor:

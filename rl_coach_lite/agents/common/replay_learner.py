@@ -50,8 +50,9 @@ class ReplayLearner(KerasLearner[ReplayConfig]):
             settings: What the method `settings` returned, as tensors.
 
         Returns:
-            Tensors by name, whose means are logged. "td_error" is not logged: it has an entry for
-            each transition, and sets the priorities of a prioritized memory.
+            Tensors by name, whose means are logged. "td_error" has an entry for each transition,
+            and sets the priorities of a prioritized memory. Its mean size is logged. A "priority"
+            of the same shape sets them in its place, and is not logged.
         """
 
     def settings(self, steps: int) -> dict[str, float]:
@@ -61,6 +62,14 @@ class ReplayLearner(KerasLearner[ReplayConfig]):
             steps: The primitive steps of the run so far.
         """
         return {"learning_rate": value_at(self.config.learning_rate, steps)}
+
+    def draw_noise(self, positions: np.ndarray) -> np.ndarray:
+        """Returns the float32 `batch.noise`. Extend it with random numbers of another kind.
+
+        Args:
+            positions: Each drawn transition's lasting place in the memory, or -1 if it is logged.
+        """
+        return self.rng.standard_normal((len(positions), self.noise_columns), np.float32)
 
     def observe(self, block: Transitions) -> None:
         """Adds transitions to the memory.
@@ -114,9 +123,11 @@ class ReplayLearner(KerasLearner[ReplayConfig]):
         calls = []
         for _ in range(periods * steps_per_period // count):
             batches, positions = self.memory.sample(rows, steps, self.rng)
-            noise = self.rng.standard_normal((rows, self.noise_columns), np.float32)
+            noise = self.draw_noise(positions)
             measures = self.run_steps(batches._replace(noise=noise), count, self.settings(steps))
-            self._reprioritize(positions, measures.pop("td_error", None))
+            self._reprioritize(positions, measures.pop("priority", measures.get("td_error")))
+            if "td_error" in measures:
+                measures["td_error"] = np.abs(measures["td_error"]).mean(keepdims=True)
             calls.append(measures)
         return mean_measures(calls)
 

@@ -156,7 +156,7 @@ class IQLLearner(ReplayLearner[IQL]):
             "value_loss": q_loss,
             "policy_loss": policy_loss,
             "expectile_loss": expectile_loss,
-            "mean_q": tf.reduce_mean(logged_q),
+            "q_value": tf.reduce_mean(logged_q),
             "td_error": td_errors[0],
         }
 

@@ -92,6 +92,7 @@ class SACLearner(ReplayLearner[SAC]):
             "value_loss": value_loss,
             "policy_loss": policy_loss,
             "entropy": entropy,
+            "q_value": tf.reduce_mean(td_error + target),
             "td_error": td_error,
         }
 

@@ -86,7 +86,8 @@ class TD3Learner(ReplayLearner[TD3]):
         learning_rate = settings["learning_rate"]
         td_errors = []
         for part in _split(batch, self.batches_per_step):
-            value_loss, td_error = self.critics.fit(part, self.critic_target(part), learning_rate)
+            target = self.critic_target(part)
+            value_loss, td_error = self.critics.fit(part, target, learning_rate)
             td_errors.append(td_error)
 
         with tf.GradientTape() as tape:
@@ -98,6 +99,7 @@ class TD3Learner(ReplayLearner[TD3]):
         return {
             "value_loss": value_loss,
             "policy_loss": policy_loss,
+            "q_value": tf.reduce_mean(td_error + target),
             "td_error": tf.concat(td_errors, 0),
         }
 

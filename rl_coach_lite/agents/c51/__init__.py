@@ -1,0 +1,1 @@
+"""Categorical DQN, and Rainbow."""

@@ -1,0 +1,1 @@
+"""N-step Q-learning, without a replay memory."""
