@@ -24,6 +24,7 @@ preset = Preset(
     ),
     filters=(NormalizeObservation(), ScaleReward(factor=0.01)),
     steps=1_000_000,
+    split_round=True,
     evaluate_every=Steps(200_000),
     periodic_episodes=5,
     mark=Mark(mean_return=2410),

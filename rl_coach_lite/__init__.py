@@ -30,7 +30,9 @@ from rl_coach_lite.agents.piccolo.oracles import (
     SimulationOracle,
 )
 from rl_coach_lite.agents.planner.config import Planner
-from rl_coach_lite.agents.ppo.agent import ClippedPPO
+from rl_coach_lite.agents.policy_gradient.actor_critic import A2C
+from rl_coach_lite.agents.policy_gradient.reinforce import PolicyGradient
+from rl_coach_lite.agents.ppo.agent import ClippedPPO, PenalizedPPO
 from rl_coach_lite.agents.qr_dqn.agent import QRDQN
 from rl_coach_lite.agents.rnd.helper import RND
 from rl_coach_lite.agents.sac.agent import SAC
@@ -82,6 +84,7 @@ from rl_coach_lite.tasks.robot.tricycle import Action
 
 __version__ = VERSION
 __all__ = [
+    "A2C",
     "BCQ",
     "C51",
     "DIAYN",
@@ -141,9 +144,11 @@ __all__ = [
     "ObservationGoal",
     "OffPolicyCorrection",
     "OneHotCells",
+    "PenalizedPPO",
     "PerSlot",
     "PicCoLO",
     "Planner",
+    "PolicyGradient",
     "Preset",
     "Prioritized",
     "Rainbow",

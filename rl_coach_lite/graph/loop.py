@@ -61,9 +61,10 @@ def heatup_of(schedule: RunSchedule, agents: Sequence[Agent]) -> Steps | Episode
 
 def round_steps_of(schedule: RunSchedule, agents: Sequence[Agent]) -> int:
     """The steps of each slot in a round, in a run with these learning agents, top first."""
-    if schedule.round_steps is not None:
-        return schedule.round_steps
-    return agents[-1].update_every.count if agents else IDLE_ROUND
+    steps = schedule.round_steps
+    if steps is None:
+        steps = agents[-1].update_every.count if agents else IDLE_ROUND
+    return math.ceil(steps / schedule.slots) if schedule.split_round else steps
 
 
 def evaluate(

@@ -73,6 +73,8 @@ class RunSchedule(Config):
     that has learned from `data` has none."""
     round_steps: PositiveInt | None = None
     """Steps of each slot in a round. By default the lowest learning agent's `update_every`."""
+    split_round: bool = False
+    """The slots share `round_steps`, so that an update has the same rollout whatever `-n` is."""
     slots: Annotated[int, Field(ge=1, le=1024)] = 1
     """Jobs in each round. `-n` raises it."""
     lag: Annotated[int, Field(ge=0, le=16)] = 0

@@ -198,13 +198,19 @@ class OnPolicyLearner(StochasticLearner[OnPolicyConfig]):
     def fit_epochs(self, batch: PolicyBatch, steps: int, periods: int) -> dict[str, float]:
         """Calls `fit` with as many gradient steps as `config.epochs` passes take.
 
+        To its measures it adds "explained_variance": the share of the returns' variance that the
+        critic foresaw, before this update.
+
         Args:
             batch: As from `make_batch`.
             steps: The primitive steps of the run so far, for schedules.
             periods: How many times `update_every` has passed.
         """
         minibatches = math.ceil(self.config.update_every.count / self.config.minibatch_size)
-        return self.fit(batch, self.config.epochs * minibatches, steps, periods)
+        measures = self.fit(batch, self.config.epochs * minibatches, steps, periods)
+        if variance := batch.value_target.var(dtype=float):
+            measures["explained_variance"] = float(1 - batch.advantage.var(dtype=float) / variance)
+        return measures
 
     def state(self) -> State:
         """Returns all that a resume needs, apart from `networks`. Extend it with your own state."""

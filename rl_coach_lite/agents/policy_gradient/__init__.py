@@ -1,0 +1,1 @@
+"""Plain policy gradients: advantage actor-critic, and REINFORCE."""
