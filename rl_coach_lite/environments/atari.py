@@ -1,6 +1,6 @@
 """The standard preprocessing of Atari games (Mnih et al. 2015)."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, SupportsFloat
 
 import gymnasium
 from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation, TimeLimit
@@ -8,8 +8,12 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 from rl_coach_lite.core.config import Config
 from rl_coach_lite.core.errors import InputError
+from rl_coach_lite.core.markers import AbsentMeans
 from rl_coach_lite.core.observations import SMALLEST_IMAGE
 from rl_coach_lite.environments.making import build
+
+FIRE = 1  # its number in every game that has the button
+FIRE_FRAMES = 8  # sticky actions may swallow the first few
 
 
 class Atari(Config):
@@ -26,6 +30,8 @@ class Atari(Config):
     """The height and width of a frame, in pixels."""
     noops: NonNegativeInt = 30
     """An episode starts with up to this many idle frames."""
+    press_fire: Annotated[bool, AbsentMeans(False)] = True
+    """In a game with lives, each begins with FIRE. Breakout waits for that, for ever."""
 
     def build(
         self, source: Any, args: dict[str, Any], max_episode_steps: int | None
@@ -39,6 +45,8 @@ class Atari(Config):
             )
         # The wrapper skips frames, and a v5 game would skip them as well.
         game.unwrapped._frameskip = 1  # type: ignore[attr-defined]
+        if self.press_fire and PressFire.suits(game.unwrapped):
+            game = PressFire(game)
         env: gymnasium.Env[Any, Any] = AtariPreprocessing(
             game, self.noops, self.frame_skip, self.side
         )
@@ -47,3 +55,37 @@ class Atari(Config):
         if max_episode_steps:
             env = TimeLimit(env, max_episode_steps)
         return env
+
+
+class PressFire(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Presses FIRE at the start of each life, so that a policy that never does still plays."""
+
+    @staticmethod
+    def suits(game: Any) -> bool:
+        """Whether the game has lives and the button."""
+        return bool(game.ale.lives() > 0 and game.get_action_meanings()[FIRE] == "FIRE")
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        """Starts the first life."""
+        self.env.reset(seed=seed, options=options)
+        observation, _, _, _, info = self._fire(0)
+        return observation, info
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        """Plays one frame, and starts the next life if that ended one."""
+        lives = self.unwrapped.ale.lives()  # type: ignore[attr-defined]
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        if info["lives"] >= lives or terminated or truncated:
+            return observation, reward, terminated, truncated, info
+        return self._fire(float(reward))
+
+    def _fire(self, earned: float) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """Holds the button, and returns that as one step whose reward includes `earned`."""
+        for _ in range(FIRE_FRAMES):
+            observation, reward, terminated, truncated, info = self.env.step(FIRE)
+            earned += float(reward)
+            if terminated or truncated:
+                break
+        return observation, earned, terminated, truncated, info
