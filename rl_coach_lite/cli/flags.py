@@ -194,7 +194,7 @@ def _add_env_choice(parser: Parser) -> None:
         "--env",
         dest="env",
         metavar="ENV",
-        help="another environment: a Gymnasium id, module:Name or file.py:Name",
+        help="another environment: a Gymnasium id or short name, module:Name or file.py:Name",
     )
 
 

@@ -2,7 +2,9 @@
 
 import logging
 import tempfile
+import textwrap
 from argparse import Namespace
+from typing import Any
 
 from rl_coach_lite.api import train as train_api
 from rl_coach_lite.cli.outcome import Outcome, evaluation_data, table
@@ -11,6 +13,12 @@ from rl_coach_lite.config.lookup import find_preset, preset_names, resolve, with
 from rl_coach_lite.core.errors import InputError
 
 log = logging.getLogger(__name__)
+LIST_WIDTH = 100
+NAME_WIDTH = 30
+LIST_FOOTER = (
+    "Train one with `coach -p NAME`, and see its settings with `coach show NAME`.\n"
+    "-lvl takes another task: a Gymnasium id, or a short name such as breakout, hopper or push."
+)
 
 
 def list_presets(args: Namespace) -> Outcome:
@@ -27,8 +35,34 @@ def list_presets(args: Namespace) -> Outcome:
                 "summary": named.summary,
             }
         )
-    rows = [[entry["name"], entry["env"], entry["summary"]] for entry in entries]
-    return Outcome({"presets": entries}, table(rows))
+    return Outcome({"presets": entries}, _grouped(entries))
+
+
+def _grouped(entries: list[dict[str, Any]]) -> str:
+    """The presets under a heading for each first word of their names, such as Atari."""
+    families: dict[str, list[dict[str, Any]]] = {}
+    for entry in entries:
+        families.setdefault(entry["name"].partition("_")[0], []).append(entry)
+    groups = {family: members for family, members in families.items() if len(members) > 1}
+    groups["Others"] = [members[0] for members in families.values() if len(members) == 1]
+
+    sections = [_section(heading, members) for heading, members in groups.items()]
+    return "\n\n".join([*sections, LIST_FOOTER])
+
+
+def _section(heading: str, entries: list[dict[str, Any]]) -> str:
+    """Some presets with their summaries. An environment that they all have is named only once."""
+    is_shared = len({entry["env"] for entry in entries}) == 1
+    lines = [f"{heading} [{entries[0]['env'] or '--data'}]" if is_shared else heading]
+    for entry in entries:
+        lines += textwrap.wrap(
+            entry["summary"] if is_shared else f"{entry['summary']} [{entry['env']}]",
+            LIST_WIDTH,
+            initial_indent=f"  {entry['name']}  ".ljust(NAME_WIDTH),
+            subsequent_indent=" " * NAME_WIDTH,
+            break_on_hyphens=False,
+        )
+    return "\n".join(lines)
 
 
 def show(args: Namespace) -> Outcome:

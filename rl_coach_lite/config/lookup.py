@@ -1,12 +1,14 @@
 """Finds a preset by name or file, and applies the flags that change it."""
 
 import importlib
+import logging
 import os
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from rl_coach_lite.config.coach_presets import NEAREST
 from rl_coach_lite.config.overrides import override
 from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.config.values import parse_assignments
@@ -15,6 +17,7 @@ from rl_coach_lite.core.errors import FormatError, InputError, unknown
 from rl_coach_lite.core.loading import attribute, load_file
 from rl_coach_lite.environments.config import Env
 
+log = logging.getLogger(__name__)
 PACKAGE = "rl_coach_lite.presets"
 DEFAULT_VARIABLE = "preset"
 EnvSource = str | Callable[..., Any]
@@ -73,9 +76,12 @@ def find_preset(source: PresetSource) -> NamedPreset:
 def _shipped_name(typed: str) -> str:
     """A shipped preset's name, which may be typed in any letter case."""
     names = {name.lower(): name for name in preset_names()}
-    if typed.lower() not in names:
-        raise unknown("preset", typed, names.values())
-    return names[typed.lower()]
+    if typed.lower() in names:
+        return names[typed.lower()]
+    for name, command in NEAREST.items():
+        if name.lower() == typed.lower():
+            raise InputError(f"There is no preset {name} here. The nearest is: {command}")
+    raise unknown("preset", typed, names.values())
 
 
 def with_environment(
@@ -89,8 +95,12 @@ def with_environment(
     Another environment does not get the arguments or the time limit of the preset's own, and its
     terminations do not count as successes.
     """
-    if source is not None and Env(source=source).short_name != config.short_name:
-        config = config.replace(args={}, max_episode_steps=None, success_on_termination=False)
+    if source is not None:
+        chosen = Env(source=source)
+        if chosen.source != source:
+            log.info("Level %s is %s.", source, chosen.source)
+        if chosen.short_name != config.short_name:
+            config = config.replace(args={}, max_episode_steps=None, success_on_termination=False)
     if max_episode_steps is None:
         max_episode_steps = config.max_episode_steps
     return config.replace(

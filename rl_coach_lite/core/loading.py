@@ -12,6 +12,7 @@ from typing import Any
 
 from rl_coach_lite.core.errors import InputError, unknown
 
+RL_COACH = "rl_coach"  # the package of Intel's RL Coach
 # The path and the source of each file that has been run, by module name.
 loaded_sources: dict[str, tuple[Path, bytes]] = {}
 
@@ -27,10 +28,27 @@ def load_file(name: str) -> ModuleType:
     except (SyntaxError, UnicodeError):
         raise InputError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
     try:
-        ast.parse(text)
+        tree = ast.parse(text)
     except SyntaxError as error:
         raise InputError(f"{name}, line {error.lineno or '?'}: {error.msg}.") from None
+    if any(_imports_rl_coach(statement) for statement in tree.body):
+        raise _written_for_rl_coach(name)
     return run_source(path, source)
+
+
+def _imports_rl_coach(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.Import):
+        return any(alias.name.partition(".")[0] == RL_COACH for alias in statement.names)
+    if isinstance(statement, ast.ImportFrom) and statement.module and not statement.level:
+        return statement.module.partition(".")[0] == RL_COACH
+    return False
+
+
+def _written_for_rl_coach(name: str) -> InputError:
+    return InputError(
+        f"{name} imports {RL_COACH}, so it was written for RL Coach, whose files do not run here. "
+        "The guide docs/from-rl-coach.md shows how to rewrite it, usually in a few lines."
+    )
 
 
 def run_source(path: Path, source: bytes) -> ModuleType:
@@ -43,7 +61,12 @@ def run_source(path: Path, source: bytes) -> ModuleType:
         module = ModuleType(name)
         module.__file__ = str(path)
         sys.modules[name] = module
-        exec(compile(source, path, "exec"), vars(module))
+        try:
+            exec(compile(source, path, "exec"), vars(module))
+        except ModuleNotFoundError as error:
+            if error.name == RL_COACH:  # through a file that this one imports
+                raise _written_for_rl_coach(path.name) from None
+            raise
         loaded_sources[name] = path, source
     return sys.modules[name]
 
@@ -59,6 +82,8 @@ def load_module(name: str) -> ModuleType:
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:
+        if error.name == RL_COACH:
+            raise _written_for_rl_coach(name) from None
         if not f"{name}.".startswith(f"{error.name}."):
             raise  # an import inside the user's module failed
         raise InputError(f"There is no module {name!r}.") from None

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import gymnasium
 import numpy as np
 from gymnasium.spaces import Box
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
 from rl_coach_lite.core.config import Config
 from rl_coach_lite.core.config_data import code_name, to_data
@@ -16,7 +16,7 @@ from rl_coach_lite.core.markers import AbsentMeans, FixedOnResume
 from rl_coach_lite.environments.atari import Atari
 from rl_coach_lite.environments.instances import OPEN, InUseError
 from rl_coach_lite.environments.layers import layers
-from rl_coach_lite.environments.making import build
+from rl_coach_lite.environments.making import build, full_id
 from rl_coach_lite.environments.masks import MASK_METHOD
 
 SUCCESS_KEYS = ("is_success", "success")
@@ -91,8 +91,8 @@ class Env(Config):
         str | Callable[..., Any],
         FixedOnResume("a run's logs are those of one environment", new_run_may_change=True),
     ] = ""
-    """A Gymnasium or gym id, `module:Name`, `file.py:Name`, or a class or factory. A run that
-    learns from logged data alone needs none."""
+    """A Gymnasium or gym id, `module:Name`, `file.py:Name`, or a class or factory; or one of
+    RL Coach's level names, such as `hopper`. A run that learns from data alone needs none."""
     args: dict[str, Any] = {}  # noqa: RUF012  (pydantic copies defaults)
     """Its keyword arguments."""
     preprocessing: Annotated[
@@ -152,6 +152,12 @@ class Env(Config):
     """Times in a row that a failed instance is rebuilt. Above 0, implies `own_process`."""
     timeout: PositiveFloat = 120
     """Seconds after which a call to an instance in its own process counts as hung."""
+
+    @field_validator("source")
+    @classmethod
+    def _as_full_id(cls, source: Any) -> Any:
+        """Runs record the id, so `hopper` and `Hopper-v5` are one environment."""
+        return full_id(source) if isinstance(source, str) else source
 
     def model_post_init(self, context: object) -> None:
         """Refuses settings that exclude each other."""

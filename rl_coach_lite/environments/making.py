@@ -17,6 +17,7 @@ from gymnasium.wrappers import TimeLimit
 
 from rl_coach_lite.core.errors import InputError, missing_extra, unknown
 from rl_coach_lite.core.loading import attribute, load_module
+from rl_coach_lite.environments.level_names import LEVEL_IDS, REMOVED_LEVELS
 from rl_coach_lite.environments.libraries import (
     ATARI,
     LIBRARIES,
@@ -79,6 +80,16 @@ def adapt(env: Any, action_space: gymnasium.Space[Any] | None = None) -> gymnasi
     return OldGym(env, action_space)
 
 
+def full_id(name: str) -> str:
+    """The id that one of RL Coach's short level names stands for. Any other name stays as it is.
+
+    So does a short name under which the user has registered an environment.
+    """
+    if name in LEVEL_IDS and not _registered_spec(name):
+        return LEVEL_IDS[name]
+    return name
+
+
 def _resolve(name: str) -> str | Creator:
     """`module:Name` is a class or factory there, or else an id that the module registers."""
     module_name, _, member = name.rpartition(":")
@@ -132,10 +143,12 @@ def _find_spec(name: str) -> Any:
 
 
 def _unknown_id(name: str) -> InputError:
+    if name in REMOVED_LEVELS:
+        return InputError(f"Gymnasium has no {name} task. The nearest is -lvl pusher.")
     for library in LIBRARIES:
         if library.may_have(name) and not library.is_installed():
             return missing_extra(name, library.extra)
-    return unknown("environment", name, gymnasium.registry)
+    return unknown("environment", name, [*gymnasium.registry, *LEVEL_IDS])
 
 
 def _build_from_id(

@@ -18,7 +18,7 @@ from rl_coach_lite.snapshots import kinds
 
 def test_the_preset_for_rl_coachs_users():
     preset = run_sample(samples("from-rl-coach.md")[0], {})["preset"]
-    assert coach.train(preset, steps=32, eval_episodes=0).steps == 32
+    assert coach.train(preset, steps=40, eval_episodes=0).steps == 40
 
 
 def test_the_samples_for_stable_baselines_users():
