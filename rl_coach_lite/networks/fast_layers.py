@@ -40,13 +40,21 @@ class NoisyDense(FastDense):
 
 
 class FastConv2D(keras.layers.Conv2D):  # type: ignore[misc]
-    """Keras's `Conv2D` for square windows without padding, with faster gradients on a CPU."""
+    """Keras's `Conv2D` for square windows and a border of zeros, with faster gradients on a CPU."""
+
+    def __init__(self, *args: Any, border: int = 0, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._border = border
 
     def call(self, inputs: Tensor) -> Tensor:
+        border = self._border
+        if border:
+            inputs = tf.pad(inputs, [(0, 0), (border, border), (border, border), (0, 0)])
         if device() != "CPU":
             return super().call(inputs)
         kernel = tf.convert_to_tensor(self.kernel.value)
-        return self.activation(_convolution(inputs, kernel, self.strides[0]) + self.bias.value)
+        outputs = _convolution(inputs, kernel, self.strides[0], as_product=border > 0)
+        return self.activation(outputs + self.bias.value)
 
 
 @tf.custom_gradient  # type: ignore[untyped-decorator]
@@ -72,23 +80,30 @@ def _matmul(x: Tensor, kernel: Tensor) -> Any:
     return tf.matmul(x, kernel), gradients
 
 
-def _convolution(images: Tensor, kernel: Tensor, stride: int) -> Tensor:
+def _convolution(images: Tensor, kernel: Tensor, stride: int, as_product: bool) -> Tensor:
     """A convolution whose gradients are a matrix product and a plain convolution.
 
-    Inside a loop, XLA has no fast code for the usual gradients.
+    Inside a loop, XLA has no fast code for the usual gradients. With `as_product` the outputs are a
+    matrix product too, which is several times faster for wide windows on a small board.
     """
     size = kernel.shape[0]
+    filters = kernel.shape[3]
+    sides = [(side - size) // stride + 1 for side in images.shape[1:3]]
 
     @tf.custom_gradient  # type: ignore[untyped-decorator]
     def convolve(images: Tensor, kernel: Tensor) -> Any:
         def gradients(upstream: Tensor) -> tuple[Tensor, Tensor]:
-            windows = _windows(images, size, stride, upstream.shape[1:3])
-            of_kernel = _transposed_matmul(windows, tf.reshape(upstream, (-1, kernel.shape[3])))
+            windows = _windows(images, size, stride, sides)
+            of_kernel = _transposed_matmul(windows, tf.reshape(upstream, (-1, filters)))
             dilated = _dilated(upstream, size, stride, images.shape[1:3])
             flipped = tf.transpose(kernel[::-1, ::-1], (0, 1, 3, 2))
             of_images = tf.nn.conv2d(_materialized(dilated), _materialized(flipped), 1, "VALID")
             return of_images, tf.reshape(of_kernel, kernel.shape)
 
+        if as_product:
+            windows = _windows(images, size, stride, sides)
+            outputs = tf.matmul(windows, tf.reshape(kernel, (-1, filters)))
+            return tf.reshape(outputs, (-1, *sides, filters)), gradients
         return tf.nn.conv2d(images, kernel, stride, "VALID"), gradients
 
     return convolve(images, kernel)

@@ -109,27 +109,33 @@ class DenseLayer(Layer):
 
 
 class ConvolutionLayer(Layer):
-    """A convolution with square windows, no padding and ReLU."""
+    """A convolution with square windows and ReLU, over an image with a `border` of zeros."""
 
     flat = False
 
     def __init__(
-        self, name: str, image: tuple[int, ...], filters: int, size: int, stride: int
+        self, name: str, image: tuple[int, ...], filters: int, size: int, stride: int, border: int
     ) -> None:
         height, width, channels = image
+        height += 2 * border
+        width += 2 * border
         self.name = name
         self.shapes = {"kernel": (size, size, channels, filters), "bias": (filters,)}
         self.output = ((height - size) // stride + 1, (width - size) // stride + 1, filters)
         self.stride = stride
-        self._image = image
+        self._padded_image = (height, width, channels)
         self._size = size
+        self._border = border
 
     def numpy_form(self, *weights: np.ndarray) -> Callable[..., Any]:
         kernel, bias = weights
         size = self._size
         stride = self.stride
+        border = self._border
 
         def forward(x: np.ndarray) -> np.ndarray:
+            if border:
+                x = np.pad(x, ((0, 0), (border, border), (border, border), (0, 0)))
             # Their axes are row, down, across, channel, and then down and across in the window.
             windows = sliding_window_view(x, (size, size), (1, 2))[:, ::stride, ::stride]
             return np.maximum(np.tensordot(windows, kernel, ((4, 5, 3), (0, 1, 2))) + bias, ZERO)
@@ -141,9 +147,14 @@ class ConvolutionLayer(Layer):
 
         filters = self.output[2]
         layer = FastConv2D(
-            filters, self._size, self.stride, activation="relu", kernel_initializer="zeros"
+            filters,
+            self._size,
+            self.stride,
+            border=self._border,
+            activation="relu",
+            kernel_initializer="zeros",
         )
-        layer.build((None, *self._image))
+        layer.build((None, *self._padded_image))
         return layer
 
 

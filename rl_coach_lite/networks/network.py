@@ -191,7 +191,8 @@ class Network:
             convolutions = entry.encoder.layers_for(shape[0], shape[1])
             for depth, (filters, size, stride) in enumerate(convolutions):
                 name = f"{self.name}/{prefix}{depth}"
-                layers.append(ConvolutionLayer(name, shape, filters, size, stride))
+                border = size // 2 if entry.encoder.padded else 0
+                layers.append(ConvolutionLayer(name, shape, filters, size, stride, border))
                 shape = layers[-1].output
                 if min(shape) < 1:
                     raise InputError(

@@ -20,13 +20,16 @@ class Dense(Config):
 
 
 class Convolutions(Config):
-    """An encoder of convolutions, with ReLU and no padding, for an image."""
+    """An encoder of convolutions with ReLU, for an image."""
 
     layers: tuple[tuple[PositiveInt, PositiveInt, PositiveInt], ...] = NATURE
     """The filters, size and stride of each. The default, from Mnih et al. (2015), needs 36 pixels
     each way, and on a smaller image gives way to layers that fit it."""
     units: tuple[PositiveInt, ...] = ()
     """Dense layers after them."""
+    padded: bool = False
+    """Each layer adds a border of zeros, half a window wide. So on a board, a window of odd size
+    has every cell at its centre once."""
 
     def layers_for(self, height: int, width: int) -> tuple[tuple[int, int, int], ...]:
         """The filters, size and stride of each layer, for an image of this size.

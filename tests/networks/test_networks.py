@@ -66,6 +66,10 @@ NETWORKS = {
     "an image alone": {"inputs": ((0,), (40, 44, 1))},
     "images": {"inputs": IMAGES, "activation": "relu"},
     "encoders": {"inputs": IMAGES, "encoded": ENCODED},
+    "padded": {
+        "inputs": ((0,), (6, 7, 2)),
+        "encoded": (Encoded("a", 1, (), coach.Convolutions(layers=[(4, 7, 1)], padded=True)),),
+    },
     "own encoder": {
         "inputs": IMAGES,
         "encoded": (Encoded("b", 1, (), coach.KerasModel(build=pooled)),),
