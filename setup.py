@@ -9,6 +9,7 @@ EXTRAS = {
     "minigrid": ["minigrid>=3.1"],  # 3.0 brings pygame, which overwrites pygame-ce
     # gymnasium-robotics 1.4 cannot build Fetch or the hand under later MuJoCo releases.
     "mujoco": ["mujoco>=3.3,<3.10", "gymnasium-robotics>=1.4"],
+    "pettingzoo": ["pettingzoo>=1.28", "mpe2>=1.2", "pygame-ce>=2.5"],
     "ray": ["ray>=2.61,<2.62"],
     "render": ["imageio-ffmpeg>=0.6", "pygame-ce>=2.5"],
 }

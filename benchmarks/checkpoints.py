@@ -46,7 +46,7 @@ class Clock(Listener):
 def whole_save_and_restore(repeat):
     """The newest checkpoint's megabytes, and the seconds to save it whole and to restore it."""
     spec = describe(PRESET.env)
-    runner = LocalRunner(PRESET.env, PRESET.stack, spec)
+    runner = LocalRunner(PRESET.env, PRESET.lineup, spec)
     loop = TrainingLoop(bind_levels(PRESET.stack, spec), PRESET, runner, runner, 1)
     loop.sync()
     savers = loop.collect_savers()

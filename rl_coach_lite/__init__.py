@@ -73,6 +73,7 @@ from rl_coach_lite.graph.level_manager import LevelManager
 from rl_coach_lite.graph.manager import GraphManager
 from rl_coach_lite.graph.schedule import Mark
 from rl_coach_lite.levels.config import CompositeAgent, FineTuned, Frozen, Level, Scripted
+from rl_coach_lite.levels.players import PlayerPolicy, SelfPlay
 from rl_coach_lite.memories.replay import Prioritized, Replay
 from rl_coach_lite.models.config import WorldModel
 from rl_coach_lite.networks.parts import GRU, LSTM, Convolutions, Dense, KerasModel
@@ -148,6 +149,7 @@ __all__ = [
     "PerSlot",
     "PicCoLO",
     "Planner",
+    "PlayerPolicy",
     "PolicyGradient",
     "Preset",
     "Prioritized",
@@ -159,6 +161,7 @@ __all__ = [
     "ScaleReward",
     "Scripted",
     "ScriptedDemonstrations",
+    "SelfPlay",
     "ShiftReward",
     "SimulationOracle",
     "Skill",

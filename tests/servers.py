@@ -145,3 +145,10 @@ class Display:
     def __exit__(self, *error):
         self.process.terminate()
         self.process.communicate()
+
+    def keys(self, *words):
+        """Runs xdotool on the window, once there is one."""
+        environment = {**os.environ, "DISPLAY": self.name}
+        find = ["search", "--sync", "--onlyvisible", "--class", ".", "windowfocus", "--sync"]
+        for command in (find, map(str, words)):
+            subprocess.run(["xdotool", *command], env=environment, check=True, timeout=60)

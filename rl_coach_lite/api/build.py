@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from rl_coach_lite.api.make import make_env
@@ -36,7 +37,8 @@ from rl_coach_lite.graph.events import Listener, RunStart
 from rl_coach_lite.graph.level_manager import LevelManager
 from rl_coach_lite.graph.loop import TrainingLoop
 from rl_coach_lite.graph.manager import GraphManager
-from rl_coach_lite.levels.binding import bind_levels
+from rl_coach_lite.graph.pool import OpponentPool
+from rl_coach_lite.levels.lineup import PolicyLevels
 from rl_coach_lite.levels.policy import Policy
 from rl_coach_lite.reporting.logs import Logs
 from rl_coach_lite.reporting.viewer import Viewer
@@ -207,19 +209,29 @@ def build(
             assert spec
             judge = BorrowingJudge(config.env, spec, has_workers)
             run.cleanup.callback(judge.close)
-            controllers = bind_levels(config.stack, replace(spec, judge=judge))
+            lineup = config.lineup
+            controllers = lineup.bind(replace(spec, judge=judge))
             start.check_fit(spec, len(controllers))
             check_goals(controllers, spec, judge)
             has_warned = check_feasible(controllers, spec, config)
 
             machine = _prepare_machine(named_preset)
+            pool = None
+            if config.self_play:
+                pool = OpponentPool(config.self_play, lineup.own_level_count)
             loop = TrainingLoop(
-                controllers, config, runner, evaluator, config.env.count, apply_stop_condition
+                controllers, config, runner, evaluator, config.env.count, apply_stop_condition, pool
             )
             pretrained.hand_over(loop.levels, start.source_config)
             pretrained.hand_over_statistics(loop.levels[0], spec)
             has_skills = any(controller.rule.names for controller in controllers)
-            logs = Logs(config.env.log_info, logged is not None, has_skills)
+            logs = Logs(
+                config.env.log_info,
+                has_data=logged is not None,
+                has_skills=has_skills,
+                has_sides=bool(spec.players),
+                has_rating=pool is not None,
+            )
             other_savers = SaverCollection(
                 user_savers, logs=logs, environment=Value(spec.to_data())
             )
@@ -322,11 +334,19 @@ def _start_listeners(run: ActiveRun, loop: TrainingLoop, named_preset: NamedPres
 
 
 def _level_managers(loop: TrainingLoop, config: Preset, spec: Spec) -> dict[str, LevelManager]:
-    def present_policy() -> Policy:
+    def present_policy(policy: PolicyLevels) -> Policy:
         steps = exploration_steps(loop.counters.steps, loop.counters.updates)
-        return Policy(config.stack, spec, loop.weights, steps, config.env.mask_method)
+        weights = [trainers[name].weights for name in policy.levels]
+        return Policy(policy.levels, policy.spec_in(spec), weights, steps, config.env.mask_method)
 
+    trainers = {trainer.name: trainer for trainer in loop.levels}
     return {
-        name: LevelManager(trainer, level.agent, present_policy, lambda: make_env(config.env))
-        for (name, level), trainer in zip(config.stack.items(), loop.levels, strict=True)
+        name: LevelManager(
+            trainers[name],
+            level.agent,
+            partial(present_policy, policy),
+            lambda: make_env(config.env),
+        )
+        for policy in config.lineup.policies
+        for name, level in policy.levels.items()
     }

@@ -12,7 +12,8 @@ from rl_coach_lite.api.train import train
 from rl_coach_lite.config.lookup import PresetSource, find_preset
 from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.core.errors import CoachError, InputError
-from rl_coach_lite.levels.config import Frozen, Scripted
+from rl_coach_lite.levels.config import Frozen, Level, Scripted
+from rl_coach_lite.levels.players import SEPARATOR, PlayerPolicy
 from rl_coach_lite.runs.discovery import read_run
 from rl_coach_lite.runs.result import TrainResult
 
@@ -105,14 +106,19 @@ def _explain_difference(runs: _Runs, whole: TrainResult) -> str:
 def _frozen_copy(config: Preset, source: TrainResult) -> Preset:
     """A short run in which every level is the `Frozen` level of `source`."""
     levels = {}
-    for name, given in config.stack.items():
-        level = given.settled()
-        if not isinstance(level.agent, Scripted):
-            agent = Frozen(source=source.run, level=name, agent=level.agent)
-            level = level.replace(agent=agent, transforms=(), helpers=())
-        levels[name] = level
+    policies = {}
+    for policy in config.lineup.policies:
+        frozen = {
+            name.removeprefix(policy.name + SEPARATOR): _frozen_level(name, level.settled(), source)
+            for name, level in policy.levels.items()
+        }
+        if config.policies:
+            policies[policy.name] = PlayerPolicy(players=policy.patterns, levels=frozen)
+        else:
+            levels = frozen
     return config.replace(
         levels=levels,
+        policies=policies,
         agent=None,
         filters=(),
         helpers=(),
@@ -120,6 +126,13 @@ def _frozen_copy(config: Preset, source: TrainResult) -> Preset:
         steps=FROZEN_STEPS,
         round_steps=FROZEN_STEPS,
     )
+
+
+def _frozen_level(name: str, level: Level, source: TrainResult) -> Level:
+    if isinstance(level.agent, Scripted):
+        return level
+    agent = Frozen(source=source.run, level=name, agent=level.agent)
+    return level.replace(agent=agent, transforms=(), helpers=())
 
 
 def _same(first: TrainResult, second: TrainResult) -> bool:

@@ -7,10 +7,11 @@ from typing import Any
 from rl_coach_lite.config.lookup import EnvSource, PresetSource
 from rl_coach_lite.core.jobs import Evaluation
 from rl_coach_lite.core.seeding import preserved_global_generators
-from rl_coach_lite.datasets.demonstrations import DemonstrationWriter
+from rl_coach_lite.datasets.demonstrations import DemonstrationWriter, require_one_player
 from rl_coach_lite.environments.opening import kept_open
 from rl_coach_lite.reporting.takes import Demonstrating, EpisodeWatcher, Filming, Take, TakeFolder
 from rl_coach_lite.reporting.viewer import Viewer
+from rl_coach_lite.runs.opponents import arrange_match
 from rl_coach_lite.runs.trained import PolicySource, open_policy
 
 
@@ -30,6 +31,9 @@ def evaluate(
     dump_mp4: bool = False,
     takes: str | os.PathLike[str] | None = None,
     record: str | os.PathLike[str] | None = None,
+    opponent: PolicySource | None = None,
+    player: str | None = None,
+    random_opening: int = 0,
 ) -> Evaluation:
     """Scores a policy on episodes that training never saw.
 
@@ -49,9 +53,15 @@ def evaluate(
         dump_mp4: Record the first episode as an MP4 file in the run's folder.
         takes: A folder that gets a GIF of each episode.
         record: A folder that gets the episodes as demonstrations.
+        opponent: In a game, who takes the other sides: "random", or anything that `source` can be,
+            or "file.py:function". By default that of the run's own evaluations.
+        player: The one player or policy whose side is taken. By default each side in turn.
+        random_opening: Each game begins with up to this many random steps, since two greedy
+            policies may play the same game every time.
 
     Returns:
         The number of episodes, their mean return, and their success rate if the task has one.
+        For a game it also has each side's wins, draws and losses, in `sides`.
 
     Raises:
         InputError: The source cannot be opened, or its policy does not fit the environment.
@@ -67,7 +77,9 @@ def evaluate(
         environment = Viewer.prepare(environment)
     with kept_open(environment):
         spec = policy.spec_in(environment)
+        arrange_match(policy, spec, opponent, player, random_opening, preset)
         if record:
+            require_one_player(spec)
             author = "script" if callable(source) else "trained policy"
             writer = DemonstrationWriter(record, spec, author, environment.args)
             watchers.append(Demonstrating(writer.add))

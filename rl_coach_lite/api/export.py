@@ -31,6 +31,7 @@ def export_policy(
     output: str | os.PathLike[str],
     preset: PresetSource | None,
     only: Sequence[str],
+    player: str | None = None,
 ) -> tuple[str, list[str]]:
     """Writes a policy's graphs, its manifest and the script that runs them.
 
@@ -39,6 +40,7 @@ def export_policy(
         output: The folder. An earlier export there is replaced.
         preset: The run's preset, if its levels use the user's own code.
         only: The levels to export, or none for all.
+        player: In a game with several policies, whose is exported.
 
     Returns:
         The folder's absolute path, and the names of the files.
@@ -54,7 +56,7 @@ def export_policy(
         }
     if wrappers := observation_wrappers(trained.spec.wrapper_statistics):
         about["normalized_by"] = wrappers
-    files = bundle(trained.config.stack, trained.spec, trained.weights, only, **about)
+    files = bundle(*trained.policy_of(player), only, **about)
     folder = FolderStore(Path(output).expanduser())
     with first_contact():
         _make_room(folder, files)

@@ -8,7 +8,9 @@ from rl_coach_lite.runs.trained import LoadedPolicy, Trained
 
 
 @preserved_global_generators()
-def load(source: RunSource, preset: PresetSource | None = None) -> Policy:
+def load(
+    source: RunSource, preset: PresetSource | None = None, *, player: str | None = None
+) -> Policy:
     """Loads a trained policy, to act with in a loop of your own.
 
     It needs neither the environment nor, unless the networks are your own Keras models, TensorFlow.
@@ -18,6 +20,7 @@ def load(source: RunSource, preset: PresetSource | None = None) -> Policy:
             follow.
         preset: The run's preset, if its levels use your own code and `source` is not a result of
             this process. Stored data never loads code.
+        player: In a game in which several policies learn, the name of a player or of its policy.
 
     Returns:
         Every level, with its filters and action scaling.
@@ -32,4 +35,4 @@ def load(source: RunSource, preset: PresetSource | None = None) -> Policy:
         action = policy.act(observation)
         ```
     """
-    return LoadedPolicy(Trained(source, preset))
+    return LoadedPolicy(Trained(source, preset), player)

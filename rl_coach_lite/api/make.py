@@ -7,6 +7,7 @@ from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import EVALUATION
 from rl_coach_lite.core.seeding import preserved_global_generators
 from rl_coach_lite.environments.config import Env
+from rl_coach_lite.environments.games import GameEnv
 from rl_coach_lite.models.config import WorldModel
 from rl_coach_lite.models.environments import ModelEnv
 from rl_coach_lite.models.making import build_model, check_world_model
@@ -32,7 +33,11 @@ def make_env(
     """
     config = _config(env, args, max_episode_steps)
     own_args = config.args_for(EVALUATION)
-    return Snapshotting(config.build(own_args), config.short_name, own_args)
+    built = config.build(own_args)
+    if isinstance(built, GameEnv):
+        built.close()
+        raise InputError(f"{config.name} is a game of several players, and this needs one.")
+    return Snapshotting(built, config.short_name, own_args)
 
 
 @preserved_global_generators()

@@ -8,19 +8,24 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from rl_coach_lite.api.play_game import play_side
 from rl_coach_lite.collection.slot import FRESH, Slot
 from rl_coach_lite.config.lookup import EnvSource, PresetSource, find_preset, with_environment
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.interrupts import StopRequest
 from rl_coach_lite.core.jobs import EVALUATION, Episode, Job, Phase, Weights
 from rl_coach_lite.core.seeding import derive
-from rl_coach_lite.datasets.demonstrations import Demonstration, DemonstrationWriter
+from rl_coach_lite.datasets.demonstrations import (
+    Demonstration,
+    DemonstrationWriter,
+    require_one_player,
+)
 from rl_coach_lite.environments.batch import describe
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.goal_contract import NO_NEEDS
 from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.levels.config import Level, Scripted
-from rl_coach_lite.reporting.player import DropEpisode, Player, StopPlaying
+from rl_coach_lite.reporting.player import DropEpisode, Player, Screen, StopPlaying
 from rl_coach_lite.reporting.takes import Demonstrating
 from rl_coach_lite.reporting.viewer import Viewer
 from rl_coach_lite.reporting.window import Window
@@ -52,11 +57,13 @@ def play(
     episodes: int | None = None,
     seed: int = 0,
     fps: float | None = None,
+    player: str | None = None,
 ) -> tuple[list[Episode], int]:
     """Opens a window in which a person plays, until Escape.
 
     Args:
-        source: A trained run, whose lower levels obey the player.
+        source: A trained run, whose lower levels obey the player. In a game of several players, it
+            plays the others.
         preset: Gives the environment, and its lower levels if they are all `Scripted`. With
             `source`, it holds the user's own code.
         env: The environment, in place of the run's or the preset's.
@@ -66,6 +73,7 @@ def play(
         episodes: Ends the game after this many.
         seed: Decides the episodes.
         fps: Steps a second. By default the environment's.
+        player: In a game of several players, the one that the person is. By default the first.
 
     Returns:
         The finished episodes, and the number of the signal that ended the game, or 0.
@@ -80,23 +88,32 @@ def play(
         cleanup.callback(window.close)
         if not window.is_seen:
             raise InputError(NO_DISPLAY)
-        if source:
-            game = _trained_game(Trained(source, preset), env, env_args, max_episode_steps)
+        screen = Screen(window, stop)
+        trained = Trained(source, preset) if source else None
+        if trained:
+            game = _trained_game(trained, env, env_args, max_episode_steps)
         else:
             game = _untrained_game(preset, env, env_args, max_episode_steps)
-        player = Player(window, stop)
-        game = _with_player(game, player)
+        if game.spec.players:
+            if record:
+                require_one_player(game.spec)
+            played = play_side(game.env, game.spec, trained, player, screen, episodes, seed, fps)
+            return played, stop.signal or 0
+        if player is not None:
+            raise InputError(f"--player is for a game of several, and {game.spec.name} has one.")
+        person = Player(screen)
+        game = _with_player(game, person)
         slot = Slot(EVALUATION, game.env, game.levels, game.spec)
         cleanup.callback(slot.close)
-        player.attach(slot, fps)
+        person.attach(slot, fps)
 
         writer = None
         if record:
             writer = DemonstrationWriter(
                 record, _players_spec(game, slot), "keyboard", game.env.args
             )
-        log.info("%s %s", player.keys.help, RULES)
-        played = _play_episodes(player, slot, game.weights, writer, episodes, seed)
+        log.info("%s %s", person.keys.help, RULES)
+        played = _play_episodes(person, slot, game.weights, writer, episodes, seed)
     return played, stop.signal or 0
 
 

@@ -9,7 +9,7 @@ from rl_coach_lite.checkpoints.stores import FolderStore
 from rl_coach_lite.config.lookup import PresetSource, find_preset
 from rl_coach_lite.core.errors import CoachError, InputError
 from rl_coach_lite.core.protocols import Sketch
-from rl_coach_lite.levels.binding import bind_levels
+from rl_coach_lite.environments.config import short_name_of
 from rl_coach_lite.reporting.report import FORMATS, render
 from rl_coach_lite.reporting.runs import Group, Run
 from rl_coach_lite.reporting.tables import FILES
@@ -51,7 +51,7 @@ def write_report(
         loadable = [group for group in groups if group.runs[0].settings]
         for group in loadable[:rollouts]:
             run = group.runs[0]
-            same_env = env is not None and env.rpartition(":")[2] == group.env
+            same_env = env is not None and short_name_of(env) == group.env
             preset = presets_by_name.get(run.preset)
             group.rollout = _film_episode(run, preset, env if same_env else None)
             group.plan = _first_plan(run, preset, env if same_env else None)
@@ -81,7 +81,7 @@ def _first_plan(run: Run, preset: PresetSource | None, env: str | None) -> Sketc
     has_plan = False
     try:
         trained = Trained(run.url, preset)
-        has_plan = any(level.has_plan for level in bind_levels(trained.config.stack, trained.spec))
+        has_plan = any(level.has_plan for level in trained.lineup.bind(trained.spec))
         if has_plan:
             environment = trained.environment(env, None, 1)
             spec = trained.spec_in(environment)

@@ -84,6 +84,8 @@ def rollout(
     phase = Phase.TEST if deterministic else Phase.TRAIN
     with kept_open(environment), ExitStack() as cleanup, threadpool_limits(1, "blas"):
         spec = policy.spec_in(environment)
+        if spec.players:
+            raise InputError(f"rollout gives one player's episodes, and {spec.name} has several.")
         controllers = load_levels(policy.config.stack, spec, policy.weights, policy.steps)
         batch = Batch(environment, spec, range(environment.count), training=False)
         cleanup.callback(batch.close)

@@ -30,6 +30,9 @@ def evaluate(args: Namespace) -> Outcome:
         dump_mp4=args.dump_mp4,
         takes=args.takes,
         record=args.record,
+        opponent=args.opponent,
+        player=args.player,
+        random_opening=args.random_opening or 0,
     )
     return _outcome_of(evaluation)
 
@@ -46,6 +49,7 @@ def play(args: Namespace) -> Outcome:
         record=args.record,
         episodes=args.episodes,
         fps=args.fps,
+        player=args.player,
     )
     status = signal_status(signal)
     if not episodes:
@@ -111,7 +115,7 @@ def export(args: Namespace) -> Outcome:
     """`coach export`: writes a checkpoint's policy as ONNX files."""
     from rl_coach_lite.api.export import export_policy
 
-    folder, files = export_policy(args.source, args.output, args.preset, args.only)
+    folder, files = export_policy(args.source, args.output, args.preset, args.only, args.player)
     return Outcome({"folder": folder, "files": files}, f"Wrote {', '.join(files)} in {folder}")
 
 

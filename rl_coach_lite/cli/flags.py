@@ -42,6 +42,7 @@ def for_play(parser: Parser) -> None:
     _add_env_settings(parser)
     _add_seed(parser)
     _add_record(parser)
+    parser.flag("--player", metavar="NAME", help="in a game, the one you are (default: the first)")
 
 
 def for_inspect(parser: Parser) -> None:
@@ -112,6 +113,7 @@ def for_export(parser: Parser) -> None:
     parser.flag(
         "--only", action="append", default=[], metavar="LEVEL", help="a level to export; repeatable"
     )
+    parser.flag("--player", metavar="NAME", help="in a game with several policies, whose")
     parser.flag("-p", "--preset", metavar="FILE.py", help="if the levels use your own code")
 
 
@@ -313,6 +315,11 @@ def _add_scoring(parser: Parser) -> None:
     parser.flag("--episodes", **COUNT, help="episodes to score (default 100)")
     parser.switch("--stochastic", help="score with exploration noise")
     parser.flag("--takes", metavar="DIR", help="save each episode as a GIF, listed in takes.csv")
+    parser.flag(
+        "--opponent", metavar="WHO", help="in a game: random, a SOURCE, or FILE.py:function"
+    )
+    parser.flag("--player", metavar="NAME", help="take only this player's side against it")
+    parser.flag("--random-opening", **COUNT, help="begin each game with up to N random steps")
     _add_record(parser)
 
 

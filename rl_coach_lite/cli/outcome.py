@@ -20,13 +20,18 @@ def signal_status(signal: int | None) -> int:
 
 
 def evaluation_data(evaluation: Evaluation) -> dict[str, Any]:
-    """An evaluation as `--json` prints it. It has the key "skills" only if a level obeys any."""
+    """An evaluation as `--json` prints it. It has only the keys that apply to the run."""
     data = evaluation._asdict()
     if evaluation.skills:
         data["skills"] = {
             level: {name: use._asdict() for name, use in uses.items()}
             for level, uses in evaluation.skills.items()
         }
+    if evaluation.sides:
+        data["opponent"] = evaluation.opponent
+        data["sides"] = {side: score._asdict() for side, score in evaluation.sides.items()}
+    if evaluation.rating is not None:
+        data["rating"] = evaluation.rating
     return data
 
 

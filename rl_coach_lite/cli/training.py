@@ -25,6 +25,11 @@ def train(args: Namespace) -> Outcome:
         return _evaluate_only(args)
     if args.episodes is not None or args.stochastic or args.takes or args.record:
         raise InputError("--episodes, --stochastic, --takes and --record go with --evaluate.")
+    if args.opponent or args.player or args.random_opening:
+        raise InputError(
+            "--opponent, --player and --random-opening go with --evaluate. For training, set "
+            "self_play or opponent with -cp."
+        )
     return _train(args, launcher=args.launcher, ray_address=args.ray_address)
 
 

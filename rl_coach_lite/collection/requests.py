@@ -17,6 +17,7 @@ from rl_coach_lite.environments.vector import VectorBatch
 from rl_coach_lite.levels.config import Frozen, Level
 from rl_coach_lite.levels.controllers import AgentController, Controller
 from rl_coach_lite.levels.goal_needs import goal_needs
+from rl_coach_lite.levels.lineup import level_learns
 
 
 def requesting_agent(levels: Mapping[str, Level]) -> RolloutAgent | None:
@@ -33,6 +34,9 @@ def requesting_agent(levels: Mapping[str, Level]) -> RolloutAgent | None:
 def check_environment(env: Env, levels: Mapping[str, Level], instance: int) -> Spec:
     """Describes the environment, and refuses one that cannot do what the preset needs of it."""
     spec = describe(env, instance, goal_needs(levels))
+    if spec.players:
+        _check_game_agents(levels, spec)
+        return spec
     agent = requesting_agent(levels)
     if env.vector:
         if agent:
@@ -42,6 +46,26 @@ def check_environment(env: Env, levels: Mapping[str, Level], instance: int) -> S
     if agent:
         agent.check_environment(env, instance)
     return spec
+
+
+def _check_game_agents(levels: Mapping[str, Level], spec: Spec) -> None:
+    """In a game, rollouts are whole games, and take the place of every ordinary round."""
+    learners = [name for name, level in levels.items() if level_learns(level)]
+    for name in learners:
+        agent = requesting_agent({name: levels[name]})
+        if agent is None:
+            continue
+        kind = type(agent).__name__
+        if agent.has_ordinary_rounds:
+            raise InputError(
+                f"With these settings {kind} plays branches or models of one player's environment, "
+                f"and {spec.name} has several players."
+            )
+        if learners != list(levels)[:1]:
+            raise InputError(
+                f"{kind} plays games of its own, so its policy must come first, and all other "
+                "policies and levels must be Frozen or Scripted."
+            )
 
 
 def _check_vector_goals(spec: Spec) -> None:

@@ -18,7 +18,7 @@ from rl_coach_lite.levels.controllers import AgentController, Controller
 from rl_coach_lite.levels.stack import Stack
 
 
-class _OverriddenActor:
+class OverriddenActor:
     """An actor that leaves the decisions of running rollouts to an `ActionOverride`."""
 
     extras = 0
@@ -88,7 +88,7 @@ class SlotRollouts:
         top = self._controllers[0]
         actor = None
         if override:
-            actor = _OverriddenActor(override, top.actions.width)
+            actor = OverriddenActor(override, top.actions.width)
             top = copy.copy(self._top)
             top.actor = actor
         stack = Stack([top, *self._controllers[1:]], self._batch, record=True)
@@ -130,7 +130,7 @@ class SlotRollouts:
         return top
 
     def _play_to_the_end(
-        self, stack: Stack, actor: _OverriddenActor | None, first: int, most_decisions: int | None
+        self, stack: Stack, actor: OverriddenActor | None, first: int, most_decisions: int | None
     ) -> list[Transitions]:
         """Finishes the rollouts that the batch has begun. `first` is the index of the first.
 

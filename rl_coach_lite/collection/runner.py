@@ -1,16 +1,24 @@
 """The runner that does jobs in this process."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
-from rl_coach_lite.collection.slot import FRESH, LOST, Slot, Watcher
+from rl_coach_lite.collection.game_slot import GameSlot
+from rl_coach_lite.collection.slot import FRESH, LOST, BaseSlot, Slot, Watcher
 from rl_coach_lite.core.interrupts import Interrupted, StopRequest
 from rl_coach_lite.core.jobs import EVALUATION, Job, Result
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.spec import Spec
-from rl_coach_lite.levels.config import Level
+from rl_coach_lite.levels.lineup import Lineup
 
 SLOW_ROUND = 0.5  # seconds; a slower round starts with a snapshot, so that a stop need not wait
 PATIENCE = 8.0  # seconds that a stop waits for a round without one
+
+
+def open_slot(index: int, env: Env, lineup: Lineup, spec: Spec) -> BaseSlot:
+    """A new slot of the kind that the environment needs."""
+    if spec.players:
+        return GameSlot(index, env, lineup, spec)
+    return Slot(index, env, lineup.levels, spec)
 
 
 class LocalRunner:
@@ -21,17 +29,17 @@ class LocalRunner:
     def __init__(
         self,
         env: Env,
-        levels: Mapping[str, Level],
+        lineup: Lineup,
         spec: Spec,
         stop: StopRequest | None = None,
         watchers: Sequence[Watcher] = (),
     ) -> None:
         self._env = env
-        self._levels = levels
+        self._lineup = lineup
         self._spec = spec
         self._stop = StopRequest() if stop is None else stop
         self._watchers = watchers
-        self._slots: dict[int, Slot] = {}
+        self._slots: dict[int, BaseSlot] = {}
         self._to_resume: dict[int, bytes] = {}  # states that slots take on before their next job
         self._rounds_are_slow = True
         self._ran_early = False
@@ -112,9 +120,9 @@ class LocalRunner:
     def _run_job(self, job: Job) -> Result:
         return self._slot_for(job).run(job, self._watchers)
 
-    def _slot_for(self, job: Job) -> Slot:
+    def _slot_for(self, job: Job) -> BaseSlot:
         if job.slot not in self._slots:
-            self._slots[job.slot] = Slot(job.slot, self._env, self._levels, self._spec)
+            self._slots[job.slot] = open_slot(job.slot, self._env, self._lineup, self._spec)
         slot = self._slots[job.slot]
         if job.slot in self._to_resume:
             slot.resume(self._to_resume.pop(job.slot))

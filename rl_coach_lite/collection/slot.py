@@ -3,6 +3,7 @@
 import itertools
 import logging
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -35,21 +36,105 @@ FRESH = b""  # the state of a slot that has not started
 LOST = b"lost"  # the state of a slot that could not be captured
 
 
-class Slot:
-    """The environments and levels that one series of jobs runs on. Episodes go on across jobs.
+class BaseSlot(ABC):
+    """What one series of jobs runs on. Episodes go on across jobs.
 
     The slot whose index is `EVALUATION` has one environment, and records no transitions.
     """
 
-    def __init__(self, index: int, env: Env, levels: Mapping[str, Level], spec: Spec) -> None:
+    def __init__(self, index: int, env: Env) -> None:
         self.index = index
         self._env = env
         self._training = index != EVALUATION
-        self._is_vector = bool(env.vector) and self._training
-        instances = range(EVALUATION, EVALUATION + 1)
+        self._instances = range(EVALUATION, EVALUATION + 1)
         if self._training:
-            instances = range(index * env.count, (index + 1) * env.count)
-        new_batch = partial(Batch, env, spec, instances, self._training)
+            self._instances = range(index * env.count, (index + 1) * env.count)
+        self._started = False
+        self._warned_of_no_snapshot = False
+        self._early_result: Result | None = None
+
+    def run(self, job: Job, watchers: Sequence[Watcher] = ()) -> Result:
+        """Does the job, or returns its result if `run_early` has done it."""
+        if self._early_result is not None:
+            result = self._early_result
+            self._early_result = None
+            return result
+        began = time.perf_counter()
+        result = self._do(job, watchers)
+        return result._replace(seconds=time.perf_counter() - began)
+
+    def run_early(self, job: Job, watchers: Sequence[Watcher] = ()) -> Result:
+        """Does the next job ahead of time. Its result is part of the slot's state until `run`."""
+        self._early_result = self.run(job, watchers)
+        return self._early_result
+
+    def capture(self) -> bytes:
+        """The slot's state between two jobs: `FRESH`, `LOST`, or what `resume` goes on from."""
+        if not self._is_under_way:
+            return FRESH
+        if not self._env.takes_snapshots:
+            return LOST
+        try:
+            state = self._state()
+        except SnapshotError as error:
+            if not self._warned_of_no_snapshot:
+                log.warning("Slot %d has no snapshot: %s", self.index, error)
+                self._warned_of_no_snapshot = True
+            return LOST
+        if self._early_result is not None:
+            state["early"] = self._early_result
+        return codec.pack("part", state)
+
+    def resume(self, blob: bytes) -> None:
+        """Goes on from `capture`'s state, or else warns that it starts new episodes."""
+        self._started = False
+        self._early_result = None
+        if blob == FRESH:
+            return
+        try:
+            if blob == LOST or not self._env.takes_snapshots:
+                raise SnapshotError("it has no snapshot, or env.snapshots is off.")
+            state = codec.unpack("part", blob)
+            self._restore(state)
+        except SnapshotError as error:
+            log.warning("Slot %d starts a new episode, not an exact resume: %s", self.index, error)
+            return
+        if "early" in state:
+            self._early_result = Result.from_data(state["early"])
+        self._started = True
+
+    @abstractmethod
+    def close(self) -> None:
+        """Closes the environments."""
+
+    @property
+    def _is_under_way(self) -> bool:
+        """Whether it has episodes that the next job goes on with."""
+        return self._started
+
+    def _episode_seeds(self, job: Job, rng: np.random.Generator) -> Callable[[], int]:
+        """What gives the seed of each episode that starts in a job."""
+        if self._training:
+            return lambda: int(rng.integers(EVALUATION_SEEDS))
+        return itertools.count(EVALUATION_SEEDS + job.seed % 10**9).__next__
+
+    @abstractmethod
+    def _do(self, job: Job, watchers: Sequence[Watcher]) -> Result: ...
+
+    @abstractmethod
+    def _state(self) -> State: ...
+
+    @abstractmethod
+    def _restore(self, state: State) -> None: ...
+
+
+class Slot(BaseSlot):
+    """Some environments of one player, with a stack of levels on them."""
+
+    def __init__(self, index: int, env: Env, levels: Mapping[str, Level], spec: Spec) -> None:
+        super().__init__(index, env)
+        self._is_vector = bool(env.vector) and self._training
+        new_batch = partial(Batch, env, spec, self._instances, self._training)
         # With a vector, nothing needs more than the two kinds of batch have in common.
         self.batch = cast(Batch, VectorBatch(env, spec)) if self._is_vector else new_batch()
         self._judge = BorrowingJudge(env, spec)  # for an agent that works out rewards in its job
@@ -59,21 +144,16 @@ class Slot:
         self._seeks_goal = (
             isinstance(top.level.directive, TaskGoal) and not top.rule.reached_on_success
         )
-        self._started = False
-        self._warned_of_no_snapshot = False
-        self._early_result: Result | None = None
         self._requests: RequestServer | None = None
         agent = requesting_agent(levels)
         if agent and self._training:
             self._requests = RequestServer(agent, env, spec, new_batch)
 
-    def run(self, job: Job, watchers: Sequence[Watcher] = ()) -> Result:
-        """Does the job, or returns its result if `run_early` has done it."""
-        if self._early_result is not None:
-            result = self._early_result
-            self._early_result = None
-            return result
-        began = time.perf_counter()
+    @property
+    def _is_under_way(self) -> bool:
+        return self._started and not self.batch.interrupted
+
+    def _do(self, job: Job, watchers: Sequence[Watcher]) -> Result:
         rng = self._prepare(job)
         if self._requests and job.question is not None:
             controllers = [level.controller for level in self.stack.levels]
@@ -86,24 +166,14 @@ class Slot:
         return result._replace(
             episodes=episodes,
             wrapper_statistics=self.batch.statistics() if self.index == 0 else None,
-            seconds=time.perf_counter() - began,
         )
-
-    def run_early(self, job: Job, watchers: Sequence[Watcher] = ()) -> Result:
-        """Does the next job ahead of time. Its result is part of the slot's state until `run`."""
-        self._early_result = self.run(job, watchers)
-        return self._early_result
 
     def _prepare(self, job: Job) -> np.random.Generator:
         """Seeds the job's draws, and gives the levels its phase and weights."""
         rng = np.random.default_rng(job.seed)
         seed_globals(job.seed)
-        if self._training:
-            self.batch.begin(lambda: int(rng.integers(EVALUATION_SEEDS)))
-        else:
-            episode_seeds = itertools.count(EVALUATION_SEEDS + job.seed % 10**9)
-            self.batch.begin(lambda: next(episode_seeds))
-        if not self._started or self.batch.interrupted:
+        self.batch.begin(self._episode_seeds(job, rng))
+        if not self._is_under_way:
             self.batch.load_statistics(job.weights[0])
             self.batch.reset()
             self.stack.reset()
@@ -147,41 +217,12 @@ class Slot:
             environment_seconds=batch.seconds,
         )
 
-    def capture(self) -> bytes:
-        """The slot's state between two jobs: `FRESH`, `LOST`, or what `resume` goes on from."""
-        if not self._started or self.batch.interrupted:
-            return FRESH
-        if not self._env.takes_snapshots:
-            return LOST
-        try:
-            state: State = {"batch": self.batch.state(), "stack": self.stack.state()}
-        except SnapshotError as error:
-            if not self._warned_of_no_snapshot:
-                log.warning("Slot %d has no snapshot: %s", self.index, error)
-                self._warned_of_no_snapshot = True
-            return LOST
-        if self._early_result is not None:
-            state["early"] = self._early_result
-        return codec.pack("part", state)
+    def _state(self) -> State:
+        return {"batch": self.batch.state(), "stack": self.stack.state()}
 
-    def resume(self, blob: bytes) -> None:
-        """Goes on from `capture`'s state, or else warns that it starts new episodes."""
-        self._started = False
-        self._early_result = None
-        if blob == FRESH:
-            return
-        try:
-            if blob == LOST or not self._env.takes_snapshots:
-                raise SnapshotError("it has no snapshot, or env.snapshots is off.")
-            state = codec.unpack("part", blob)
-            self.batch.restore(state["batch"])
-        except SnapshotError as error:
-            log.warning("Slot %d starts a new episode, not an exact resume: %s", self.index, error)
-            return
+    def _restore(self, state: State) -> None:
+        self.batch.restore(state["batch"])
         self.stack.restore(state["stack"])
-        if "early" in state:
-            self._early_result = Result.from_data(state["early"])
-        self._started = True
 
     def close(self) -> None:
         """Closes the environments."""

@@ -16,6 +16,7 @@ from rl_coach_lite.core.config_data import UserCode, from_data, user_code
 from rl_coach_lite.core.errors import FormatError, InputError, unknown
 from rl_coach_lite.core.loading import attribute, load_file
 from rl_coach_lite.environments.config import Env
+from rl_coach_lite.environments.games import library_game
 
 log = logging.getLogger(__name__)
 PACKAGE = "rl_coach_lite.presets"
@@ -154,12 +155,12 @@ def buildable(
     """A stored or received environment config, in a form that can be built here.
 
     Stored data never loads code. So an environment of the user's own must be named again, as
-    `source` or in the preset `own`.
+    `source` or in the preset `own`. PettingZoo's own games need not be.
     """
     if source is None and own and own.env.short_name == stored.short_name:
         source = own.env.source
     names_a_module = isinstance(stored.source, str) and stored.name != stored.short_name
-    if source is None and names_a_module:
+    if source is None and names_a_module and not library_game(stored.name):
         raise UserCode(stored.name).missing()
 
     env = with_environment(stored, source, args, max_episode_steps)

@@ -28,7 +28,12 @@ def override(preset: Preset, assignments: Iterable[tuple[str, Any]]) -> Preset:
         names_a_level = len(keys) > 2 and keys[0] == "levels" and keys[1] in ("*", FLAT_LEVEL)
         if preset.agent and names_a_level:
             keys = keys[2:]  # a flat preset holds the settings of its one level itself
-        changes.append(_Change(keys, value))
+        if preset.policies and names_a_level and keys[1] == "*":
+            for name, policy in preset.policies.items():
+                own_keys = keys[2:] if policy.agent else keys
+                changes.append(_Change(["policies", name, *own_keys], value))
+        else:
+            changes.append(_Change(keys, value))
     return _apply(preset, changes, [])
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rl_coach_lite.core.scores import SideResult, SideScore, side_scores
 from rl_coach_lite.core.skill_use import SkillUse
 from rl_coach_lite.core.transitions import Transitions
 
@@ -15,6 +16,7 @@ Weights = dict[str, np.ndarray]
 
 EVALUATION = -1  # the slot whose environment serves evaluations
 SKILLS = "skills"  # the key of the skills' figures among an evaluation's findings
+GAMES = "games"  # and that of the sides' results in a game of several players
 
 
 class Phase(StrEnum):
@@ -37,7 +39,7 @@ class Job(NamedTuple):
     amount: int  # steps of each of the slot's environments, or episodes of an evaluation
     seed: int
     steps: int  # the run's steps before this round, which schedules read
-    weights: list[Weights]  # per level, top first
+    weights: list[Weights]  # per level, top first; in a game, as `Lineup` says
     question: dict[str, Any] | None = None  # a rollout request, which is served in place of steps
 
     def to_data(self) -> dict[str, Any]:
@@ -76,7 +78,7 @@ class Result(NamedTuple):
         transitions: Those of each level, top first; None for a level that finished no decision.
         episodes: The episodes that ended.
         findings: What a rollout request returned, for the learner that made it; or of an
-            evaluation, how the skills were used.
+            evaluation, how the skills were used. In a game, the results of the sides.
         simulated_steps: Steps in models of the environment.
         seconds: How long the job took.
         environment_seconds: The part of that which the environments took.
@@ -122,10 +124,17 @@ class Evaluation(_Score):
         mean_return: The mean of their summed rewards.
         success_rate: The share that succeeded, or None if the task does not tell of success.
         skills: Each skill's `share`, `duration` and `success`, by level and skill name. It is not
-            part of the tuple, which unpacks into the other three.
+            part of the tuple, which unpacks into the other three. Nor are the following.
+        sides: In a game whose players compete, each side's `episodes`, `mean_return` and shares of
+            `wins`, `draws` and `losses`, by its name. Against an opponent, a success is a win.
+        opponent: Whom those sides played: "random", "self", or the name of a run or a function.
+        rating: In a run with self-play, the Elo rating against its pool of past versions.
     """
 
     skills: Mapping[str, Mapping[str, SkillUse]] = MappingProxyType({})
+    sides: Mapping[str, SideScore] = MappingProxyType({})
+    opponent: str | None = None
+    rating: float | None = None
 
     @staticmethod
     def of(episodes: list[Episode]) -> "Evaluation":
@@ -145,4 +154,14 @@ def evaluation_of(result: Result) -> Evaluation:
             level: {name: SkillUse(*use) for name, use in uses.items()}
             for level, uses in result.findings[SKILLS].items()
         }
+        if GAMES in result.findings:
+            evaluation.sides = side_scores(side_results(result))
+            evaluation.opponent = result.findings[GAMES]["opponent"]
     return evaluation
+
+
+def side_results(result: Result) -> list[SideResult]:
+    """How each side did in the games of a job, if they compete."""
+    if not result.findings or GAMES not in result.findings:
+        return []
+    return [SideResult(*fields) for fields in result.findings[GAMES]["results"]]

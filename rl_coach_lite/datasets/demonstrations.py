@@ -59,6 +59,12 @@ def read_demonstrations(source: str | os.PathLike[str], spec: Spec) -> list[Demo
     return episodes
 
 
+def require_one_player(spec: Spec) -> None:
+    """Refuses to record a game of several players."""
+    if spec.players:
+        raise InputError(f"--record keeps one player's episodes, and {spec.name} has several.")
+
+
 class DemonstrationWriter:
     """Adds episodes to a dataset, which it creates with the first if there is none.
 

@@ -302,6 +302,7 @@ class RemoteRunner:
             for level, weights in enumerate(task.job.weights):
                 needed[f"weights/{level}"] = weights
             content["job"] = task.job._replace(weights=[]).to_data()
+            content["weight_count"] = len(task.job.weights)
             content["policy_version"] = task.policy_version
             content["after"] = start.ticket
             content["state"] = start.state

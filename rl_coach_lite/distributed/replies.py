@@ -79,12 +79,13 @@ class ReplyReader:
     def _fits(self, job: Job, result: Result) -> bool:
         if len(result.transitions) != len(job.weights):
             return False
-        layout = self.spec.observations
+        layouts = [spec.observations for spec in (self.spec, *self.spec.players.values())]
+        forms = [((layout.width,), layout.dtype) for layout in layouts]
         for transitions in filter(None, result.transitions):
             if any(len(column) != transitions.size for column in transitions):
                 return False
             for rows in (transitions.observation, transitions.next_observation):
-                if rows.shape[1:] != (layout.width,) or rows.dtype != layout.dtype:
+                if (rows.shape[1:], rows.dtype) not in forms:
                     return False
         if job.slot == EVALUATION:
             return len(result.episodes) == job.amount

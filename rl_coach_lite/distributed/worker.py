@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from threadpoolctl import threadpool_limits
 
 from rl_coach_lite.collection.requests import check_environment
-from rl_coach_lite.collection.slot import Slot
+from rl_coach_lite.collection.runner import open_slot
+from rl_coach_lite.collection.slot import BaseSlot
 from rl_coach_lite.config.lookup import EnvSource, NamedPreset, buildable, rebuild
 from rl_coach_lite.config.provenance import compare, provenance
 from rl_coach_lite.core import codec
@@ -61,7 +62,7 @@ class Worker:
         self._trainer = ""
         self._last_ticket = 0
         self._cache: dict[str, Any] = {}  # what the trainer sends only when it changes
-        self._slots: dict[int, Slot] = {}
+        self._slots: dict[int, BaseSlot] = {}
         self._state_tickets: dict[int, int] = {}  # the request whose end state each slot is in
         self._policy_version: int | None = None
         self._recent_jobs: deque[_FinishedJob] = deque(maxlen=RATE_JOBS)
@@ -144,6 +145,7 @@ class Worker:
         self._preset = preset.replace(env=buildable(preset.env, own_preset, self._env))
         if self._preset.env.short_name != preset.env.short_name:
             raise InputError(f"The trainer runs {preset.env.name}, not {self._preset.env.name}.")
+        self._lineup = self._preset.lineup
         ours = provenance(NamedPreset("", self._preset, file=own_file))
         for difference in compare(setup["provenance"], ours):
             log.warning("This worker differs from its trainer: %s.", difference)
@@ -151,7 +153,7 @@ class Worker:
     def _do(self, request: dict[str, Any]) -> dict[str, Any]:
         match request["kind"]:
             case "describe":
-                spec = check_environment(self._preset.env, self._preset.stack, EVALUATION)
+                spec = check_environment(self._preset.env, self._lineup.levels, EVALUATION)
                 return {"spec": spec.to_data()}
             case "release":
                 self._release(request["slot"])
@@ -161,13 +163,13 @@ class Worker:
         raise CoachError(f"Unknown request {request['kind']!r}.")
 
     def _run(self, request: dict[str, Any]) -> dict[str, Any]:
-        levels = self._preset.stack
-        weights = [self._cache[f"weights/{level}"] for level in range(len(levels))]
+        count = request.get("weight_count", len(self._lineup.levels))  # a pool adds to the levels'
+        weights = [self._cache[f"weights/{level}"] for level in range(count)]
         job = Job.from_data({**request["job"], "weights": weights})
         if job.slot not in self._slots:
             spec = Spec.from_data(self._cache["spec"])
             try:
-                self._slots[job.slot] = Slot(job.slot, self._preset.env, levels, spec)
+                self._slots[job.slot] = open_slot(job.slot, self._preset.env, self._lineup, spec)
             except InputError as error:
                 # Another worker has built this environment, so the run itself is sound.
                 log.warning("This worker cannot serve the run (does it need -p?): %s", error)

@@ -14,6 +14,7 @@ from rl_coach_lite.core.config_data import code_name, to_data
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.markers import AbsentMeans, FixedOnResume
 from rl_coach_lite.environments.atari import Atari
+from rl_coach_lite.environments.games import library_game
 from rl_coach_lite.environments.instances import OPEN, InUseError
 from rl_coach_lite.environments.layers import layers
 from rl_coach_lite.environments.making import build, full_id
@@ -34,6 +35,11 @@ _NOT_FOR_VECTORS = (
 )
 _SHAPES_OBSERVATIONS = FixedOnResume("it shapes the stored observations")
 _SHAPES_SLOTS = FixedOnResume("the stored episodes were played with it", weights_still_fit=True)
+
+
+def short_name_of(source: str) -> str:
+    """An environment's name without its file or module. A PettingZoo game's is that of the game."""
+    return library_game(source) or source.rpartition(":")[2]
 
 
 class PerSlot(Config):
@@ -91,8 +97,9 @@ class Env(Config):
         str | Callable[..., Any],
         FixedOnResume("a run's logs are those of one environment", new_run_may_change=True),
     ] = ""
-    """A Gymnasium or gym id, `module:Name`, `file.py:Name`, or a class or factory; or one of
-    RL Coach's level names, such as `hopper`. A run that learns from data alone needs none."""
+    """A Gymnasium or gym id, `module:Name`, `file.py:Name`, or a class or factory, which may make a
+    PettingZoo game; or one of RL Coach's level names, such as `hopper`. A run that learns from data
+    alone needs none."""
     args: dict[str, Any] = {}  # noqa: RUF012  (pydantic copies defaults)
     """Its keyword arguments."""
     preprocessing: Annotated[
@@ -185,7 +192,7 @@ class Env(Config):
     @property
     def short_name(self) -> str:
         """The name without its file or module, which may lie elsewhere on another machine."""
-        return self.name.rpartition(":")[2]
+        return short_name_of(self.name)
 
     @property
     def success_keys(self) -> tuple[str, ...]:

@@ -50,6 +50,16 @@ class FedEnvironment:
         self.observation = rows
         self.next_observation = rows
 
+    def show(self, rows: np.ndarray, observation: np.ndarray) -> None:
+        """Takes new observation rows for some of the environments."""
+        self.observation = self.observation.copy()  # a recorder may hold the old array
+        self.observation[rows] = observation
+        self.next_observation = self.observation
+
+    def hand_back(self, handback: Handback) -> None:
+        """Sets what the next `receive` returns."""
+        self._handback = handback
+
     def end_episodes(self, rows: Any) -> None:
         """Makes the next `receive` say that the episodes of these rows are over."""
         end = self._handback.end.copy()
@@ -71,11 +81,11 @@ class FedEnvironment:
         return True
 
     def send(self, rows: np.ndarray, actions: np.ndarray, testing: np.ndarray) -> None:
-        """Keeps the actions for the caller. Every row gets one at every step."""
+        """Keeps the actions for the caller."""
         self.actions = actions
 
     def receive(self, closing: np.ndarray | None) -> Handback:
-        """Every row, since a primitive action lasts one step."""
+        """By default every row, since a primitive action lasts one step."""
         handback = self._handback
         self._handback = self._going_on
         return handback

@@ -1,8 +1,10 @@
 """Builds a `gymnasium.Env` from whatever names one: an id, `module:Name`, a class or a factory."""
 
+import importlib.util
 import inspect
 import platform
 import sys
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +19,7 @@ from gymnasium.wrappers import TimeLimit
 
 from rl_coach_lite.core.errors import InputError, missing_extra, unknown
 from rl_coach_lite.core.loading import attribute, load_module
+from rl_coach_lite.environments.games import LIBRARY_PACKAGES, GameEnv, as_game
 from rl_coach_lite.environments.level_names import LEVEL_IDS, REMOVED_LEVELS
 from rl_coach_lite.environments.libraries import (
     ATARI,
@@ -43,6 +46,8 @@ def build(
         args: Its keyword arguments.
         max_episode_steps: A time limit, in place of its own.
     """
+    if isinstance(source, str) and source.partition(".")[0] in LIBRARY_PACKAGES:
+        return _build_library_game(source, args, max_episode_steps)
     if isinstance(source, str):
         source = _resolve(source)
     if isinstance(source, str):
@@ -181,6 +186,25 @@ def _build_from_id(
     return _build_from_creator(creator, args, max_episode_steps or spec.max_episode_steps)
 
 
+def _build_library_game(
+    name: str, args: dict[str, Any], max_episode_steps: int | None
+) -> gymnasium.Env[Any, Any]:
+    """Builds one of PettingZoo's own games, many of which need further packages."""
+    if importlib.util.find_spec(name.partition(".")[0]) is None:
+        raise missing_extra(name, "pettingzoo")
+    if ":" not in name:
+        raise InputError(f"Say which factory to use: {name}:env.")
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The old environment creation API")
+            creator = _resolve(name)
+        return build(creator, args, max_episode_steps)
+    except InputError:
+        raise
+    except _BUILD_ERRORS as error:
+        raise InputError(f"{name} cannot be built: {type(error).__name__}: {error}") from None
+
+
 def _module_of(creator: str | Creator) -> str:
     creator = getattr(creator, "func", creator)  # of a functools.partial
     return getattr(creator, "__module__", None) or str(creator).partition(":")[0]
@@ -207,7 +231,10 @@ def _is_library_code(creator: str | Creator) -> bool:
 def _build_from_creator(
     creator: Creator, args: dict[str, Any], max_episode_steps: int | None
 ) -> gymnasium.Env[Any, Any]:
-    env = adapt(creator(**_checked_arguments(creator, args)))
+    built = creator(**_checked_arguments(creator, args))
+    if game := as_game(built, max_episode_steps):
+        return game
+    env = adapt(built)
     if max_episode_steps is None:
         return env
     has_limit = False
@@ -244,6 +271,8 @@ def _switch_on_frames(env: gymnasium.Env[Any, Any]) -> None:
     task: Any = env.unwrapped
     if isinstance(task, OldGym):
         task = task.innermost
+    if isinstance(task, GameEnv):
+        task = task.inner.unwrapped
     modes = getattr(task, "metadata", {}).get("render_modes", ())
     if getattr(task, "render_mode", None) is None and "rgb_array" in modes:
         task.render_mode = "rgb_array"

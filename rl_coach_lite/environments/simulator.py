@@ -16,6 +16,8 @@ from rl_coach_lite.core.seeding import derive, seed_globals
 from rl_coach_lite.core.transitions import End
 from rl_coach_lite.environments.config import Env
 from rl_coach_lite.environments.drawing import Marker, draw, release_renderer
+from rl_coach_lite.environments.game_simulator import describe_game
+from rl_coach_lite.environments.games import GameEnv
 from rl_coach_lite.environments.goal_contract import GoalNeeds, Verdicts
 from rl_coach_lite.environments.goal_discovery import find_info_goal, info_goal_radius
 from rl_coach_lite.environments.goal_judge import GoalJudge
@@ -58,6 +60,8 @@ class Simulator:
         self._seeded = False
         self._trial: tuple[Any, dict[str, Any]] | None = None  # a real step's observation and info
         try:
+            if spec and isinstance(self._built, GameEnv):
+                raise InputError(f"{config.name} is a game of several players, and this needs one.")
             if config.takes_snapshots:
                 self.env = Snapshotting(self._built, config.short_name, args)
             self._adopt(spec or self._describe())
@@ -100,7 +104,7 @@ class Simulator:
             if info and key in info:
                 success = info[key] is not None and bool(self._number(info[key], f"info[{key!r}]"))
                 break
-        return reward, end, success, [_loggable(info.get(key)) for key in self._logged]
+        return reward, end, success, [loggable(info.get(key)) for key in self._logged]
 
     def probe_goals(self, needs: GoalNeeds) -> Spec:
         """Its spec, with as much as `needs` asks to know of the environment's `compute_reward`."""
@@ -243,6 +247,8 @@ class Simulator:
         """Tries one reset and one step, so that a mismatch shows before any training."""
         env = self._built
         config = self.config
+        if isinstance(env, GameEnv):  # a `GameSimulator` plays it
+            return describe_game(env, config)
         candidates = read_candidates(env)
         observation, info = self._trial_reset()
 
@@ -328,7 +334,8 @@ class Simulator:
             )
 
 
-def _loggable(value: Any) -> float | str | None:
+def loggable(value: Any) -> float | str | None:
+    """A value of `info` as a number or as text, for episodes.csv."""
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, np.ndarray | np.generic) and value.size == 1:

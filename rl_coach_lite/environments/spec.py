@@ -50,6 +50,8 @@ class Spec:
     """Where its `compute_reward` counts a goal as reached."""
     goal_info: tuple[KeptValue, ...] = ()
     """The values of `info` that rows keep, because its `compute_reward` reads `info`."""
+    players: "dict[str, Spec]" = field(default_factory=dict)
+    """In a game of several players, the spec of each by its name. The rest is the first one's."""
     judge: Judge | None = field(default=None, compare=False, repr=False)
     """Calls `compute_reward`, in a process that learns. It alone is not stored."""
 
@@ -83,6 +85,9 @@ class Spec:
         A policy can obey a mask that it was not trained with, but stored transitions have no room
         for one. `may_gain_mask` says that only the policy is used.
         """
+        for name, own in self.players.items():
+            if name in other.players and (why := own.mismatch(other.players[name], may_gain_mask)):
+                return why
         if self._network_form() != other._network_form():
             return f"{self} but {other}"
         if self.mask_key and not other.mask_key:
@@ -114,7 +119,9 @@ class Spec:
     def to_data(self) -> dict[str, Any]:
         """The spec as plain data, for a checkpoint or a message."""
         data = {each.name: getattr(self, each.name) for each in fields(self)}
-        del data["judge"]
+        del data["judge"], data["players"]
+        if self.players:
+            data["players"] = [[name, own.to_data()] for name, own in self.players.items()]
         for name in _SPACES:
             data[name] = space_to_data(data[name])
         if self.info_goal:
@@ -138,4 +145,5 @@ class Spec:
             if data.get(name):
                 values[name] = kind.model_validate(data[name])
         values["goal_info"] = tuple(map(KeptValue.model_validate, data.get("goal_info", ())))
+        values["players"] = {name: Spec.from_data(own) for name, own in data.get("players", ())}
         return Spec(**values)

@@ -28,12 +28,14 @@ class Advisor:
     """Adds up what the lower levels' rules tally, period by period, and asks them for advice.
 
     Args:
-        controllers: The levels, top first.
+        controllers: The levels of each policy, top first.
         budget: The run's steps.
     """
 
     def __init__(self, controllers: Sequence[Controller], budget: int) -> None:
-        self._pairs = list(itertools.pairwise(controllers))
+        # In a game, the levels of several policies follow each other.
+        self._is_pair = [bool(level.binding.context.below) for level in controllers]
+        self._pairs = list(itertools.compress(itertools.pairwise(controllers), self._is_pair))
         self._budget = budget
         self._length = min(max(budget // PERIODS_IN_A_RUN, SHORTEST_PERIOD), LONGEST_PERIOD)
         self._periods: list[Period] = []  # the newest that are over
@@ -47,7 +49,7 @@ class Advisor:
         current = self._current
         successes = sum(bool(episode.success) for episode in result.episodes)
         current[RUN].update(steps=result.steps, episodes=len(result.episodes), successes=successes)
-        blocks = itertools.pairwise(result.transitions)
+        blocks = itertools.compress(itertools.pairwise(result.transitions), self._is_pair)
         for (_, level), (above, block) in zip(self._pairs, blocks, strict=True):
             if above is not None and block is not None:
                 current[RUN][f"turns of {level.name}"] += above.size

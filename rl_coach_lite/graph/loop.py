@@ -3,7 +3,6 @@
 A run with logged data begins with rounds that only learn.
 """
 
-import itertools
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -14,15 +13,7 @@ from rl_coach_lite.agents.common.config import Agent
 from rl_coach_lite.checkpoints.savers import SaverCollection
 from rl_coach_lite.core.dataset import DataRound
 from rl_coach_lite.core.interrupts import StopRequest
-from rl_coach_lite.core.jobs import (
-    EVALUATION,
-    Evaluation,
-    Job,
-    Phase,
-    Result,
-    Weights,
-    evaluation_of,
-)
+from rl_coach_lite.core.jobs import Evaluation, Job, Phase, Result, Weights
 from rl_coach_lite.core.overlap import meanwhile
 from rl_coach_lite.core.protocols import Runner, State
 from rl_coach_lite.core.schedules import Episodes, Steps, exploration_steps
@@ -30,7 +21,9 @@ from rl_coach_lite.core.seeding import derive
 from rl_coach_lite.graph.advisor import Advisor
 from rl_coach_lite.graph.best import BestWeights
 from rl_coach_lite.graph.composite_trainer import trainer_for
+from rl_coach_lite.graph.evaluation import evaluate, report_is_due
 from rl_coach_lite.graph.events import Counters, Finished, Listener
+from rl_coach_lite.graph.pool import OpponentPool
 from rl_coach_lite.graph.profile import Profile
 from rl_coach_lite.graph.schedule import RunSchedule
 from rl_coach_lite.levels.controllers import Controller
@@ -39,7 +32,6 @@ DEFAULT_HEATUP = 1000  # steps, if an agent is off-policy
 LEARNING_PATIENCE = 6.0  # seconds that a stop waits for the learning of a round
 IDLE_ROUND = 1000  # steps of a round in which no level learns
 DATA_ROUND = 100  # updates of a round that learns from logged data
-DATA_REPORT_PERIOD = 10_000  # updates, if `evaluate_every` is in episodes
 
 
 class Round(NamedTuple):
@@ -67,28 +59,12 @@ def round_steps_of(schedule: RunSchedule, agents: Sequence[Agent]) -> int:
     return math.ceil(steps / schedule.slots) if schedule.split_round else steps
 
 
-def evaluate(
-    runner: Runner, weights: list[Weights], steps: int, episodes: int, seed: int, phase: Phase
-) -> Evaluation:
-    """Plays fresh episodes with the weights that a run had after `steps` steps."""
-    job = Job(
-        slot=EVALUATION,
-        number=steps,
-        phase=phase,
-        amount=episodes,
-        seed=derive(seed, "evaluation"),
-        steps=steps,
-        weights=weights,
-    )
-    (result,) = runner.run([job], [])
-    return evaluation_of(result)
-
-
 class TrainingLoop:
     """Trains the levels on what a runner collects. It is also the saver of the run's counters.
 
     Call `sync` once the levels have the weights that they start from. A run without an environment
-    has no runners.
+    has no runners. In a game, the levels of all policies follow each other, and with self-play
+    there is a `pool` of their past versions.
     """
 
     def __init__(
@@ -99,6 +75,7 @@ class TrainingLoop:
         evaluator: Runner | None,
         environments: int,
         apply_stop_condition: bool = False,
+        pool: OpponentPool | None = None,
     ) -> None:
         self.schedule = schedule
         self.runner = runner
@@ -118,6 +95,9 @@ class TrainingLoop:
         self.profile = Profile()
         self._advisor = Advisor(controllers, schedule.steps)
         self._evaluator = evaluator
+        self._pool = pool
+        # The index of each level that acts on the next one.
+        self._uppers = [i for i, level in enumerate(controllers) if level.binding.context.below]
         self._target = schedule.mark if apply_stop_condition else None
         self._environments = environments
         self._rounds: list[Round] = []
@@ -252,19 +232,23 @@ class TrainingLoop:
         for level in self.levels:
             level.train(self.counters.steps)
         self.sync()
+        if self._pool:
+            self._pool.offer(self.weights, self.counters.steps)
 
     def emulate_step_on_trainer(self, job: Job, result: Result, learn: bool) -> None:
         """Gives each level its transitions of one job, wherever that ran, and counts the job."""
         counters = self.counters
         timed = self.profile.timed
         blocks = result.transitions
-        for level, block, below in zip(self.levels, blocks, [*blocks[1:], None], strict=True):
-            if below:
+        for index, level in enumerate(self.levels):
+            if index in self._uppers and (below := blocks[index + 1]):
                 timed("learning", level.observe_below, below)
-            timed("learning", level.emulate_step_on_trainer, block, result.steps, learn)
-        for level, above in zip(self.levels[1:], blocks, strict=False):
-            if above:
-                level.observe_above(above)
+            timed("learning", level.emulate_step_on_trainer, blocks[index], result.steps, learn)
+        for index in self._uppers:
+            if above := blocks[index]:
+                self.levels[index + 1].observe_above(above)
+        if self._pool:
+            self._pool.rate(result)
         if learn:
             self._advisor.observe(result, counters.steps + result.steps)
         if job.slot == 0 and result.wrapper_statistics:
@@ -286,7 +270,8 @@ class TrainingLoop:
         """Makes the levels' newest weights those that the next planned jobs act with."""
         for level in self.levels:
             level.sync()
-        for upper, lower in itertools.pairwise(self.levels):
+        for index in self._uppers:
+            upper, lower = self.levels[index : index + 2]
             # Transforms may use the lower level's policy, or what its rule has learned.
             transforms = upper.controller.level.transforms
             if lower.controller.rule.weights or any(each.reads_span for each in transforms):
@@ -295,7 +280,7 @@ class TrainingLoop:
     def evaluate(self, episodes: int, seed: int) -> Evaluation:
         """Plays fresh episodes with the present greedy policy. Training is not affected."""
         assert self._evaluator
-        return self.profile.timed(
+        evaluation = self.profile.timed(
             "evaluation",
             evaluate,
             self._evaluator,
@@ -305,11 +290,16 @@ class TrainingLoop:
             seed,
             Phase.TEST,
         )
+        if self._pool:
+            evaluation.rating = self._pool.rating
+        return evaluation
 
     def collect_savers(self) -> SaverCollection:
         """The savers of the loop, its levels and its slots, by their paths in a checkpoint."""
         savers = SaverCollection(run=self, best=self.best.policy)
         savers["best/networks"] = self.best.networks
+        if self._pool:
+            savers["pool"] = self._pool
         for index, level in enumerate(self.levels):
             for name, saver in level.collect_savers().items():
                 savers[f"level/{index}/{name}"] = saver
@@ -351,6 +341,8 @@ class TrainingLoop:
         learn = self._heatup_is_planned()
         phase = Phase.HEATUP if counters.random_heatup and not learn else Phase.TRAIN
         weights = self.weights
+        if self._pool:
+            weights += self._pool.weights
         jobs = [
             Job(
                 slot=slot,
@@ -378,21 +370,11 @@ class TrainingLoop:
     def _read_clock(self) -> None:
         self.counters.seconds = time.monotonic() - self._clock_start
 
-    def _report_is_due(self) -> bool:
+    def _report_if_due(self) -> None:
         counters = self.counters
         period = self.schedule.evaluate_every
-        if counters.updates != counters.evaluated_updates:
-            length = period.count if isinstance(period, Steps) else DATA_REPORT_PERIOD
-            has_passed = counters.updates // length != counters.evaluated_updates // length
-            return has_passed or not self.learning_from_data
-        if isinstance(period, Episodes):
-            return counters.episodes // period.count != counters.evaluated_episodes // period.count
-        return counters.steps // period.count != counters.evaluated_steps // period.count
-
-    def _report_if_due(self) -> None:
-        if self.mid_update or not self._report_is_due():
+        if self.mid_update or not report_is_due(counters, period, self.learning_from_data):
             return
-        counters = self.counters
         # An evaluation can be interrupted, so nothing changes until it is done.
         evaluation = self._evaluate_periodically()
         counters.evaluated_steps = counters.steps

@@ -97,6 +97,8 @@ class TensorBoard(Listener):
         group = table["level"][row] if "level" in table else file.removesuffix(".csv")
         if "skill" in table:
             group = f"{group}/{table['skill'][row]}"
+        if "side" in table:
+            group = f"{group}/{table['side'][row]}"
         wall_time = self._start_time + table["seconds"][row]
         # Updates from data come first on the one axis. Episodes, whose log lacks them, follow all.
         updates = self._update_budget

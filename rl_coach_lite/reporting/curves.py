@@ -16,6 +16,7 @@ from rl_coach_lite.reporting.tables import (
     LEVELS_FILE,
     MEASURES_FILE,
     NUMBER_COLUMNS,
+    SIDES_FILE,
     SKILLS_FILE,
     Columns,
 )
@@ -35,6 +36,8 @@ class Measure(NamedTuple):
     title: str
     level: str | None = None  # None for a score of the whole run
     skill: str | None = None
+    side: str | None = None  # of a game, and whom it played
+    opponent: str | None = None
 
 
 class Estimate(NamedTuple):
@@ -69,6 +72,7 @@ SCORES = (
     Measure("episodes.csv", "success", "training success"),
     Measure("episodes.csv", "return", "training return"),
 )
+RATING = Measure("evaluations.csv", "rating", "rating against the pool")
 
 
 def estimate(values: np.ndarray) -> Estimate:
@@ -111,6 +115,8 @@ def series(run: Run, measure: Measure, axis: str) -> tuple[np.ndarray, np.ndarra
         wanted &= table["level"] == measure.level
     if measure.skill is not None:
         wanted &= table["skill"] == measure.skill
+    if measure.side is not None:
+        wanted &= (table["side"] == measure.side) & (table["opponent"] == measure.opponent)
     if measure.file == MEASURES_FILE:
         wanted &= table["name"] == measure.title
     order = np.argsort(table[axis][wanted], kind="stable")
@@ -174,6 +180,7 @@ def panels(groups: Sequence[Group]) -> Iterator[Panel]:
         members = {index: group for index, group in enumerate(groups) if group.env in (env, "")}
         runs = [run for group in members.values() for run in group.runs]
         plots = [(measure, axis) for measure in SCORES for axis in AXES]
+        plots += [(measure, "steps") for measure in (*_side_measures(runs), RATING)]
         plots += [(measure, axis) for measure in _level_measures(runs) for axis in AXES[:2]]
         for measure, axis in plots:
             curves = []
@@ -182,6 +189,19 @@ def panels(groups: Sequence[Group]) -> Iterator[Panel]:
                     curves.append(Curve(index, *line))
             if curves:
                 yield Panel(env, measure, axis, curves)
+
+
+def _side_measures(runs: Sequence[Run]) -> list[Measure]:
+    """In a game, each side's wins, draws, losses and return against each opponent."""
+    measures = []
+    for run in runs:
+        if table := run.tables.get(SIDES_FILE):
+            matches = zip(table["side"].tolist(), table["opponent"].tolist(), strict=True)
+            for side, opponent in dict.fromkeys(matches):
+                for column in NUMBER_COLUMNS[SIDES_FILE]:
+                    title = f"{side} against {opponent}: {column.removeprefix('mean_')}"
+                    measures.append(Measure(SIDES_FILE, column, title, None, None, side, opponent))
+    return list(dict.fromkeys(measures))
 
 
 def _level_measures(runs: Sequence[Run]) -> list[Measure]:

@@ -138,10 +138,11 @@ def _svg(figure: Figure) -> str:
 
 
 def picture(groups: Sequence[Group], panels: Sequence[Panel], file_format: str) -> bytes:
-    """Every panel in one figure: a row for each axis of the scores, and for each level."""
-    rows: dict[tuple[str, str | None, str], list[Panel]] = {}
+    """Every panel in one figure: a row for each axis of the scores, each side and each level."""
+    rows: dict[tuple[str | None, ...], list[Panel]] = {}
     for panel in panels:
-        rows.setdefault((panel.env, panel.measure.level, panel.axis), []).append(panel)
+        row_key = (panel.env, panel.measure.level, panel.measure.side, panel.axis)
+        rows.setdefault(row_key, []).append(panel)
     columns = max(map(len, rows.values()))
     several_envs = len({panel.env for panel in panels}) > 1
     width = PANEL_WIDTH * max(columns, 2)

@@ -10,6 +10,7 @@ from gymnasium import spaces
 from rl_coach_lite.core.errors import InputError
 
 AXES = ("ad", "sw", "qe", "fr", "gt", "hy", "ju", "ki")  # the keys for less, and for more
+MOST_KEYS = 10  # choices that each get a digit
 _LEFT_NONE_RIGHT = {"a": 0, "": 1, "d": 2}
 # The keys of environments that have no `keyboard()` method, by class name.
 _TABLES: dict[str, dict[str, int]] = {
@@ -65,7 +66,7 @@ class AxisKeys:
 
 def keys_for_space(space: gymnasium.Space[Any], owner: str) -> Keyboard:
     """The default keyboard for an action space. `owner` names it if there is none."""
-    if isinstance(space, spaces.Discrete) and space.n <= 10:
+    if isinstance(space, spaces.Discrete) and space.n <= MOST_KEYS:
         return TableKeys({"1234567890"[i]: int(space.start) + i for i in range(space.n)})
     if isinstance(space, spaces.Box) and space.low.size <= len(AXES):
         return AxisKeys(space)

@@ -16,6 +16,7 @@ from rl_coach_lite.core.chunks import Chunk
 from rl_coach_lite.core.errors import CoachError, StoreError
 from rl_coach_lite.core.jobs import Evaluation
 from rl_coach_lite.core.protocols import State
+from rl_coach_lite.core.scores import SideScore
 from rl_coach_lite.core.skill_use import SkillUse
 from rl_coach_lite.graph.events import Counters, Finished, Health, Listener, RunStart
 from rl_coach_lite.reporting.tables import (
@@ -24,6 +25,7 @@ from rl_coach_lite.reporting.tables import (
     EVALUATIONS_FILE,
     LEVELS_FILE,
     MEASURES_FILE,
+    SIDES_FILE,
     SKILLS_FILE,
 )
 
@@ -140,10 +142,17 @@ class Logs(Listener):
         has_data: Whether the run learns from logged data. All logs but that of the episodes then
             end with a column for its updates from them.
         has_skills: Whether a level obeys skills, which then have a log of their own.
+        has_sides: Whether it plays a game of several players, whose sides then have one too.
+        has_rating: Whether it has a pool of past versions. Evaluations then have a rating.
     """
 
     def __init__(
-        self, info_keys: Sequence[str], has_data: bool = False, has_skills: bool = False
+        self,
+        info_keys: Sequence[str],
+        has_data: bool = False,
+        has_skills: bool = False,
+        has_sides: bool = False,
+        has_rating: bool = False,
     ) -> None:
         info_columns = [f"info.{key}" for key in info_keys]
         columns = {
@@ -154,6 +163,10 @@ class Logs(Listener):
         }
         if has_skills:
             columns[SKILLS_FILE] = ["level", "skill", *SkillUse._fields]
+        if has_sides:
+            columns[SIDES_FILE] = ["side", "opponent", *SideScore._fields]
+        if has_rating:
+            columns[EVALUATIONS_FILE].append("rating")
         self._has_data = has_data
         if has_data:
             for name in columns.keys() - {EPISODES_FILE}:
@@ -178,7 +191,11 @@ class Logs(Listener):
 
     def on_evaluation(self, counters: Counters, evaluation: Evaluation) -> None:
         score = [evaluation.mean_return, evaluation.success_rate, evaluation.episodes]
+        if evaluation.rating is not None:
+            score.append(evaluation.rating)
         self._append(EVALUATIONS_FILE, counters, score)
+        for side, own in evaluation.sides.items():
+            self._append(SIDES_FILE, counters, [side, evaluation.opponent, *own])
 
     def on_health(self, counters: Counters, levels: list[Health]) -> None:
         for health in levels:

@@ -30,16 +30,34 @@ class DropEpisode(Exception):
     """The player has pressed Backspace."""
 
 
+class Screen:
+    """The window of `coach play`, which shows frames at a pace and obeys Escape and Backspace."""
+
+    def __init__(self, window: Window, stop: StopRequest) -> None:
+        self.window = window
+        self._stop = stop
+        self._next_frame_time = 0.0
+
+    def show(self, frame: np.ndarray, seconds: float) -> None:
+        """Shows a frame once the last one has had its time. It then stays for `seconds`."""
+        time.sleep(max(self._next_frame_time - time.monotonic(), 0))
+        self._next_frame_time = time.monotonic() + seconds
+        self.window.show(frame)
+        if self._stop.signal or self.window.went_down("escape") or not self.window.open:
+            raise StopPlaying
+        if self.window.went_down("backspace"):
+            raise DropEpisode
+
+
 class Player:
     """Turns keys into the top level's actions, and shows each step at the game's pace.
 
     `decide` is the level's `Scripted` function, and `watch` a watcher of the slot's jobs.
     """
 
-    def __init__(self, window: Window, stop: StopRequest) -> None:
-        self._window = window
-        self._stop = stop
-        self._next_frame_time = 0.0
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+        self._window = screen.window
         self._subgoals: GoalRule | None = None  # of the level below, if the keys point the way
         self._last_action: np.ndarray | None = None
 
@@ -101,13 +119,7 @@ class Player:
         return rule.propose(observation, rule.achieved(observation) + offset)[0]
 
     def _show(self, frame: np.ndarray) -> None:
-        time.sleep(max(self._next_frame_time - time.monotonic(), 0))
-        self._next_frame_time = time.monotonic() + self._frame_seconds
-        self._window.show(frame)
-        if self._stop.signal or self._window.went_down("escape") or not self._window.open:
-            raise StopPlaying
-        if self._window.went_down("backspace"):
-            raise DropEpisode
+        self._screen.show(frame, self._frame_seconds)
 
     def _new_keys(self) -> Keyboard:
         if not self._binding.context.below:

@@ -31,9 +31,20 @@ def describe(evaluation: Evaluation) -> str:
 
 
 def describe_with_skills(evaluation: Evaluation) -> str:
-    """The score, and a further line for each level of skills."""
+    """The score, and a further line for each level of skills, and for each side of a game."""
     lines = [f"  {level}: {_describe_skills(uses)}" for level, uses in evaluation.skills.items()]
-    return "\n".join([describe(evaluation), *lines])
+    return "\n".join([describe(evaluation), *lines, *_describe_sides(evaluation)])
+
+
+def _describe_sides(evaluation: Evaluation) -> list[str]:
+    lines = [
+        f"  {side} against {evaluation.opponent}: wins {score.wins:.1%}, draws {score.draws:.1%}, "
+        f"losses {score.losses:.1%}, return {score.mean_return:.4g}"
+        for side, score in evaluation.sides.items()
+    ]
+    if evaluation.rating is not None:
+        lines.append(f"  rating against the pool: {evaluation.rating:.0f}")
+    return lines
 
 
 def _describe_level(health: Health) -> str:
@@ -107,7 +118,8 @@ class ProgressDisplay(Listener):
             self._print(f"Levels at {_place(counters)}:", *self._levels)
 
     def on_evaluation(self, counters: Counters, evaluation: Evaluation) -> None:
-        self._print(f"Evaluation at {_place(counters)}: {describe(evaluation)}")
+        score = f"Evaluation at {_place(counters)}: {describe(evaluation)}"
+        self._print(score, *_describe_sides(evaluation))
 
     def on_round(self, counters: Counters) -> None:
         now = time.monotonic()

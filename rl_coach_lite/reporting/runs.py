@@ -8,6 +8,7 @@ from typing import Any
 
 from rl_coach_lite.core.jobs import Evaluation
 from rl_coach_lite.core.protocols import Sketch
+from rl_coach_lite.environments.config import short_name_of
 from rl_coach_lite.reporting.tables import Columns
 from rl_coach_lite.reporting.takes import Take
 
@@ -49,7 +50,7 @@ class Group:
     @property
     def env(self) -> str:
         """The name of the runs' environment. Empty if it is not known."""
-        return str(self.runs[0].settings.get("env.source", "")).rpartition(":")[2]
+        return short_name_of(str(self.runs[0].settings.get("env.source", "")))
 
 
 def by_settings(runs: Iterable[Run]) -> list[Group]:

@@ -17,22 +17,26 @@ EVALUATIONS_FILE = "evaluations.csv"
 LEVELS_FILE = "levels.csv"
 MEASURES_FILE = "measures.csv"
 SKILLS_FILE = "skills.csv"  # only a run with skills has it
-FILES = (EPISODES_FILE, EVALUATIONS_FILE, LEVELS_FILE, MEASURES_FILE, SKILLS_FILE)
+SIDES_FILE = "sides.csv"  # only a game of several players has it
+FILES = (EPISODES_FILE, EVALUATIONS_FILE, LEVELS_FILE, MEASURES_FILE, SKILLS_FILE, SIDES_FILE)
 DATA_UPDATES = "data_updates"  # the column with a run's updates from logged data, if it has any
 
 NUMBER_COLUMNS = {
     EPISODES_FILE: ("return", "success", "length"),
-    EVALUATIONS_FILE: ("mean_return", "success_rate"),
+    EVALUATIONS_FILE: ("mean_return", "success_rate", "rating"),
     LEVELS_FILE: ("reached", "duration", "failed_tests", "value_loss", "policy_loss", "entropy"),
     MEASURES_FILE: ("value",),
     SKILLS_FILE: ("share", "duration", "success"),
+    SIDES_FILE: ("wins", "draws", "losses", "mean_return"),
 }
 TEXT_COLUMNS = {
     LEVELS_FILE: ("level",),
     MEASURES_FILE: ("level", "name"),
     SKILLS_FILE: ("level", "skill"),
+    SIDES_FILE: ("side", "opponent"),
 }
-SHARES = ("success", "success_rate", "reached", "failed_tests")  # columns from 0 to 1
+# The columns that go from 0 to 1.
+SHARES = ("success", "success_rate", "reached", "failed_tests", "wins", "draws", "losses")
 LARGEST_NUMBER = 1e300  # means and plots of larger ones overflow
 
 # A line with the cell "steps". The groups are the delimiters before and after that cell.

@@ -29,7 +29,7 @@ class Window:
         self._pygame = pygame
         self._title = title
         self._held: set[str] = set()
-        self._went_down: set[str] = set()  # and have not been asked about since
+        self._went_down: list[str] = []  # in order, and have not been asked about since
         try:
             pygame.display.init()
             self.is_seen = pygame.display.get_driver() not in ("dummy", "offscreen")
@@ -57,8 +57,12 @@ class Window:
     def went_down(self, key: str) -> bool:
         """Whether `key` went down since this or `pressed` last reported it."""
         went_down = key in self._went_down
-        self._went_down.discard(key)
+        self._went_down = [other for other in self._went_down if other != key]
         return went_down
+
+    def next_key(self) -> str | None:
+        """The first key that went down and has not been reported yet."""
+        return self._went_down.pop(0) if self._went_down else None
 
     def any_key_went_down(self) -> bool:
         """Whether a key went down that has not been reported yet."""
@@ -66,8 +70,8 @@ class Window:
 
     def pressed(self) -> set[str]:
         """The keys that are down, or were at any time since the last call."""
-        keys = self._held | self._went_down
-        self._went_down = set()
+        keys = self._held | set(self._went_down)
+        self._went_down = []
         return keys
 
     def close(self) -> None:
@@ -86,6 +90,6 @@ class Window:
                 key = _ALIASES.get(name, name)
                 if event.type == pygame.KEYDOWN:
                     self._held.add(key)
-                    self._went_down.add(key)
+                    self._went_down.append(key)
                 else:
                     self._held.discard(key)

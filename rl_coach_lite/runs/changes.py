@@ -12,6 +12,7 @@ from rl_coach_lite.core.config import Config, marker_of
 from rl_coach_lite.core.config_data import Difference, differences, to_data, user_code
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.markers import FixedOnResume, WarnOnResume
+from rl_coach_lite.environments.config import short_name_of
 
 log = logging.getLogger(__name__)
 START_ANEW = "Change it back, or start a new run with a name (-e) and any --store of its own."
@@ -101,7 +102,7 @@ def _is_moved_environment(difference: Difference, preset: Preset) -> bool:
 
     A run that has only had logged data may go on in any environment.
     """
-    stored_name = str(difference.old).rpartition(":")[2]
+    stored_name = short_name_of(str(difference.old))
     return difference.path == "env.source" and stored_name in (preset.env.short_name, "")
 
 
@@ -111,7 +112,7 @@ def _names_in_order(data: Any) -> list[str]:
         return []
     names = []
     if "$kind" in data:
-        names = [*data.get("levels", ()), *data.get("agents", ())]
+        names = [*data.get("levels", ()), *data.get("agents", ()), *data.get("policies", ())]
     for key in sorted(data):
         names += _names_in_order(data[key])
     return names

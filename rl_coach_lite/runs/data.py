@@ -63,6 +63,8 @@ def check_sources_of_experience(preset: Preset, needs_environment: bool) -> None
 
 def open_data(preset: Preset, spec: Spec | None) -> RunData:
     """Reads the preset's data. `spec` is that of its environment, if it has one."""
+    if spec and spec.players:
+        raise InputError(f"Logged data is one player's, and {spec.name} has several.")
     with first_contact():
         logs = read_logs(preset.data, preset.env, spec)
     log.info(

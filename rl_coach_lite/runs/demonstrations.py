@@ -22,10 +22,10 @@ from rl_coach_lite.datasets.demonstrations import Demonstration, read_demonstrat
 from rl_coach_lite.directives.goal_rule import GoalRule
 from rl_coach_lite.graph.agent_trainer import AgentTrainer
 from rl_coach_lite.graph.composite_trainer import CompositeTrainer
+from rl_coach_lite.graph.evaluation import evaluate
 from rl_coach_lite.graph.level_trainer import LevelTrainer
-from rl_coach_lite.graph.loop import evaluate
 from rl_coach_lite.levels.binding import naming
-from rl_coach_lite.levels.config import Level, Scripted
+from rl_coach_lite.levels.config import Scripted
 from rl_coach_lite.levels.controllers import Controller
 from rl_coach_lite.reporting.takes import Demonstrating
 
@@ -124,10 +124,10 @@ def _play_script(
     if controller.binding.actions is not spec.actions:
         raise InputError("A script demonstrates the environment's own actions, not this level's.")
     assert preset.seed is not None
-    levels = {"script": Level(agent=Scripted(function=script.function))}
+    lineup = Preset(env=preset.env, agent=Scripted(function=script.function), steps=1).lineup
     episodes: list[Demonstration] = []
     recording = Demonstrating(episodes.append)
-    with closing(LocalRunner(preset.env, levels, spec, watchers=[recording])) as runner:
+    with closing(LocalRunner(preset.env, lineup, spec, watchers=[recording])) as runner:
         evaluate(
             runner,
             weights=[{}],

@@ -18,6 +18,7 @@ from rl_coach_lite.reporting.tables import (
     EVALUATIONS_FILE,
     FILES,
     MEASURES_FILE,
+    SIDES_FILE,
     SKILLS_FILE,
     read_table,
 )
@@ -67,7 +68,7 @@ def read_run(url: str) -> Run:
         try:
             tables[name] = read_table(data, name, url)
         except InputError as error:
-            if name not in (MEASURES_FILE, SKILLS_FILE):
+            if name not in (MEASURES_FILE, SKILLS_FILE, SIDES_FILE):
                 raise
             log.warning("%s It is left out.", error)  # another library may use the name too
     if record is None:

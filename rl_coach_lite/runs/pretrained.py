@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from rl_coach_lite.config.preset import FLAT_LEVEL, Preset
+from rl_coach_lite.config.preset import FLAT_LEVEL, OPPONENT_LEVEL, Preset
 from rl_coach_lite.core.config_data import UserCode, from_data, to_data, user_code
 from rl_coach_lite.core.errors import InputError, unknown
 from rl_coach_lite.core.jobs import Weights
@@ -19,12 +19,14 @@ from rl_coach_lite.graph.level_trainer import LevelTrainer
 from rl_coach_lite.levels.binding import naming
 from rl_coach_lite.levels.composite import member_weights
 from rl_coach_lite.levels.config import CompositeAgent, FineTuned, Frozen, Level, Pretrained
+from rl_coach_lite.levels.players import SEPARATOR, PlayerPolicy
 from rl_coach_lite.runs.result import live_parts
 from rl_coach_lite.runs.sources import fetch_policy, open_source, stored_networks
 from rl_coach_lite.runs.stored_levels import (
     LevelData,
     is_kind,
     is_scripted,
+    policy_of,
     settled,
     stack_of,
     with_members,
@@ -61,14 +63,15 @@ class PretrainedLevels:
     def __init__(self, preset: Preset, continued: dict[str, Any] | None) -> None:
         self._fetched: dict[str, _FetchedLevel] = {}
         self._continued = None if continued is None else with_members(stack_of(continued))
-        levels = {
-            name: self._completed(name, level, has_level_above=index > 0)
-            for index, (name, level) in enumerate(preset.stack.items())
+        changes = self._completed_stack(preset, FLAT_LEVEL, prefix="")
+        changes["policies"] = {
+            name: policy.replace(**self._completed_stack(policy, name, prefix=name + SEPARATOR))
+            for name, policy in preset.policies.items()
         }
-        if preset.agent is None:
-            self.preset = preset.replace(levels=levels)
-        else:
-            self.preset = preset.replace(agent=levels[FLAT_LEVEL].agent)
+        if isinstance(preset.opponent, Frozen):
+            level = preset.stack[OPPONENT_LEVEL]
+            changes["opponent"] = self._completed(OPPONENT_LEVEL, level, False).agent
+        self.preset = preset.replace(**changes)
 
     def hand_over(
         self, trainers: Iterable[LevelTrainer], started_from: dict[str, Any] | None
@@ -99,6 +102,19 @@ class PretrainedLevels:
             warn_of_absent_wrappers(fetched.spec.wrapper_statistics, spec.wrapper_statistics)
             if spec.wrapper_statistics and not top.wrapper_statistics:
                 top.wrapper_statistics = fetched.wrapper_statistics
+
+    def _completed_stack(
+        self, holder: Preset | PlayerPolicy, flat_name: str, prefix: str
+    ) -> dict[str, Any]:
+        """The `agent` or the `levels` of a preset or a policy, each `_completed`."""
+        if holder.agent is not None:
+            level = Level(agent=holder.agent, filters=holder.filters, helpers=holder.helpers)
+            return {"agent": self._completed(flat_name, level, has_level_above=False).agent}
+        levels = {
+            name: self._completed(prefix + name, level, has_level_above=index > 0)
+            for index, (name, level) in enumerate(holder.levels.items())
+        }
+        return {"levels": levels}
 
     def _completed(self, name: str, level: Level, has_level_above: bool) -> Level:
         """The level, with `brought` filled in for its pretrained agent or members."""
@@ -136,6 +152,7 @@ def _fetch(agent: Pretrained) -> _FetchedLevel:
         networks = networks[member]
 
     spec = Spec.from_data(policy.loaded.states["environment"])
+    spec = policy_of(policy.loaded.manifest.config, level_name).spec_in(spec)
     return _FetchedLevel(
         source=to_data(agent.source),
         settings=settled(with_members(stack)[name]),

@@ -40,7 +40,7 @@ def open_runners(
     cleanup: ExitStack,
 ) -> Runners:
     """Starts the runners, and leaves their closing to `cleanup`."""
-    levels = named_preset.preset.stack
+    lineup = named_preset.preset.lineup
     env = named_preset.preset.env
     if not env.is_given:
         return Runners(None, None, None, None)
@@ -62,9 +62,9 @@ def open_runners(
     # Only what runs in this process can be watched, so with a viewer the evaluations stay here.
     with stop.interruptible(0):
         cleanup.enter_context(kept_open(env))
-        spec = check_environment(env, levels, EVALUATION if remote else 0)
+        spec = check_environment(env, lineup.levels, EVALUATION if remote else 0)
     warn_before_training(spec.wrapper_statistics)
-    local = LocalRunner(env, levels, spec, stop, [viewer] if viewer else [])
+    local = LocalRunner(env, lineup, spec, stop, [viewer] if viewer else [])
     cleanup.callback(local.close)
     return Runners(local if remote is None else remote, local, spec, status)
 

@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from rl_coach_lite.config.preset import FLAT_LEVEL
+from rl_coach_lite.config.preset import FLAT_LEVEL, OPPONENT_LEVEL
 from rl_coach_lite.directives.skills import Skill
 from rl_coach_lite.levels.config import CompositeAgent
+from rl_coach_lite.levels.lineup import EVERYONE, PolicyLevels
+from rl_coach_lite.levels.players import SEPARATOR
 
 LevelData = dict[str, Any]
 """A `Level` as `to_data` gives it."""
@@ -27,12 +29,29 @@ def is_scripted(agent: dict[str, Any]) -> bool:
 
 def stack_of(config: dict[str, Any]) -> dict[str, LevelData]:
     """A stored preset's levels by name, top first, as `Preset.stack` gives them."""
-    if config["levels"]:
-        return config["levels"]
-    flat: LevelData = {
-        name: config[name] for name in ("agent", "filters", "helpers") if name in config
-    }
-    return {FLAT_LEVEL: flat}
+    stack = dict(config["levels"])
+    if config.get("agent"):
+        stack[FLAT_LEVEL] = _flat_level(config)
+    for name, policy in config.get("policies", {}).items():
+        if policy["agent"]:
+            stack[name] = _flat_level(policy)
+        for key, level in policy["levels"].items():
+            stack[f"{name}{SEPARATOR}{key}"] = level
+    if isinstance(config.get("opponent"), dict):
+        stack[OPPONENT_LEVEL] = {"agent": config["opponent"]}
+    return stack
+
+
+def policy_of(config: dict[str, Any], level: str) -> PolicyLevels:
+    """The name and the players of a stored level's policy, without its levels."""
+    name = level.partition(SEPARATOR)[0]
+    if name not in config.get("policies", {}):
+        return PolicyLevels(FLAT_LEVEL, EVERYONE, {})
+    return PolicyLevels(name, tuple(config["policies"][name]["players"]["$tuple"]), {})
+
+
+def _flat_level(holder: dict[str, Any]) -> LevelData:
+    return {name: holder[name] for name in ("agent", "filters", "helpers") if name in holder}
 
 
 def settled(level: LevelData) -> LevelData:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
 
@@ -16,7 +16,7 @@ from rl_coach_lite.config.lookup import EnvSource, PresetSource, buildable, find
 from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.core import codec
 from rl_coach_lite.core.errors import FormatError, InputError
-from rl_coach_lite.core.jobs import EVALUATION, Evaluation, Phase
+from rl_coach_lite.core.jobs import EVALUATION, Evaluation, Phase, Weights
 from rl_coach_lite.core.schedules import exploration_steps
 from rl_coach_lite.environments.batch import describe
 from rl_coach_lite.environments.config import Env
@@ -28,9 +28,10 @@ from rl_coach_lite.environments.statistics import (
     warn_of_missing,
     warn_outside_a_run,
 )
-from rl_coach_lite.graph.loop import evaluate
-from rl_coach_lite.levels.config import Scripted
+from rl_coach_lite.graph.evaluation import evaluate
+from rl_coach_lite.levels.config import Level, Scripted
 from rl_coach_lite.levels.goal_needs import goal_needs
+from rl_coach_lite.levels.lineup import Lineup
 from rl_coach_lite.levels.policy import Policy
 from rl_coach_lite.reporting.takes import EpisodeWatcher
 from rl_coach_lite.reporting.viewer import Viewer
@@ -38,6 +39,14 @@ from rl_coach_lite.runs.result import live_parts
 from rl_coach_lite.runs.sources import RunSource, fetch_policy, open_source
 
 PolicySource = RunSource | Policy | Callable[[Any], Any]
+
+
+class OnePolicy(NamedTuple):
+    """The levels of one policy of a run, the spec that they act with, and their weights."""
+
+    levels: Mapping[str, Level]
+    spec: Spec
+    weights: list[Weights]
 
 
 class Trained:
@@ -50,9 +59,11 @@ class Trained:
     Attributes:
         config: The run's preset.
         spec: The environment that it was trained in.
-        weights: Each level's, top first.
+        lineup: Who acts in its evaluations.
+        weights: Those of each level of the lineup.
         steps: How far into the run the weights are from.
         exploration_steps: The steps at which its actors read their schedules.
+        name: That of the run's folder or store.
         folder: Where recordings go: the checkpoint's folder, if it is on this machine.
     """
 
@@ -65,12 +76,21 @@ class Trained:
         elif live := live_parts(source):
             self.own_preset = live.preset
         self.config = rebuild(loaded.manifest.config, self.own_preset)
+        self.lineup: Lineup = self.config.lineup
         store = loaded.checkpoint.store
+        self.name = store.url.rstrip("/").rpartition("/")[2]
         self.folder = Path(store.url if isinstance(store, FolderStore) else ".")
         with codec.reading("checkpoint"):
             self.spec = Spec.from_data(loaded.states["environment"])
         if "wrapper_statistics" not in loaded.states["environment"]:
             self.spec = replace(self.spec, wrapper_statistics=_unlisted_statistics(loaded))
+
+    def policy_of(self, player: str | None) -> OnePolicy:
+        """The policy of one player of a game. For None, the run's only one that has learned."""
+        policy = self.lineup.policy_of(player, self.spec)
+        weights = dict(zip(self.config.stack, self.weights, strict=True))
+        own_weights = [weights[name] for name in policy.levels]
+        return OnePolicy(policy.levels, policy.spec_in(self.spec), own_weights)
 
     def environment(
         self, env: EnvSource | None, args: Mapping[str, Any] | None, max_episode_steps: int | None
@@ -87,6 +107,7 @@ class Trained:
         spec = describe(env, EVALUATION, GoalNeeds(success=judges_success))
         if mismatch := self.spec.mismatch(spec, may_gain_mask=True):
             raise InputError(f"The policy does not fit: {mismatch}.")
+        self.lineup.check(spec)
         warn_of_missing(spec.wrapper_statistics, self.weights[0])
         warn_of_absent_wrappers(self.spec.wrapper_statistics, spec.wrapper_statistics)
         return replace(
@@ -96,6 +117,7 @@ class Trained:
             goal_contract=spec.goal_contract,
             goal_info=(),  # only learning needs it
             mask_key=spec.mask_key,
+            players=spec.players,
             wrapper_statistics=spec.wrapper_statistics,
         )
 
@@ -112,7 +134,7 @@ class Trained:
         if episodes < 1 or seed < 0:
             raise InputError("An evaluation needs at least one episode, and a seed of 0 or more.")
         with ExitStack() as cleanup, threadpool_limits(1, "blas"):
-            runner = LocalRunner(env, self.config.stack, spec, watchers=watchers)
+            runner = LocalRunner(env, self.lineup, spec, watchers=watchers)
             for part in (*watchers, runner):
                 cleanup.callback(part.close)
             if deterministic:
@@ -137,6 +159,7 @@ class FunctionPolicy(Trained):
         single = env.replace(count=1)  # a function that remembers must see one episode at a time
         self.config = Preset(env=single, agent=Scripted(function=function), steps=1)
         self.own_preset = self.config
+        self.lineup = self.config.lineup
         self.weights = [{}]
         self.steps = 0
         self.exploration_steps = 0
@@ -144,21 +167,17 @@ class FunctionPolicy(Trained):
 
     def spec_in(self, env: Env) -> Spec:
         """That of `env` itself."""
-        return describe(env, EVALUATION, NO_NEEDS)
+        spec = describe(env, EVALUATION, NO_NEEDS)
+        self.lineup.check(spec)
+        return spec
 
 
 class LoadedPolicy(Policy):
     """A `Policy` that knows its checkpoint, so that it can be evaluated like one."""
 
-    def __init__(self, trained: Trained) -> None:
-        config = trained.config
-        super().__init__(
-            config.stack,
-            trained.spec,
-            trained.weights,
-            trained.exploration_steps,
-            config.env.mask_method,
-        )
+    def __init__(self, trained: Trained, player: str | None) -> None:
+        mask_method = trained.config.env.mask_method
+        super().__init__(*trained.policy_of(player), trained.exploration_steps, mask_method)
         self.trained = trained
         remedy = "Call policy.restore_wrappers(env) on your environment."
         warn_outside_a_run(trained.spec.wrapper_statistics, trained.weights[0], remedy)

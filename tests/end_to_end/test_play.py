@@ -1,8 +1,5 @@
 """`coach play`, in a real window of an X server, with real key events."""
 
-import os
-import subprocess
-
 import minari
 import numpy as np
 import pytest
@@ -20,13 +17,6 @@ def display():
         yield server
 
 
-def keys(display, *words):
-    environment = {**os.environ, "DISPLAY": display.name}
-    find = ["xdotool", "search", "--sync", "--onlyvisible", "--class", ".", "windowfocus", "--sync"]
-    for command in (find, ["xdotool", *map(str, words)]):
-        subprocess.run(command, env=environment, check=True, timeout=60)
-
-
 def test_a_person_drives_the_robot(display, launch):
     game = launch(
         *("play", "-p", "Planning_ClippedPPO", "--record", "demos", "--json", "--fps", 10),
@@ -34,14 +24,14 @@ def test_a_person_drives_the_robot(display, launch):
         DISPLAY=display.name,
     )
     game.says("w drives")
-    keys(display, "key", "w", "sleep", 0.3, "key", "BackSpace", "sleep", 0.3)
-    keys(display, "key", "--delay", 100, "Left", "sleep", 0.3, "key", "w", "sleep", 0.5, "key", "s")
+    display.keys("key", "w", "sleep", 0.3, "key", "BackSpace", "sleep", 0.3)
+    display.keys("key", "--delay", 100, "Left", "sleep", 0.3, "key", "w", "sleep", 0.5, "key", "s")
     game.says("in 25 steps")
-    keys(display, "keydown", "w")
+    display.keys("keydown", "w")
     servers.until(lambda: game.err.count("in 25 steps") == 2)
     # The held key starts nothing, so Backspace drops the finished episode.
-    keys(display, "sleep", 0.5, "key", "BackSpace", "keyup", "w", "sleep", 0.3)
-    keys(display, "key", "d", "sleep", 0.5, "key", "Escape")
+    display.keys("sleep", 0.5, "key", "BackSpace", "keyup", "w", "sleep", 0.3)
+    display.keys("key", "d", "sleep", 0.5, "key", "Escape")
     assert game.ends_with(0).json["episodes"] == 1
     whole, cut = minari.MinariDataset("demos/data")
     speeds, angles = whole.actions.T
@@ -55,7 +45,7 @@ def test_a_person_is_the_top_level_over_a_trained_one_and_is_cloned(display, lau
     run = coach.train(preset).run
     game = launch("play", run, "--record", "demos", "--episodes", 1, DISPLAY=display.name)
     game.says("Any key starts")
-    keys(display, "keydown", "d")
+    display.keys("keydown", "d")
     game.ends_with(0)
     (episode,) = minari.MinariDataset("demos/data")
     ways = episode.actions - episode.observations["achieved_goal"][:-1]

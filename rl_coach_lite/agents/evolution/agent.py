@@ -239,7 +239,8 @@ class EvolutionLearner:
 
     def receive_results(self, results: Sequence[Result], steps: int) -> dict[str, float]:
         """Steps along the noise of a generation, weighted by the ranks of its returns."""
-        findings = [result.findings for result in results if result.findings]
+        findings = [result.findings or {} for result in results]
+        findings = [found for found in findings if "indices" in found]
         if not findings:  # a round of heat-up
             return {}
         indices = np.concatenate([found["indices"] for found in findings])
