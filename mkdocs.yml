@@ -34,6 +34,7 @@ nav:
       - situations.md
       - exploration.md
       - skills.md
+      - games.md
       - stepwise.md
       - environments.md
       - robots.md
