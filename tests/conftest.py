@@ -9,11 +9,16 @@ from hypothesis import settings
 
 servers.isolate_aws()
 os.environ.pop("COACH_REDIS_URL", None)
-# Most of a tiny run is XLA's compilation, and many commands compile the same learner.
+# Most of a tiny run is XLA's compilation. It takes a third of the time without optimization.
+os.environ["XLA_FLAGS"] = (
+    "--xla_backend_optimization_level=0 "
+    "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters"
+)
+# The tests share one cache of programs, and leave the user's alone.
 # The processes of `pytest -n` inherit the folder of the one that starts them.
 if "PYTEST_XDIST_WORKER" not in os.environ:
     COMPILED = tempfile.TemporaryDirectory()
-    os.environ["TF_XLA_FLAGS"] = f"--tf_xla_persistent_cache_directory={COMPILED.name}"
+    os.environ["COACH_CACHE"] = COMPILED.name
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 

@@ -2,6 +2,8 @@
 
 import math
 import os
+import platform
+import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
@@ -52,3 +54,13 @@ def _quota(folder: Path) -> float:
     if runtime in ("max", "-1"):
         return math.inf
     return int(runtime) / int(period)
+
+
+def cpu_identity() -> str:
+    """Text that differs between CPUs that need different machine code."""
+    details = Path("/proc/cpuinfo")
+    if not details.exists():
+        return f"{platform.machine()} {platform.node()}"
+    # A virtual machine's model name may be the same for several generations.
+    fields = r"^(?:model|model name|cpu family|flags|Features|CPU part)\s*:.*"
+    return "\n".join(sorted(set(re.findall(fields, details.read_text(), re.MULTILINE))))

@@ -50,6 +50,11 @@ class _Process:
 _process = _Process()
 
 
+def is_command() -> bool:
+    """Whether the process is the `coach` command, and not a user's program."""
+    return _process.is_command
+
+
 @contextmanager
 def running_as_command(with_watchdog: bool) -> Iterator[None]:
     """Declares that the process is the `coach` command, so a stop may end it abruptly.

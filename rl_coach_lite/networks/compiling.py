@@ -8,8 +8,9 @@ import numpy as np
 
 from rl_coach_lite.core.errors import CoachError
 from rl_coach_lite.core.overlap import long_call
+from rl_coach_lite.networks import program_cache
 from rl_coach_lite.networks.lazy import Tensor, tf
-from rl_coach_lite.networks.tf_private import shared_call
+from rl_coach_lite.networks.tf_private import Program, shared_program
 
 LARGE_ARRAY = 2**15  # entries from which an array is not worth copying into a pack
 
@@ -67,14 +68,18 @@ class Compiled:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        self._call: Callable[..., Sequence[Tensor]] | None = None
+        self._program: Program | None = None
 
     def __call__(self, *arguments: Any) -> Any:
         """Runs the function. Raises `CoachError` if the shapes are not the first call's."""
+        if self._program is not None:
+            return self._run(self._program, arguments)
+        self._program = self._trace(arguments)
+        with program_cache.kept(self._program.name):
+            return self._run(self._program, arguments)
+
+    def _run(self, program: Program, arguments: Any) -> Any:
         arrays = tf.nest.flatten(arguments)
-        if self._call is None:
-            self._trace(arguments)
-        assert self._call is not None
         shapes = [array.shape for array in arrays]
         if shapes != self._inputs.shapes:
             raise CoachError(
@@ -82,10 +87,10 @@ class Compiled:
                 f"{self._inputs.shapes}. Give it the same number of rows each time."
             )
         tensors = map(tf.constant, self._inputs.pack(arrays, np))
-        packed = [tensor.numpy() for tensor in long_call(self._call, *tensors)]
+        packed = [tensor.numpy() for tensor in long_call(program.call, *tensors)]
         return tf.nest.pack_sequence_as(self._output_nesting, self._outputs.unpack(packed, np))
 
-    def _trace(self, arguments: Any) -> None:
+    def _trace(self, arguments: Any) -> Program:
         arrays = tf.nest.flatten(arguments)
         input_nesting = _nesting(arguments)
         self._inputs = _Packing(arrays)
@@ -100,7 +105,7 @@ class Compiled:
 
         function = tf.function(run, jit_compile=True, autograph=False)
         examples = map(tf.constant, self._inputs.pack(arrays, np))
-        self._call = shared_call(function.get_concrete_function(*examples))
+        return shared_program(function.get_concrete_function(*examples))
 
 
 def _nesting(values: Any) -> Any:

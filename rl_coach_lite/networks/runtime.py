@@ -7,7 +7,11 @@ import sys
 import tempfile
 from collections.abc import Iterator
 
+from rl_coach_lite.core.interrupts import is_command
+from rl_coach_lite.core.postponing import postponed
+from rl_coach_lite.networks import program_cache
 from rl_coach_lite.networks.devices import gpus_allowed
+from rl_coach_lite.networks.tf_private import SELDOM_USED_MODULES
 
 
 @contextlib.contextmanager
@@ -32,6 +36,9 @@ def _uncollected() -> Iterator[None]:
     try:
         yield
     finally:
+        # Nor need it look there later. In a user's process this could keep their objects alive.
+        if is_command():
+            gc.freeze()
         if was_on:
             gc.enable()
 
@@ -40,7 +47,8 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["KERAS_BACKEND"] = "tensorflow"
 # XLA leaves AVX-512 unused by default. A later flag wins, so the user's own still count.
 os.environ["XLA_FLAGS"] = f"--xla_cpu_prefer_vector_width=512 {os.environ.get('XLA_FLAGS', '')}"
-with _held_back_stderr(), _uncollected():
+program_cache.enable()
+with _held_back_stderr(), _uncollected(), postponed(SELDOM_USED_MODULES):
     import keras  # noqa: TID251
     import tensorflow as tf  # noqa: TID251
 

@@ -1,18 +1,38 @@
 """The only file that uses TensorFlow's private APIs.
 
-Both uses are there for speed alone. Each falls back on the public API in a TensorFlow release that
-lacks the private one.
+Every use is there for speed or memory alone. Each falls back on the public API in a TensorFlow
+release that lacks the private one.
 """
 
 import hashlib
 import re
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from rl_coach_lite.networks.lazy import Tensor
 
-# Levels that are alike, and the runs of a sweep, trace equal graphs over their own variables.
-_function_by_graph: dict[bytes, Any] = {}
+SELDOM_USED_MODULES = (
+    "boto3",
+    "botocore",
+    "h5py",
+    "keras._tf_keras",
+    "keras.src.visualization",
+    "keras.visualization",
+    "requests",
+    "scipy.signal",
+    "tensorflow._api.v2.__internal__.distribute.combinations",
+    "tensorflow._api.v2.__internal__.distribute.multi_process_runner",
+    "tensorflow._api.v2.compat.v1",
+    "tensorflow._api.v2.compat.v2",
+)
+"""What TensorFlow and Keras import and no built-in learner needs: a third of the import."""
+
+
+class Program(NamedTuple):
+    """A traced function, bound to its variables."""
+
+    call: Callable[..., Sequence[Tensor]]
+    name: str | None  # the same for equal graphs in any process; None without the private APIs
 
 
 def optimization_barrier(x: Tensor) -> Tensor:
@@ -24,32 +44,91 @@ def optimization_barrier(x: Tensor) -> Tensor:
     return barrier(x)[0]
 
 
-def shared_call(concrete: Any) -> Callable[..., Sequence[Tensor]]:
+def shared_program(concrete: Any) -> Program:
     """Returns a way to call a concrete function that shares one compilation among equal graphs.
+
+    Levels that are alike, and the runs of a sweep, trace equal graphs over their own variables.
+    TensorFlow would tell them apart, by the serial numbers in the names of their functions.
 
     Args:
         concrete: A `ConcreteFunction` that takes tensors and returns a list of tensors.
     """
     try:
+        from tensorflow.python.eager.context import context
+
         variables = concrete.captured_inputs
-        function = _function_by_graph.setdefault(_fingerprint(concrete), concrete.inference_fn)
-        call_flat = function.call_flat
-    except AttributeError:
-        return concrete
+        functions = _definitions(concrete)
+        _forget_custom_gradients(functions)
+        _name_by_content(functions)
+        signature = functions[-1].signature
+        call_function = context().call_function
+        if not context().has_function(signature.name):
+            for function in functions:
+                context().add_function_def(function)
+    except (ImportError, AttributeError):
+        return Program(concrete, None)
+    name = signature.name.encode()
+    outputs = len(signature.output_arg)
 
     def call(*inputs: Tensor) -> Sequence[Tensor]:
-        return call_flat(*inputs, *variables)
+        return call_function(name, [*inputs, *variables], outputs)
 
-    return call
+    return Program(call, signature.name)
 
 
-def _fingerprint(concrete: Any) -> bytes:
-    """A hash of the traced graph, without the serial numbers in the names of its functions."""
-    graph = concrete.graph.as_graph_def(add_shapes=True)
-    functions = {function.signature.name: function for function in graph.library.function}
-    names = sorted(functions, key=lambda name: name.rpartition("_")[2].zfill(12))
-    text = "".join(map(str, [*graph.node, *(functions[name] for name in names)]))
-    text = re.sub(r"CustomGradient-\d+", "", text)
-    for index, name in enumerate(names):
-        text = re.sub(rf"{re.escape(name)}(?!\d)", f"<function {index}>", text)
-    return hashlib.sha256(text.encode()).digest()
+def _definitions(concrete: Any) -> list[Any]:
+    """Copies of the definitions of all that `concrete` calls and, last, of itself."""
+    library = concrete.graph.as_graph_def().library
+    functions = sorted(library.function, key=_serial_numbers)
+    functions.append(type(concrete.function_def)())
+    functions[-1].CopyFrom(concrete.function_def)
+    return functions
+
+
+def _forget_custom_gradients(functions: Sequence[Any]) -> None:
+    """Frees the traced graph, which TensorFlow's table of gradients would keep for ever."""
+    from tensorflow.python.framework.ops import gradient_registry
+
+    # A `tf.function` that the graph calls may be the user's, and serve another run.
+    own = [each for each in functions[:-1] if not each.signature.name.startswith("__")]
+    for function in [*own, functions[-1]]:
+        for node in function.node_def:
+            if "_gradient_op_type" not in node.attr:
+                continue
+            name = node.attr["_gradient_op_type"].s.decode()
+            if name.startswith("CustomGradient-"):
+                gradient_registry._registry.pop(name, None)
+
+
+def _name_by_content(functions: Sequence[Any]) -> None:
+    _rename(functions, "function")
+    digest = hashlib.sha256()
+    for function in functions:
+        digest.update(function.SerializeToString(deterministic=True))
+    _rename(functions, f"program_{digest.hexdigest()[:32]}")
+
+
+def _serial_numbers(function: Any) -> list[int]:
+    return [int(number) for number in re.findall(r"_(\d+)", function.signature.name)][::-1]
+
+
+def _rename(functions: Sequence[Any], prefix: str) -> None:
+    """Calls the functions prefix_0, prefix_1 and so on, wherever they are named."""
+    names = {each.signature.name: f"{prefix}_{index}" for index, each in enumerate(functions)}
+    for function in functions:
+        signature = function.signature
+        # A loop's condition has unused arguments that are named after it.
+        for index, argument in enumerate(signature.input_arg):
+            if "redundant_placeholder" in argument.name:
+                argument.name = f"redundant_placeholder{index}"
+        signature.name = names[signature.name]
+        for node in function.node_def:
+            _rename_calls(node, names)
+
+
+def _rename_calls(node: Any, names: Mapping[str, str]) -> None:
+    node.op = names.get(node.op, node.op)
+    node.attr.pop("_gradient_op_type", None)  # numbered too, and all gradients have been taken
+    for value in node.attr.values():
+        for called in [value.func] if value.HasField("func") else value.list.func:
+            called.name = names[called.name]

@@ -5,7 +5,8 @@ import pytest
 
 @pytest.mark.parametrize("preset", ["CartPole_DQN", "CartPole_ClippedPPO", "PointMaze_Planner"])
 def test_a_shipped_preset_reaches_its_mark(preset, launch):
-    command = launch("validate", preset, "--json").ends_with(0, seconds=600)
+    # Compiled as a user's run is, and not in the other tests' quick way.
+    command = launch("validate", preset, "--json", XLA_FLAGS="").ends_with(0, seconds=600)
     (result,) = command.json["results"]
     assert result["passed"]
     assert result["evaluation"]["episodes"] == 100

@@ -38,20 +38,36 @@ class PublicFunction:
 
 
 def test_the_fallbacks_give_what_the_private_apis_do(monkeypatch):
-    shared = {}
-    monkeypatch.setattr(tf_private, "_function_by_graph", shared)
+    traces = []
+    names = []
+
+    def watched(concrete):
+        program = tf_private.shared_program(concrete)
+        traces.append(str(concrete.function_def))
+        names.append(program.name)
+        return program
+
+    monkeypatch.setattr("rl_coach_lite.networks.compiling.shared_program", watched)
     with_private = [weights_after_a_step(seed) for seed in (0, 1)]
     assert not np.allclose(*with_private)
     # These two fail when a new TensorFlow release has made learning slower.
-    (function,) = shared.values()
-    assert "XlaOptimizationBarrier" in str(function.definition)
+    assert names[0] is not None and names[0] == names[1]
+    assert "XlaOptimizationBarrier" in traces[0]
 
-    shared.clear()
     monkeypatch.setitem(sys.modules, "tensorflow.compiler.tf2xla.python.xla", None)
     monkeypatch.setattr(
-        "rl_coach_lite.networks.compiling.shared_call",
-        lambda concrete: tf_private.shared_call(PublicFunction(concrete)),
+        "rl_coach_lite.networks.compiling.shared_program",
+        lambda concrete: tf_private.shared_program(PublicFunction(concrete)),
     )
     assert weights_after_a_step(1) == pytest.approx(with_private[1], abs=1e-5)
-    assert not shared
     assert tf_private.optimization_barrier(ROWS) is ROWS
+
+
+def test_graphs_that_differ_only_inside_a_loop_do_not_share_a_program():
+    def powers(factor):
+        def body(index, x):
+            return index + 1, tf.cond(index > 0, lambda: x * factor, lambda: x)
+
+        return Compiled(lambda x: tf.while_loop(lambda index, _: index < 3, body, (0, x))[1])
+
+    assert [powers(factor)(np.float32(1)) for factor in (2.0, 3.0, 2.0)] == [4, 9, 4]
