@@ -10,6 +10,7 @@ from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.observations import ObservationLayout
 from rl_coach_lite.core.protocols import State
 from rl_coach_lite.core.transitions import End, Transitions
+from rl_coach_lite.core.weak import weakly
 from rl_coach_lite.filters.statistics import Statistics
 from rl_coach_lite.models.config import WorldModel
 from rl_coach_lite.models.regressor import Regressor
@@ -70,7 +71,7 @@ class WorldModelLearner:
         self._optimizer = Optimizer(list(variables.values()))
         moments = {str(index): moment for index, moment in enumerate(self._optimizer.variables)}
         self._saver = VariableSaver(variables | moments)
-        self._fused = FusedSteps(self._step, variables)
+        self._fused = FusedSteps(weakly(self._step), variables)
 
     def observe(self, block: Transitions) -> None:
         """Adds transitions to those that it keeps.

@@ -58,4 +58,4 @@ def check_training(needs: Mapping[str, int]) -> None:
     largest = max(needs, key=needs.__getitem__)
     require(total, "Training", f"Most of it is for {largest}: lower that.")
     if total > LARGE_BYTES:
-        gc.collect()  # earlier runs' learners lie in cycles, which Python frees only now and then
+        gc.collect()  # an earlier run that failed lies in cycles, with its traceback

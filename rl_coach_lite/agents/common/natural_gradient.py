@@ -17,6 +17,7 @@ from rl_coach_lite.agents.common.stochastic_agent import OnPolicyAgent
 from rl_coach_lite.agents.common.stochastic_learner import OnPolicyLearner
 from rl_coach_lite.core.protocols import Inputs, Task
 from rl_coach_lite.core.schedules import Schedule
+from rl_coach_lite.core.weak import weakly
 from rl_coach_lite.exploration.distribution import ActionDistribution
 from rl_coach_lite.exploration.sampling import segments
 from rl_coach_lite.networks.compiling import Compiled
@@ -134,8 +135,8 @@ class NaturalGradientLearner(OnPolicyLearner[NaturalGradientConfig]):
             if variable.trainable and math.prod(variable.shape)
         }
         self.layout = WeightLayout({name: self.weights[name] for name in self._policy_variables})
-        self._gradient = Compiled(self._weighted_log_prob_gradient)
-        self._fisher_product = Compiled(self._weighted_fisher_product)
+        self._gradient = Compiled(weakly(self._weighted_log_prob_gradient))
+        self._fisher_product = Compiled(weakly(self._weighted_fisher_product))
 
     @property
     def parameters(self) -> np.ndarray:
