@@ -30,6 +30,7 @@ from rl_coach_lite.core.dataset import Dataset
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.protocols import Saver
 from rl_coach_lite.core.schedules import exploration_steps
+from rl_coach_lite.core.weak import weakly
 from rl_coach_lite.distributed.launch import Placement
 from rl_coach_lite.environments.goal_access import BorrowingJudge
 from rl_coach_lite.environments.spec import Spec
@@ -231,6 +232,7 @@ def build(
                 has_skills=has_skills,
                 has_sides=bool(spec.players),
                 has_rating=pool is not None,
+                loop=loop,
             )
             other_savers = SaverCollection(
                 user_savers, logs=logs, environment=Value(spec.to_data())
@@ -252,7 +254,8 @@ def build(
                 listeners = [status, *listeners]
             # The checkpointer comes last, so that it saves the others' rows of the same round.
             loop.listeners = [logs, *listeners, checkpointer]
-            loop.before_round = checkpointer.before_round
+            loop.before_round = weakly(checkpointer.before_round)
+            run.cleanup.callback(loop.listeners.clear)  # some refer to the loop, in a cycle
             loop.stop = run.stop
             _start_listeners(run, loop, named_preset)
             run.begin(Started(loop, checkpointer, logs, LiveParts(config, start.stores.target)))

@@ -35,7 +35,7 @@ def sweep(args: Namespace) -> Outcome:
     """`coach sweep`: trains each preset with each seed and grid point, and compares the runs."""
     from rl_coach_lite.api.report import write_report
     from rl_coach_lite.api.sweep import run_trials
-    from rl_coach_lite.reporting.report import to_csv
+    from rl_coach_lite.reporting.logs import csv_text
 
     overrides = list(args.custom_parameter)
     if args.data:
@@ -60,7 +60,7 @@ def sweep(args: Namespace) -> Outcome:
 
     results = [_result_row(trial, state, folder, failures) for trial in trials]
     rows = [list(results[0]), *(list(result.values()) for result in results)]
-    FolderStore(folder).put("results.csv", to_csv(rows))
+    FolderStore(folder).put("results.csv", csv_text(rows))
 
     groups = _scored_groups(trials, state, folder)
     path = folder / "report.html"

@@ -111,11 +111,13 @@ class AgentTrainer(LevelTrainer):
         self._new_statistics = []
         return self._agent_weights
 
-    def report(self) -> list[Health]:
-        """The level's health since the last report, with what its filters measure."""
+    def health(self) -> list[Health]:
+        """The level's health in the present period, with what its filters measure."""
+        (health,) = super().health()
         for filter_ in self.task.level.filters:
-            self.measures.add(filter_.measures(self.task.seen[INPUTS]))
-        return super().report()
+            measures = filter_.measures(self.task.seen[INPUTS])
+            health.losses.update({name: float(value) for name, value in measures.items()})
+        return [health]
 
     def state(self) -> State:
         """See `LevelTrainer.state`."""

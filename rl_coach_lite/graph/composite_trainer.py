@@ -130,12 +130,18 @@ class CompositeTrainer(LevelTrainer):
             }
         return self._agent_weights
 
-    def report(self) -> list[Health]:
-        """See `LevelTrainer.report`."""
-        rows = super().report()
+    def health(self) -> list[Health]:
+        """See `LevelTrainer.health`."""
+        rows = super().health()
         for member in self.members.values():
-            rows += member.report()
+            rows += member.health()
         return rows
+
+    def begin_period(self) -> None:
+        """See `LevelTrainer.begin_period`."""
+        super().begin_period()
+        for member in self.members.values():
+            member.begin_period()
 
     def state(self) -> State:
         """See `LevelTrainer.state`."""

@@ -62,11 +62,9 @@ class Measures:
             raise self._diverged("its weights hold NaN", f"{unit} {count}")
         self.add(losses)
 
-    def take_means(self) -> dict[str, float]:
-        """Returns the mean of each measure, and starts again."""
-        means = {name: total / count for name, (total, count) in self.sums.items()}
-        self.sums = {}
-        return means
+    def means(self) -> dict[str, float]:
+        """Returns the mean of each measure."""
+        return {name: total / count for name, (total, count) in self.sums.items()}
 
     def _diverged(self, symptom: str, when: str) -> NotFiniteError:
         return NotFiniteError(

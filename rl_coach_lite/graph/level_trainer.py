@@ -28,8 +28,7 @@ class LevelTrainer(ABC):
 
     Attributes:
         weights: What the level acts with, as of the last `sync`.
-        networks: The saver of every network: the agent's and the helpers'.
-        agent_networks: The saver of the agent's alone. A subclass sets it.
+        agent_networks: The saver of the agent's networks. A subclass sets it.
         wrapper_statistics: Those of the environment's wrappers, which a top level publishes.
         pinned: Whether it has a source of its own, which `--weights-only` does not replace.
     """
@@ -40,7 +39,6 @@ class LevelTrainer(ABC):
         self.controller = controller
         self.name = controller.name
         self.weights: Weights = {}
-        self.networks: Saver = _NetworksSaver(self)
         self.wrapper_statistics: Weights = {}
         self.pinned = False
         self.measures = Measures(self.name)
@@ -54,6 +52,11 @@ class LevelTrainer(ABC):
         self._counts: Counter[str] = Counter()
         self._skill_counts = new_skill_counts([controller]).get(self.name)
         self._published: list[Weights] = []  # the parts from which `weights` was made
+
+    @property
+    def networks(self) -> Saver:
+        """The saver of every network: the agent's and the helpers'."""
+        return _NetworksSaver(self)
 
     @property
     def updates(self) -> int:
@@ -154,10 +157,9 @@ class LevelTrainer(ABC):
         # The trainer works out rewards and relabels with the same weights as the actors get.
         self.controller.binding.helpers.load(self.weights)
 
-    def report(self) -> list[Health]:
-        """The level's health since the last report, then that of any members."""
+    def health(self) -> list[Health]:
+        """The level's health in the present period, then that of any members."""
         counts = self._counts
-        self._counts = Counter()
 
         def ratio(part: str, whole: str) -> float | None:
             return counts[part] / counts[whole] if counts[whole] else None
@@ -169,12 +171,18 @@ class LevelTrainer(ABC):
             reached=ratio("reached", "attempts") if self.controller.rule.reachable else None,
             duration=ratio("steps", "attempts"),
             failed_tests=ratio("failed", "tests"),
-            losses=self.measures.take_means(),
+            losses=self.measures.means(),
         )
         if self._skill_counts:
             health = health._replace(skills=self._skill_counts.uses())
-            self._skill_counts.table = np.zeros_like(self._skill_counts.table)
         return [health]
+
+    def begin_period(self) -> None:
+        """Forgets what `health` has counted so far."""
+        self._counts = Counter()
+        self.measures.sums = {}
+        if self._skill_counts:
+            self._skill_counts.table = np.zeros_like(self._skill_counts.table)
 
     def collect_savers(self) -> dict[str, Saver]:
         """The level's savers, by the last part of their paths in a checkpoint."""

@@ -22,7 +22,7 @@ from rl_coach_lite.graph.advisor import Advisor
 from rl_coach_lite.graph.best import BestWeights
 from rl_coach_lite.graph.composite_trainer import trainer_for
 from rl_coach_lite.graph.evaluation import evaluate, report_is_due
-from rl_coach_lite.graph.events import Counters, Finished, Listener
+from rl_coach_lite.graph.events import Counters, Finished, Health, Listener
 from rl_coach_lite.graph.pool import OpponentPool
 from rl_coach_lite.graph.profile import Profile
 from rl_coach_lite.graph.schedule import RunSchedule
@@ -294,6 +294,10 @@ class TrainingLoop:
             evaluation.rating = self._pool.rating
         return evaluation
 
+    def health(self) -> list[Health]:
+        """How the levels have done since the last periodic report, top first."""
+        return [row for level in self.levels for row in level.health()]
+
     def collect_savers(self) -> SaverCollection:
         """The savers of the loop, its levels and its slots, by their paths in a checkpoint."""
         savers = SaverCollection(run=self, best=self.best.policy)
@@ -381,7 +385,9 @@ class TrainingLoop:
         counters.evaluated_episodes = counters.episodes
         counters.evaluated_updates = counters.updates
         self._read_clock()
-        health = [row for level in self.levels for row in level.report()]
+        health = self.health()
+        for level in self.levels:
+            level.begin_period()
         for listener in self.listeners:
             self._tell(listener.on_health, counters, health)
             if evaluation:

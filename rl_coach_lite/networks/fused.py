@@ -7,6 +7,7 @@ import numpy as np
 
 from rl_coach_lite.core.errors import CoachError
 from rl_coach_lite.core.jobs import Weights
+from rl_coach_lite.core.weak import weakly
 from rl_coach_lite.networks.compiling import Compiled
 from rl_coach_lite.networks.lazy import Tensor, tf
 
@@ -40,7 +41,7 @@ class FusedSteps:
         self._published = published
         self._after_steps = after_steps
         self._count = 0
-        self._compiled = Compiled(self._loop)
+        self._compiled = Compiled(weakly(self._loop))
 
     def __call__(self, batches: Any, count: int, settings: Mapping[str, float]) -> FusedResult:
         """Takes `count` steps. The count and the shapes of the first call hold for all calls."""
@@ -61,7 +62,8 @@ class FusedSteps:
         # All that a step returns is written as one row, since each array in a loop has a cost.
         def take_step(index: Tensor, table: Any) -> Any:
             batch = tf.nest.map_structure(lambda stacked: stacked[index], batches)
-            measures = _as_tensors(self._step(batch, settings))
+            returned = self._step(batch, settings)
+            measures = {name: tf.cast(value, tf.float32) for name, value in returned.items()}
             shapes.update({name: value.shape for name, value in measures.items()})
             row = tf.concat([tf.reshape(value, [-1]) for value in measures.values()], 0)
             return index + 1, table.write(index, row)
@@ -79,13 +81,3 @@ class FusedSteps:
         }
         weights = {name: tf.identity(variable.value) for name, variable in self._published.items()}
         return measures, weights
-
-
-def _as_tensors(measures: Any) -> dict[str, Tensor]:
-    """Checks what a learner's `step` returned, and makes each value a float32 tensor."""
-    if not isinstance(measures, dict) or not measures:
-        raise CoachError(
-            'A learner\'s `step` must return a dict of tensors, such as {"loss": loss}, and not '
-            f"{measures!r:.80}."
-        )
-    return {name: tf.cast(value, tf.float32) for name, value in measures.items()}

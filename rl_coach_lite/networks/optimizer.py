@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from rl_coach_lite.core.errors import CoachError
 from rl_coach_lite.networks.lazy import Tensor, keras, tf
 
@@ -14,6 +16,10 @@ class Optimizer:
         variables: Those that are not trainable are left out.
         max_gradient_norm: If given, the gradients are scaled down to this joint norm at most.
         epsilon: Added to Adam's denominator.
+
+    Attributes:
+        gradient_norm: A variable with the joint norm of the last step's gradients, before any
+            clipping.
     """
 
     def __init__(
@@ -26,6 +32,7 @@ class Optimizer:
         self._max_gradient_norm = max_gradient_norm
         self._adam = keras.optimizers.Adam(epsilon=epsilon, name="adam")
         self._adam.build(self._trained)
+        self.gradient_norm = keras.Variable(np.float32(0), trainable=False)
 
     @property
     def variables(self) -> list[Any]:
@@ -49,7 +56,9 @@ class Optimizer:
                 "The loss depends on none of its optimizer's variables. Call their networks, and "
                 "compute the loss, inside `with tf.GradientTape() as tape:`."
             )
+        norm = tf.linalg.global_norm(gradients)
+        self.gradient_norm.assign(norm)
         if self._max_gradient_norm:
-            gradients, _ = tf.clip_by_global_norm(gradients, self._max_gradient_norm)
+            gradients, _ = tf.clip_by_global_norm(gradients, self._max_gradient_norm, norm)
         self._adam.learning_rate = learning_rate
         self._adam.apply(gradients, self._trained)

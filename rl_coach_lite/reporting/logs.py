@@ -4,6 +4,7 @@ import csv
 import io
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +20,7 @@ from rl_coach_lite.core.protocols import State
 from rl_coach_lite.core.scores import SideScore
 from rl_coach_lite.core.skill_use import SkillUse
 from rl_coach_lite.graph.events import Counters, Finished, Health, Listener, RunStart
+from rl_coach_lite.graph.loop import TrainingLoop
 from rl_coach_lite.reporting.tables import (
     DATA_UPDATES,
     EPISODES_FILE,
@@ -35,6 +37,8 @@ REPAIR_PERIOD = 5.0  # seconds between looks for a log that is missing or incomp
 HEALTH_FIELDS = ("level", "updates", "decisions", "reached", "duration", "failed_tests")
 LOSSES = ("value_loss", "policy_loss", "entropy")
 
+Row = Sequence[Any]
+
 
 def as_cell(value: Any) -> Any:
     """A value as it is written to a CSV file: flags as 0 or 1, and text that stays text."""
@@ -49,9 +53,17 @@ def as_cell(value: Any) -> Any:
     return value
 
 
+def csv_text(rows: Iterable[Row]) -> bytes:
+    """`rows` as the lines of a CSV file."""
+    text = io.StringIO()
+    csv.writer(text).writerows(map(as_cell, row) for row in rows)
+    return text.getvalue().encode(errors="replace")
+
+
 def stored_text(state: State) -> bytes:
     """The whole of a log, from its state in a checkpoint."""
-    return b"".join([*(chunk.data["text"] for chunk in state["chunks"]), state["tail"]])
+    chunks = [chunk.data["text"] for chunk in state["chunks"]]
+    return b"".join([*chunks, state["tail"], state.get("unfinished", b"")])
 
 
 class CsvLog:
@@ -84,11 +96,9 @@ class CsvLog:
         self._file_size = len(text)
         self.problem = None
 
-    def append(self, rows: Iterable[Sequence[Any]]) -> None:
+    def append(self, rows: Iterable[Row]) -> None:
         """Adds rows. If the file cannot take them, `problem` says why."""
-        text = io.StringIO()
-        csv.writer(text).writerows([as_cell(value) for value in row] for row in rows)
-        data = text.getvalue().encode(errors="replace")
+        data = csv_text(rows)
         self._tail += data
         if len(self._tail) >= CHUNK_BYTES:
             self._chunks.append(Chunk({"text": bytes(self._tail)}))
@@ -137,6 +147,9 @@ class CsvLog:
 class Logs(Listener):
     """The listener that writes a run's CSV logs, and their saver.
 
+    The levels' logs end with the period in which the run stopped. A resume drops those rows, and
+    writes them when the period is over, so its logs are those of a run that never stopped.
+
     Args:
         info_keys: The keys of the environment's `info` that each episode's row has.
         has_data: Whether the run learns from logged data. All logs but that of the episodes then
@@ -144,6 +157,7 @@ class Logs(Listener):
         has_skills: Whether a level obeys skills, which then have a log of their own.
         has_sides: Whether it plays a game of several players, whose sides then have one too.
         has_rating: Whether it has a pool of past versions. Evaluations then have a rating.
+        loop: The run's loop, which is asked for its unfinished period.
     """
 
     def __init__(
@@ -153,6 +167,7 @@ class Logs(Listener):
         has_skills: bool = False,
         has_sides: bool = False,
         has_rating: bool = False,
+        loop: TrainingLoop | None = None,
     ) -> None:
         info_columns = [f"info.{key}" for key in info_keys]
         columns = {
@@ -168,6 +183,7 @@ class Logs(Listener):
         if has_rating:
             columns[EVALUATIONS_FILE].append("rating")
         self._has_data = has_data
+        self._loop = loop
         if has_data:
             for name in columns.keys() - {EPISODES_FILE}:
                 columns[name].append(DATA_UPDATES)
@@ -193,23 +209,13 @@ class Logs(Listener):
         score = [evaluation.mean_return, evaluation.success_rate, evaluation.episodes]
         if evaluation.rating is not None:
             score.append(evaluation.rating)
-        self._append(EVALUATIONS_FILE, counters, score)
+        self._logs[EVALUATIONS_FILE].append([self._row(counters, score)])
         for side, own in evaluation.sides.items():
-            self._append(SIDES_FILE, counters, [side, evaluation.opponent, *own])
+            self._logs[SIDES_FILE].append([self._row(counters, [side, evaluation.opponent, *own])])
 
     def on_health(self, counters: Counters, levels: list[Health]) -> None:
-        for health in levels:
-            fields = [getattr(health, field) for field in HEALTH_FIELDS]
-            losses = [health.losses.get(name) for name in LOSSES]
-            self._append(LEVELS_FILE, counters, [*fields, *losses])
-            for name, value in health.losses.items():
-                if name not in LOSSES:
-                    self._append(MEASURES_FILE, counters, [health.level, name, value])
-            for name, use in health.skills.items():
-                self._append(SKILLS_FILE, counters, [health.level, name, *use])
-        if counters.simulated_steps:
-            simulated = [levels[0].level, "simulated_steps", counters.simulated_steps]
-            self._append(MEASURES_FILE, counters, simulated)
+        for name, rows in self._health_rows(counters, levels).items():
+            self._logs[name].append(rows)
 
     def on_round(self, counters: Counters) -> None:
         if time.monotonic() - self._repaired_at < REPAIR_PERIOD:
@@ -218,6 +224,11 @@ class Logs(Listener):
         if problem and not self._warned:
             log.warning("%s Training goes on, and the checkpoints keep every row.", problem)
         self._warned = problem is not None
+
+    def write_unfinished_period(self) -> None:
+        """Adds the rows of the period in which the run stops. No checkpoint may follow."""
+        for name, rows in self._unfinished_rows().items():
+            self._logs[name].append(rows)
 
     def check_complete(self) -> None:
         """Raises `CoachError` if the files lack rows that cannot be written now either."""
@@ -229,7 +240,10 @@ class Logs(Listener):
 
     def state(self) -> State:
         """The text of each log, by its file's name."""
-        return {name: csv_log.state() for name, csv_log in self._logs.items()}
+        state = {name: csv_log.state() for name, csv_log in self._logs.items()}
+        for name, rows in self._unfinished_rows().items():
+            state[name]["unfinished"] = csv_text(rows)
+        return state
 
     def restore(self, state: State) -> None:
         """Goes back to the rows of `state`. Call it before `on_start`."""
@@ -241,10 +255,35 @@ class Logs(Listener):
         for csv_log in self._logs.values():
             csv_log.close()
 
-    def _append(self, name: str, counters: Counters, cells: Sequence[Any]) -> None:
+    def _row(self, counters: Counters, cells: Row) -> Row:
         if self._has_data:
             cells = [*cells, counters.updates]
-        self._logs[name].append([[counters.steps, round(counters.seconds, 3), *cells]])
+        return [counters.steps, round(counters.seconds, 3), *cells]
+
+    def _health_rows(self, counters: Counters, levels: list[Health]) -> dict[str, list[Row]]:
+        """The rows of one period, by the name of their file."""
+        cells: dict[str, list[Row]] = defaultdict(list)
+        for health in levels:
+            fields = [getattr(health, field) for field in HEALTH_FIELDS]
+            losses = [health.losses.get(name) for name in LOSSES]
+            cells[LEVELS_FILE].append([*fields, *losses])
+            for name, value in health.losses.items():
+                if name not in LOSSES:
+                    cells[MEASURES_FILE].append([health.level, name, value])
+            for name, use in health.skills.items():
+                cells[SKILLS_FILE].append([health.level, name, *use])
+        if counters.simulated_steps:
+            simulated = [levels[0].level, "simulated_steps", counters.simulated_steps]
+            cells[MEASURES_FILE].append(simulated)
+        return {name: [self._row(counters, row) for row in rows] for name, rows in cells.items()}
+
+    def _unfinished_rows(self) -> dict[str, list[Row]]:
+        if self._loop is None:
+            return {}
+        counters = self._loop.counters
+        if counters.progress == counters.evaluated_steps + counters.evaluated_updates:
+            return {}
+        return self._health_rows(counters, self._loop.health())
 
     def _repair(self) -> str | None:
         """Returns the first problem that remains."""

@@ -1,9 +1,8 @@
 """Renders a report: as an HTML page, a picture, or a CSV table of its curves."""
 
 import base64
-import csv
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from importlib import resources
 from typing import Any
 
@@ -14,7 +13,7 @@ from PIL import Image
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.version import VERSION
 from rl_coach_lite.reporting import curves, figures
-from rl_coach_lite.reporting.logs import as_cell
+from rl_coach_lite.reporting.logs import csv_text
 from rl_coach_lite.reporting.runs import Group, differing
 from rl_coach_lite.reporting.takes import Take
 
@@ -47,14 +46,7 @@ def _curves_csv(groups: Sequence[Group], panels: Sequence[curves.Panel]) -> byte
             names = [label, panel.env, panel.measure.level, panel.measure.title, panel.axis]
             columns = [column.tolist() for column in (curve.x, *curve.estimate)]
             rows.extend([*names, *point] for point in zip(*columns, strict=True))
-    return to_csv(rows)
-
-
-def to_csv(rows: Iterable[Sequence[Any]]) -> bytes:
-    """`rows` as a CSV file, with the cells written as in a run's logs."""
-    text = io.StringIO()
-    csv.writer(text).writerows(map(as_cell, row) for row in rows)
-    return text.getvalue().encode(errors="replace")
+    return csv_text(rows)
 
 
 def _page(groups: Sequence[Group], panels: Sequence[curves.Panel]) -> str:

@@ -121,8 +121,10 @@ class ActiveRun:
         already_stopped = self.stop.signal is not None
         with self._in_charge(), exits_as_errors(), self.cleanup:
             self.finish_checkpoints()
-            if self._started and not (self._failure or self.stop.signal):
-                self._started.logs.check_complete()
+            if self._started and not self._failure:
+                self._started.logs.write_unfinished_period()
+                if not self.stop.signal:
+                    self._started.logs.check_complete()
             if error is None:
                 error = KeyboardInterrupt() if self.stop.signal else self._failure
             if error is not None:

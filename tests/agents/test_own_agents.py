@@ -50,7 +50,7 @@ def test_the_manuals_replay_agent_conforms_learns_and_acts_without_tensorflow(mo
     assert inspect(result.run)["levels"][0]["updates"] == 32 * len(calls)
     assert len(set(calls)) == 1
     logged = {row["name"]: float(row["value"]) for row in rows(result.run, "measures.csv")}
-    assert -1 < logged["bonus"] < 0 and "td_error" not in logged
+    assert -1 < logged["bonus"] < 0 and logged["td_error"] > 0
 
     script = f"""
 import sys

@@ -30,6 +30,16 @@ def test_a_run_opens_acts_and_evaluates(name):
         assert differences(run["best actions"], best, ACTING) == []
 
 
+def without_additions(logs, released):
+    """The release logged fewer measures, and nothing of a run's unfinished last period."""
+    last = max((row["steps"] for row in released["levels.csv"]), default=0)
+    names = {row["name"] for row in released["measures.csv"]}
+    levels = [row for row in logs["levels.csv"] if row["steps"] <= last]
+    measures = [row for row in logs["measures.csv"] if row["steps"] <= last]
+    measures = [row for row in measures if row["name"] in names]
+    return {**logs, "levels.csv": levels, "measures.csv": measures}
+
+
 @pytest.mark.parametrize("name", probes.RUNS)
 def test_a_run_resumes_as_it_did_in_the_release(name, caplog):
     """The episodes show that the environments went on. The losses and the later actions show
@@ -40,7 +50,8 @@ def test_a_run_resumes_as_it_did_in_the_release(name, caplog):
     assert "Changed: steps" in caplog.text  # or the next line could not fail
     assert "new episode" not in caplog.text
     assert [level["updates"] for level in probes.inspect(name)["levels"]] == resumed["updates"]
-    assert differences(resumed["logs"], probes.logs(name), LEARNING) == []
+    logs = without_additions(probes.logs(name), resumed["logs"])
+    assert differences(resumed["logs"], logs, LEARNING) == []
     assert differences(resumed["actions"], probes.policy_actions(name), LEARNING) == []
 
 

@@ -59,7 +59,8 @@ def test_tensorboard_has_what_a_learner_measures_beside_its_losses(monkeypatch):
     agent = coach.TRPO(hidden=(8,), update_every=coach.Decisions(100))
     preset = flat(agent=agent, steps=400, evaluate_every=coach.Steps(100))
     run = coach.train(preset, tensorboard=True).run
-    logged = [(int(row["steps"]), float(row["value"])) for row in rows(run, "measures.csv")]
+    kl_rows = [row for row in rows(run, "measures.csv") if row["name"] == "kl"]
+    logged = [(int(row["steps"]), float(row["value"])) for row in kl_rows]
     assert len(logged) > 1
     np.testing.assert_allclose(scalars(run)["agent/kl"], logged, rtol=1e-6)
 

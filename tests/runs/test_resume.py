@@ -74,7 +74,8 @@ def test_a_stop_during_an_evaluation_repeats_no_row_and_loses_none():
     Path("armed").touch()
     with pytest.raises(KeyboardInterrupt):
         coach.train(preset, experiment_name="run")
-    assert inspect("experiments/run")["steps"] == 224 and not rows("experiments/run", "levels.csv")
+    assert inspect("experiments/run")["steps"] == 224
+    assert not rows("experiments/run", "evaluations.csv")
     assert outcome(coach.train(preset, experiment_name="run").run) == outcome(
         coach.train(preset).run
     )

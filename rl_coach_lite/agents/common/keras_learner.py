@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rl_coach_lite.core.config import Config
-from rl_coach_lite.core.errors import InputError
+from rl_coach_lite.core.errors import CoachError, InputError
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import Saver, State, Task
 from rl_coach_lite.core.transitions import Transitions
+from rl_coach_lite.core.weak import weakly
 from rl_coach_lite.networks.fused import FusedSteps, Settings
 from rl_coach_lite.networks.keras_network import KerasNetwork
-from rl_coach_lite.networks.lazy import Tensor, keras
+from rl_coach_lite.networks.lazy import Tensor, keras, tf
 from rl_coach_lite.networks.network import Network
 from rl_coach_lite.networks.optimizer import Optimizer
 from rl_coach_lite.networks.variables import VariableSaver, read_variables
@@ -64,8 +65,10 @@ class KerasLearner(ABC, Generic[ConfigType]):
         self._published: dict[str, Any] = {}
         self._optimizers: list[Optimizer] = []
         self._copies: dict[str, _PeriodicCopy] = {}  # by the setting that triggers each
-        self.networks: Saver = VariableSaver(self._variables, self._publish)
-        self._fused = FusedSteps(self.step, self._published, self._copy_targets)
+        self.networks: Saver = VariableSaver(self._variables, weakly(self._publish))
+        self._fused = FusedSteps(
+            weakly(self._measured_step), self._published, weakly(self._copy_targets)
+        )
 
     def add_network(self, network: Network, *, publish: bool) -> KerasNetwork:
         """Builds a network with random first weights.
@@ -188,7 +191,8 @@ class KerasLearner(ABC, Generic[ConfigType]):
             settings: Numbers for `step` that may differ between calls.
 
         Returns:
-            What the steps returned, each name's values stacked along a first axis.
+            What the steps returned, each name's values stacked along a first axis. Beside them are
+            the optimizers' joint "gradient_norm", and the "learning_rate" of `settings`.
         """
         updates = count * self.batches_per_step
         settings = dict(settings)
@@ -196,6 +200,8 @@ class KerasLearner(ABC, Generic[ConfigType]):
             settings[name] = float(self.updates % copy.period + updates >= copy.period)
         measures, self.weights = self._fused(batches, count, settings)
         self.updates += updates
+        if "learning_rate" in settings:
+            measures.setdefault("learning_rate", np.full(count, settings["learning_rate"]))
         return measures
 
     def steps_per_call(self, steps: int, rows_per_step: int) -> int:
@@ -227,6 +233,18 @@ class KerasLearner(ABC, Generic[ConfigType]):
         self.updates = state["updates"]
         self.rng.bit_generator.state = state["rng"]
         self._optimizer_saver().restore(state["optimisers"])
+
+    def _measured_step(self, batch: Any, settings: Settings) -> dict[str, Tensor]:
+        measures = self.step(batch, settings)
+        if not isinstance(measures, dict) or not measures:
+            raise CoachError(
+                'A learner\'s `step` must return a dict of tensors, such as {"loss": loss}, and '
+                f"not {measures!r:.80}."
+            )
+        if not self._optimizers or "gradient_norm" in measures:
+            return measures
+        norms = [optimizer.gradient_norm.value for optimizer in self._optimizers]
+        return {**measures, "gradient_norm": tf.linalg.global_norm(norms)}
 
     def _register(self, variables: Mapping[str, Any], publish: bool) -> None:
         for name in variables:
