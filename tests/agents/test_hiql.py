@@ -12,8 +12,9 @@ SMALL = [
     "levels.*.agent.hidden=(32, 32); levels.*.agent.batch_size=64",
     "levels.*.agent.beta=10; levels.*.agent.learning_rate=3e-3",
     "levels.driver.directive.steps_ahead=5",
+    # In an open plane the value needs only the distance. A short code would lose the direction.
     "levels.driver.directive.value=GoalValue(hidden=(32, 32), batch_size=128, learning_rate=3e-3, "
-    "discount=0.9, expectile=0.9, target_rate=0.05, code_size=4)",
+    "discount=0.9, expectile=0.9, target_rate=0.05, code_size=16)",
 ]
 
 
