@@ -6,6 +6,7 @@ import os
 import signal
 import threading
 import time
+from unittest.mock import Mock
 
 import gymnasium
 import numpy as np
@@ -134,10 +135,11 @@ def test_a_vector_run_takes_another_limit_and_is_scored_on_a_class(caplog):
 
 
 def test_nothing_is_traced_again_after_the_first_update(monkeypatch):
-    traced, trace = [], compiling.Compiled._trace
-    monkeypatch.setattr(compiling.Compiled, "_trace", lambda *a: traced.append(trace(*a)))
+    traced = Mock(wraps=compiling.shared_program)
+    monkeypatch.setattr(compiling, "shared_program", traced)
     run = coach.train(hierarchy(steps=1500)).run
-    assert len(traced) == 2 and all(int(r["updates"]) > 8 for r in rows(run, "levels.csv")[-2:])
+    assert traced.call_count == 2
+    assert all(int(r["updates"]) > 8 for r in rows(run, "levels.csv")[-2:])
 
 
 def test_arrays_of_any_type_and_size_cross_a_compiled_call_whole():
