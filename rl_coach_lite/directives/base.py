@@ -31,6 +31,7 @@ class LevelFacts(NamedTuple):
         name_above: The name of the level that picks its directives.
         agents_above: The settings of that level's agents that learn.
         above_has_directive: Whether that level obeys a directive itself, such as the task's goal.
+        task_fails: Whether the environment reports success, and hardly any episode has had it.
     """
 
     name: str
@@ -43,6 +44,7 @@ class LevelFacts(NamedTuple):
     name_above: str
     agents_above: tuple[Agent, ...]
     above_has_directive: bool
+    task_fails: bool = False
 
 
 class Rule:

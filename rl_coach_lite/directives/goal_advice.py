@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from rl_coach_lite.directives.goal_rule import GoalRule
 
 SELDOM = 0.2  # a level that reaches fewer of its subgoals is failing,
+UNRELIABLE = 0.5  # or fewer than this while the task fails too,
 PROGRESS = 0.05  # unless that share has grown by this much
 PATIENCE = 8000  # steps that a level with sound settings gets for learning to move,
 PATIENT_SHARE = 0.7  # or this share of the budget if that is more: an ant learns slowly
@@ -49,7 +50,8 @@ def advise_on_subgoals(
 ) -> str | None:
     """See `Rule.advice`."""
     shares = [share_reached(sums) for sums in periods]
-    if max(shares) >= SELDOM or shares[-1] >= shares[0] + PROGRESS:
+    enough = UNRELIABLE if level.task_fails else SELDOM
+    if max(shares) >= enough or shares[-1] >= shares[0] + PROGRESS:
         return None
     sums = periods[-1]
     way = sums["way"] / sums["missed"]

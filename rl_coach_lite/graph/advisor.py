@@ -18,6 +18,7 @@ LONGEST_PERIOD = 50_000
 FEWEST_TURNS = 30  # episodes of each lower level in a period
 GOOD_SUCCESS = 0.5  # nothing is said while so many training episodes succeed,
 SUCCESS_GAIN = 0.1  # or if their share has grown by this much
+POOR_SUCCESS = 0.1  # with fewer, the task fails
 
 Period = defaultdict[str, Counter[str]]
 """Sums by level name. Those of the whole run are under `RUN`."""
@@ -49,6 +50,7 @@ class Advisor:
         current = self._current
         successes = sum(bool(episode.success) for episode in result.episodes)
         current[RUN].update(steps=result.steps, episodes=len(result.episodes), successes=successes)
+        current[RUN]["judged"] += sum(episode.success is not None for episode in result.episodes)
         blocks = itertools.compress(itertools.pairwise(result.transitions), self._is_pair)
         for (_, level), (above, block) in zip(self._pairs, blocks, strict=True):
             if above is not None and block is not None:
@@ -84,10 +86,15 @@ class Advisor:
         rates = [run["successes"] / max(run["episodes"], 1) for run in runs]
         return rates[-1] >= GOOD_SUCCESS or rates[-1] >= rates[0] + SUCCESS_GAIN
 
+    def _task_fails(self) -> bool:
+        run = sum((period[RUN] for period in self._periods), Counter[str]())
+        return run["successes"] < POOR_SUCCESS * run["judged"]
+
     def _advise(self, steps: int) -> None:
         for above, level in reversed(self._pairs):
             periods = [period[level.name] for period in self._periods]
-            advice = level.rule.advice(periods, _facts(level, above, steps, self._budget))
+            facts = _facts(level, above, steps, self._budget, self._task_fails())
+            advice = level.rule.advice(periods, facts)
             if advice is None:
                 continue
             if level.name not in self._told:
@@ -96,7 +103,9 @@ class Advisor:
             return  # no level can do well above one that fails
 
 
-def _facts(level: Controller, above: Controller, steps: int, budget: int) -> LevelFacts:
+def _facts(
+    level: Controller, above: Controller, steps: int, budget: int, task_fails: bool
+) -> LevelFacts:
     assert level.steps_limit
     return LevelFacts(
         name=level.name,
@@ -109,4 +118,5 @@ def _facts(level: Controller, above: Controller, steps: int, budget: int) -> Lev
         name_above=above.name,
         agents_above=tuple(above.learners()),
         above_has_directive=above.level.directive is not None,
+        task_fails=task_fails,
     )

@@ -76,6 +76,18 @@ def test_nothing_is_said_while_the_task_is_solved(caplog):
     assert not said(caplog)
 
 
+@pytest.mark.parametrize("reports_success", [True, False])
+def test_a_level_that_reaches_a_third_is_told_of_if_the_task_fails(reports_success, caplog):
+    def every_third_is_near(seen):
+        is_near = seen["clock"][1] % 9 == 0
+        return seen["achieved_goal"] if is_near else far_side(seen)
+
+    env = ENV.replace(args={"length": 99}, success_on_termination=reports_success)
+    folder = run(every_third_is_near, driver(0.3, 4), env=env)
+    assert 0.25 < float(rows(folder, "levels.csv")[-1]["reached"]) < 0.45
+    assert len(said(caplog)) == reports_success
+
+
 def advice_of(goal, agent, shares=(0.1, 0.1, 0.1), way_left=1000, **facts):
     """For a level whose misses were neither too far away nor jumped over."""
     misses = {"way": 1000, "way left": way_left, "strides": 1000, "decisions": 1000}
