@@ -66,18 +66,25 @@ def info_goal_radius(
         log.info("%s", notice)
         return None
     start, stop = goal.entries
-    notice += f" Entries {start} to {stop - 1} of the observation are the 'achieved_goal'."
+    is_whole = config.goal_entries == "all" and goal.is_observation
+    if is_whole:
+        notice += " The whole observation is the 'achieved_goal'."
+    else:
+        notice += f" Entries {start} to {stop - 1} of the observation are the 'achieved_goal'."
     if _is_ogbench_maze(task):
         log.info("%s", notice)
         return float(task._goal_tol)
-    is_whole = config.goal_entries == "all" and goal.is_observation
     guesses_entries = not is_whole and config.goal_entries != goal.entries
     if guesses_entries:
         notice += " If they are not, set env.goal_entries."
     radius = _guess_radius(first_row, layout) if has_success else None
-    if radius:
+    if radius and is_whole:
+        # The directives that are made for whole observations take no radius, so this is no warning.
+        notice += f" If a goal level needs a tolerance and has none, it guesses {radius:g}."
+    elif radius:
         notice += f" A goal level without a tolerance takes {radius:g}, which is a guess."
-    log.log(logging.WARNING if guesses_entries or radius else logging.INFO, "%s", notice)
+    is_doubtful = not is_whole and (guesses_entries or radius)
+    log.log(logging.WARNING if is_doubtful else logging.INFO, "%s", notice)
     return radius
 
 

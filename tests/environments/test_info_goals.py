@@ -106,7 +106,7 @@ def test_a_tolerance_is_guessed_only_where_no_score_rests_on_it(caplog):
 
 def test_only_entries_that_were_guessed_are_warned_of(caplog):
     describe(plane((0, 2), judges=False))
-    describe(plane("all", told=lambda goal: np.append(goal, 0), judges=False))
+    describe(plane("all", told=lambda goal: np.append(goal, 0)))
     assert "WARNING" not in caplog.text
     describe(plane(judges=False))
     assert "set env.goal_entries" in caplog.text
