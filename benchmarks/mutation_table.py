@@ -785,11 +785,19 @@ MUTATIONS = [
         "agents/test_sensors_planner.py::test_a_greedy_agent_roams_only_when_it_is_stuck",
     ),
     Mutation(
-        "Sensors_Planner: coasting",
-        "agents/logs_planner/driver.py",
-        "if config.coasting:",
+        "Sensors_Planner: braking",
+        "agents/logs_planner/steering.py",
+        "direction - braking * moves[:, -1]",
+        "direction",
+        "agents/test_sensors_planner.py::"
+        "test_the_driver_steers_by_what_its_actions_do_and_against_its_drift",
+    ),
+    Mutation(
+        "Sensors_Planner: repulsion",
+        "agents/logs_planner/space.py",
+        "if self.config.repulsion:",
         "if False:",
-        "agents/test_sensors_planner.py::test_a_driver_is_not_thanked_for_coasting",
+        "agents/test_sensors_planner.py::test_repulsion_costs_more_only_for_rows_that_lie_close",
     ),
     Mutation(
         "Sensors_Planner: doors do not tear",
@@ -800,7 +808,7 @@ MUTATIONS = [
     ),
     Mutation(
         "Sensors_Planner: the driver's refits",
-        "agents/logs_planner/driver.py",
+        "agents/logs_planner/steering.py",
         "experience.refits == self._refits",
         "True",
         "agents/test_sensors_planner.py::test_it_learns_its_space_graph_and_driver_from_no_data",

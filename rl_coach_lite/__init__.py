@@ -20,6 +20,7 @@ from rl_coach_lite.agents.logs_planner.actor import UnreachableGoalWarning
 from rl_coach_lite.agents.logs_planner.driver import LogsDriver, StepGoal
 from rl_coach_lite.agents.logs_planner.planner import LogsPlanner
 from rl_coach_lite.agents.logs_planner.space import StepSpace
+from rl_coach_lite.agents.logs_planner.steering import SteeringDriver
 from rl_coach_lite.agents.n_step_q.agent import NStepQ
 from rl_coach_lite.agents.piccolo.agent import Dyna, PicCoLO
 from rl_coach_lite.agents.piccolo.oracles import (
@@ -166,6 +167,7 @@ __all__ = [
     "SimulationOracle",
     "Skill",
     "SnapshotError",
+    "SteeringDriver",
     "StepGoal",
     "StepSpace",
     "Steps",

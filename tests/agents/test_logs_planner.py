@@ -83,7 +83,7 @@ def test_logs_that_never_move_are_refused():
 
 FLAT = SimpleNamespace(
     goals=SimpleNamespace(width=2),
-    config=SimpleNamespace(dimensions=2),
+    config=SimpleNamespace(dimensions=2, forgives_jumps=True),
     horizon=10.0,
     weights={},
     points=lambda goals: goals,

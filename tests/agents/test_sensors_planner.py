@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 import rl_coach_lite as coach
-from rl_coach_lite.agents.logs_planner.driver import DriverLearner
 from rl_coach_lite.agents.logs_planner.experience import Experience
 from rl_coach_lite.agents.logs_planner.explorer import Explorer
 from rl_coach_lite.agents.logs_planner.graph import HopGraph
 from rl_coach_lite.agents.logs_planner.space import OUTPUT_UNIT, Pairs, StepSpaceLearner, aligned
+from rl_coach_lite.agents.logs_planner.steering import controls, steer
 from rl_coach_lite.cli.main import main
 from rl_coach_lite.export.onnx_policy import OnnxPolicy
-from rl_coach_lite.extending import Dataset, End, Transitions, check_conformance
+from rl_coach_lite.extending import ActionShape, Dataset, End, Transitions, check_conformance
 
 # The agent's own logs.
 
@@ -81,7 +81,7 @@ def test_new_features_are_turned_to_match_the_old():
 
 FLAT = SimpleNamespace(
     goals=SimpleNamespace(width=1, achieved=lambda observation: observation),
-    config=SimpleNamespace(dimensions=1),
+    config=SimpleNamespace(dimensions=1, forgives_jumps=False),
     horizon=10.0,
     weights={},
     points=lambda goals: goals,
@@ -131,28 +131,38 @@ def test_a_greedy_agent_roams_only_when_it_is_stuck():
     assert len(roams(speed=0)) > 1
 
 
-def test_a_driver_is_not_thanked_for_coasting():
-    experience = Experience(capacity=100)
-    experience.add(steps(0, np.append(np.zeros(10), np.arange(30))))
-    experience.begin_refit()
-    learner = SimpleNamespace(
-        data=experience.data,
-        config=coach.LogsDriver(coasting=0.5),
-        rng=np.random.default_rng(0),
-        task=SimpleNamespace(rule=FLAT.goals, encode=np.append, to_agent=np.copy),
-        _encoder=FLAT,
-    )
-    setting_off, under_way = DriverLearner.examples(learner, np.array([10, 20])).advantage
-    assert (setting_off, under_way) == pytest.approx((1, 0.5))
+def test_a_long_step_is_a_hop_where_the_space_has_no_jumps():
+    walk = np.float32([[0], [1], [20], [21]])
+    graph = HopGraph(FLAT)
+    graph.pick_landmarks(walk, spacing=8, most=100)
+    graph.add_walks(walk, np.arange(4) == 3)
+    assert graph.weights["graph/hops"].tolist() == [[0, 1, 1]]
+    assert not len(graph.weights["graph/jumps"])
 
 
-@pytest.mark.parametrize(("forgives_jumps", "loss"), [(True, np.log(1 + 3**2)), (False, 3**2)])
-def test_the_penalty_for_a_step_that_is_stretched_to_four(forgives_jumps, loss):
+def test_the_driver_steers_by_what_its_actions_do_and_against_its_drift():
+    def pushes(drift):
+        moves = np.float32([[[0, -0.1], [0.1, 0], drift]])  # the first entry pushes down
+        return steer(moves, np.float32([[1, 0]]), braking=1, continuous=2)[0].tolist()
+
+    assert pushes(drift=[0, 0]) == [0, 1]
+    assert pushes(drift=[1, 0.5]) == [1, 0]
+    assert pushes(drift=[1.5, 0]) == [0, -1]
+
+
+def test_a_choice_is_a_control_for_each_of_its_values():
+    action = np.float32([[0.3, 1]])
+    assert controls(action, ActionShape(1, (2,)))[0] == pytest.approx([0.3, -0.5, 0.5])
+
+
+def space_losses(pairs, **settings):
+    """Those of one gradient step, with a horizon of 1."""
+
     def variable(value):
         return SimpleNamespace(value=np.float32(value))
 
     learner = SimpleNamespace(
-        config=coach.StepSpace(forgives_jumps=forgives_jumps),
+        config=coach.StepSpace(**settings),
         _mean=variable([0]),
         _projection=variable([[1]]),
         _horizon=variable(1),
@@ -160,9 +170,40 @@ def test_the_penalty_for_a_step_that_is_stretched_to_four(forgives_jumps, loss):
         _encoder=lambda inputs: inputs[0] / OUTPUT_UNIT,
         _optimizer=SimpleNamespace(minimize=lambda *arguments: None),
     )
-    pairs = Pairs(np.float32([[0]]), np.float32([[4]]), np.float32([1]))
     losses = StepSpaceLearner.step(learner, pairs, {"learning_rate": 0})
-    assert float(losses["near_loss"]) == pytest.approx(loss, rel=1e-4)
+    return {name: float(loss) for name, loss in losses.items()}
+
+
+@pytest.mark.parametrize(("forgives_jumps", "loss"), [(True, np.log(1 + 3**2)), (False, 3**2)])
+def test_the_penalty_for_a_step_that_is_stretched_to_four(forgives_jumps, loss):
+    pairs = Pairs(np.float32([[0]]), np.float32([[4]]), np.float32([1]))
+    losses = space_losses(pairs, forgives_jumps=forgives_jumps)
+    assert losses["near_loss"] == pytest.approx(loss, rel=1e-4)
+
+
+def test_repulsion_costs_more_only_for_rows_that_lie_close():
+    def added(gap):
+        rows = np.float32([[0], [gap]])
+        pairs = Pairs(rows, rows, np.ones(2, np.float32))
+        return space_losses(pairs, repulsion=1)["far_loss"] - space_losses(pairs)["far_loss"]
+
+    assert added(gap=2) - added(gap=5) == pytest.approx(0.5**2 / 2, abs=0.01)
+    assert added(gap=5) == pytest.approx(added(gap=9), abs=1e-5)
+
+
+def test_distances_are_not_learned_from_stretches_so_short_that_noise_outweighs_them():
+    experience = Experience(capacity=100)
+    experience.add(steps(0, np.arange(50)))
+    experience.begin_refit()
+    experience.data.drawn_rows = np.arange(30)
+    learner = SimpleNamespace(
+        config=coach.StepSpace(shortest_stretch=0.3),
+        helper=FLAT,
+        rng=np.random.default_rng(0),
+        _data=experience.data,
+        _horizon=SimpleNamespace(numpy=lambda: 10),
+    )
+    assert set(StepSpaceLearner._draw_pairs(learner, 200).steps) == set(range(3, 11))
 
 
 # Whole runs.
@@ -195,7 +236,7 @@ class Rink(gymnasium.Env):
 def small_preset(**refits):
     space = coach.StepSpace(online=True, hidden=(32,), **refits)
     driver = coach.Level(
-        agent=coach.LogsDriver(hidden=(32,), noise=0.3),
+        agent=coach.SteeringDriver(hidden=(32,)),
         directive=coach.StepGoal(space=space),
         steps_limit=10,
     )
@@ -237,3 +278,15 @@ def test_it_learns_its_space_graph_and_driver_from_no_data():
 @pytest.mark.filterwarnings("ignore::rl_coach_lite.UnreachableGoalWarning")
 def test_it_resumes_exactly_between_two_refits_and_runs_on_a_worker():
     check_conformance(small_preset(refit_every=400, refit_updates=100), steps=1000)
+
+
+@pytest.mark.parametrize(
+    ("override", "cause"),
+    [
+        ("levels.driver.agent=LogsDriver()", "needs a SteeringDriver"),
+        ("levels.driver.directive.space.online=False", "SteeringDriver needs"),
+    ],
+)
+def test_a_driver_that_does_not_suit_its_space_is_refused(override, cause):
+    with pytest.raises(coach.InputError, match=cause):
+        coach.train(small_preset(), overrides=override)

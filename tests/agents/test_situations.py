@@ -14,7 +14,7 @@ from rl_coach_lite.agents.planner.directed.frontier import Frontier
 from rl_coach_lite.agents.planner.directed.mapping import PlaceMap, Trail
 from rl_coach_lite.agents.planner.directed.routes import SituationGraph
 from rl_coach_lite.agents.planner.directed.tracking import FEW_SITUATIONS
-from rl_coach_lite.api.inspect import inspect
+from rl_coach_lite.extending import check_conformance
 
 
 class Walker:
@@ -215,15 +215,17 @@ def small_maze(planner=None, episodes=0, **settings):
     )
 
 
-def test_it_learns_a_small_maze_and_a_resumed_run_is_the_same_run():
-    whole = coach.train(small_maze(steps=2000, episodes=2))
-    assert whole.evaluation.success_rate == 1
-    coach.train(small_maze(steps=1000), experiment_name="halves")
-    halves = coach.train(small_maze(steps=2000), experiment_name="halves")
-    hashes = [inspect(result.run)["levels"][0]["weights_sha256"] for result in (whole, halves)]
-    assert hashes[0] == hashes[1]
+def test_it_learns_a_small_maze_whose_situation_a_resume_cannot_change():
+    result = coach.train(small_maze(steps=2000, episodes=2), experiment_name="run")
+    assert result.evaluation.success_rate == 1
     with pytest.raises(coach.InputError, match="shapes the stored graph"):
-        coach.train(small_maze(coach.Planner(), steps=2100), experiment_name="halves")
+        coach.train(small_maze(coach.Planner(), steps=2100), experiment_name="run")
+
+
+def test_it_resumes_exactly_and_runs_on_a_worker():
+    preset = small_maze(steps=1200)
+    levels = {**preset.levels, "driver": coach.default_driver()}
+    check_conformance(preset.replace(levels=levels, heatup=coach.Steps(200)), steps=1200)
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,9 @@ import numpy as np
 from gymnasium.spaces import Box
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
-from rl_coach_lite.agents.logs_planner.experience import fit
 from rl_coach_lite.agents.logs_planner.features import is_explained
-from rl_coach_lite.agents.logs_planner.roaming import RoamingActor
 from rl_coach_lite.agents.logs_planner.space import StepEncoder, StepSpace
 from rl_coach_lite.extending import (
-    Actor,
     Directive,
     End,
     Examples,
@@ -23,9 +20,7 @@ from rl_coach_lite.extending import (
     ObservationGoalRule,
     Rule,
     Schedule,
-    Share,
     Spec,
-    State,
     Task,
     WeightedCloningAgent,
     WeightedCloningLearner,
@@ -110,8 +105,11 @@ class RoamingGoalRule(StepGoalRule):
         return np.concatenate([goals, np.zeros_like(goals[:, :1])], 1)
 
     def show(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
-        """The directions to the subgoal, and then the roam's number."""
-        return np.concatenate([super().show(observation, directive[:, :-1]), directive[:, -1:]], 1)
+        """The slow features, the direction to the subgoal in the space, and the roam's number."""
+        encoder = self.encoder
+        here = encoder.goals.achieved(observation)
+        direction = _direction(encoder.points(directive[:, :-1]) - encoder.points(here))
+        return np.concatenate([encoder.features(here), direction, directive[:, -1:]], 1)
 
     def distance(self, observation: np.ndarray, directive: np.ndarray) -> np.ndarray:
         """Infinite during a roam, which therefore lasts for the level's `steps_limit`."""
@@ -153,25 +151,12 @@ class LogsDriver(WeightedCloningAgent):
     """It learns to head for rows that are between these many horizons later."""
     progress_span: PositiveFloat = 0.2
     """An action is judged by the progress over this many horizons."""
-    coasting: Share = 0.0
-    """The share of the progress before an action that is taken off the progress after it. A body
-    with momentum needs this, or the driver learns to push wherever it is going already."""
 
     def model_post_init(self, context: object) -> None:
         """Refuses a range that holds nothing."""
         super().model_post_init(context)
         if self.subgoal_range[0] > self.subgoal_range[1]:
             raise ValueError("subgoal_range must begin with the smaller number")
-
-    def actor(self, task: Task) -> Actor:
-        """Returns an actor that runs the policy, and that can roam if the space is online.
-
-        Args:
-            task: The level as its agent sees it.
-        """
-        if isinstance(task.rule, RoamingGoalRule):
-            return RoamingActor(super().actor(task), task.actions, self.noise)
-        return super().actor(task)
 
     def learner(self, task: Task, rng: np.random.Generator) -> Learner:
         """Returns its learner.
@@ -181,6 +166,8 @@ class LogsDriver(WeightedCloningAgent):
             rng: The source of all the learner's random numbers.
         """
         rule = step_goal_rule(task.rule, "LogsDriver needs directive=StepGoal() at its level.")
+        if rule.encoder.config.online:
+            raise InputError("LogsDriver learns from logs. An online space needs a SteeringDriver.")
         if rule.encoder.config.gait:
             return GaitLearner(self, task, rng, unscaled=0)
         return DriverLearner(self, task, rng, unscaled=rule.shown_width)
@@ -194,30 +181,10 @@ class DriverLearner(WeightedCloningLearner[LogsDriver]):
     ) -> None:
         super().__init__(config, task, rng, unscaled)
         self._encoder: StepEncoder = task.rule.encoder
-        self._refits = 0  # those of an online space that it has followed
 
     def first_update(self, budget: int) -> int:
         """See `WeightedCloningLearner.first_update`."""
         return self._encoder.config.last_update(budget)
-
-    def update(self, steps: int, periods: int) -> dict[str, float]:
-        """Learns again after each refit of an online space, from the same steps."""
-        experience = self._encoder.experience
-        if experience is None or experience.refits == self._refits:
-            return {}
-        self._refits = experience.refits
-        self.use_data(experience.data)
-        self._fit_scaling()
-        return fit(self, self._encoder.config.refit_updates, self.config.updates)
-
-    def state(self) -> State:
-        """See `KerasLearner.state`."""
-        return {**super().state(), "refits": self._refits}
-
-    def restore(self, state: State) -> None:
-        """See `KerasLearner.restore`."""
-        super().restore(state)
-        self._refits = state.get("refits", 0)
 
     def examples(self, rows: np.ndarray) -> Examples:
         """Each row's action, with a later row as its subgoal."""
@@ -239,13 +206,6 @@ class DriverLearner(WeightedCloningLearner[LogsDriver]):
         progress = (move * way).sum(1) / (next_rows - rows)
         # No action is to be thanked for a jump.
         progress = np.where(np.abs(progress) < 3, np.minimum(progress, 1.5), -3)
-        if config.coasting:
-            first_rows = data.first_rows[np.searchsorted(data.last_rows, rows)]
-            earlier_rows = np.maximum(rows - span, first_rows)
-            run_up = here - encoder.points(encoder.logged(data, earlier_rows))
-            speed = (run_up * way).sum(1) / np.maximum(rows - earlier_rows, 1)
-            # Without the limit, the few sharp turns would outweigh all else.
-            progress = np.minimum(progress - config.coasting * speed.clip(-1, 1.5), 1)
         return Examples(
             inputs=self.task.encode(observation, self.task.rule.achieved(later_observation)),
             action=self.task.to_agent(data.actions(rows)),

@@ -68,6 +68,7 @@ class HopGraph:
         step_lengths = np.linalg.norm(np.diff(points, axis=0), axis=1)
         longest_step = max(self._spacing, SHORTEST_JUMP * encoder.horizon, 4)
         is_jump = np.append(step_lengths > longest_step, False) & ~is_last
+        is_jump &= encoder.config.forgives_jumps  # in any other space, a long step is noise
         walk = np.append(0, np.cumsum(is_last | is_jump)[:-1])
 
         # Without the margin, noise at a border would look like a way back.

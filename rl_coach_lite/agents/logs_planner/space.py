@@ -4,7 +4,7 @@ import math
 from typing import Annotated, NamedTuple
 
 import numpy as np
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from rl_coach_lite.agents.logs_planner.experience import Experience, fit
 from rl_coach_lite.agents.logs_planner.features import measure_gait_scales, measure_scales
@@ -19,6 +19,7 @@ from rl_coach_lite.extending import (
     ObservationGoalRule,
     Schedule,
     Settings,
+    Share,
     Spec,
     State,
     Tensor,
@@ -34,6 +35,7 @@ USUAL_CAPACITY = 1_000_000  # rows of experience
 
 # In horizons.
 FAR = 15.0  # any two rows are pushed this far apart, if no short stretch of the logs joins them
+CLOSE = 4.0  # rows within this are pushed harder, by `repulsion`
 OUTPUT_UNIT = 5.0  # of the encoder's outputs
 
 SHAPES_SPACE = FixedOnResume("it shapes the stored space")
@@ -69,7 +71,14 @@ class StepSpace(HelperNetwork):
     """The share of the run's updates in which it learns. The graph and the driver come after."""
     forgives_jumps: bool = True
     """Penalises a distance above the steps by its logarithm, so that a jump that was taken for a
-    walk does not fold the space. Off, it takes the square, so that a narrow door does not tear."""
+    walk does not fold the space. Off, it takes the square, so that a narrow door does not tear,
+    and the graph takes no step for a jump."""
+    shortest_stretch: Share = 0.0
+    """In horizons, the least that distances are learned from. Over a single step, the noise of a
+    sensor can outweigh the move, and the space would shrink to hide it."""
+    repulsion: NonNegativeFloat = 0.0
+    """The weight of a further push between rows that lie close. It keeps far places from landing
+    on each other, as they do in a space that has had few updates."""
     online: Annotated[bool, FixedOnResume("it shapes the stored subgoals")] = False
     """Needs no logs: the planner explores, and the space, the graph and the driver are refitted to
     the steps so far."""
@@ -224,6 +233,9 @@ class StepSpaceLearner(HelperLearner):
             products = tf.matmul(centred, centred, transpose_b=True)
             apart = tf.sqrt(tf.nn.relu(squares[:, None] + squares - 2 * products) + 1e-4)
             far_loss = tf.reduce_mean(tf.square(tf.nn.relu(1 - apart)))
+            if self.config.repulsion:
+                crowding = tf.square(tf.nn.relu(1 - apart * FAR / CLOSE))
+                far_loss += self.config.repulsion * tf.reduce_mean(crowding)
             loss = near_loss + far_loss
         self._optimizer.minimize(tape, loss, settings["learning_rate"])
         return {"near_loss": near_loss, "far_loss": far_loss}
@@ -234,7 +246,8 @@ class StepSpaceLearner(HelperLearner):
     def _draw_pairs(self, count: int) -> Pairs:
         rows = self._data.sample(count, self.rng)
         horizon = int(self._horizon.numpy())
-        later = self._data.later(rows, self.rng.integers(1, horizon + 1, count))
+        shortest = max(round(self.config.shortest_stretch * horizon), 1)
+        later = self._data.later(rows, self.rng.integers(shortest, horizon + 1, count))
         return Pairs(
             before=self.helper.logged(self._data, rows),
             after=self.helper.logged(self._data, later),
