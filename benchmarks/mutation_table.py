@@ -344,6 +344,13 @@ MUTATIONS = [
         "agents/test_policy_gradients.py::test_actor_critic_weights_its_own_actions_by_advantage",
     ),
     Mutation(
+        "A2C: importance ratios",
+        "agents/policy_gradient/actor_critic.py",
+        " * tf.minimum(ratio, MOST_RATIO)",
+        "",
+        "agents/test_policy_gradients.py::test_actor_critic_corrects_for_the_older_policy_that_acted",
+    ),
+    Mutation(
         "A2C: the entropy bonus",
         "agents/policy_gradient/actor_critic.py",
         "config.entropy_weight * entropy",

@@ -39,6 +39,15 @@ def test_actor_critic_weights_its_own_actions_by_advantage():
     assert step(learner, batch, learning_rate=0.0)["policy_loss"] == close_to(expected)
 
 
+def test_actor_critic_corrects_for_the_older_policy_that_acted():
+    learner, _ = learner_and_slot(coach.A2C(), LEVER)
+    ratio = np.resize([0.25, 1.5, 9, 1], ROWS)
+    batch = policy_batch(learner, ratio, np.arange(ROWS))
+    log_prob = batch.log_prob + np.log(ratio)
+    expected = -np.mean(np.minimum(ratio, 2) * batch.advantage * log_prob)
+    assert step(learner, batch, learning_rate=0.0)["policy_loss"] == close_to(expected)
+
+
 def test_actor_critic_widens_its_policy_for_the_entropy_bonus():
     learner, _ = learner_and_slot(coach.A2C(entropy_weight=0.5), LEVER)
     step(learner, policy_batch(learner, 1, np.zeros(ROWS)), learning_rate=0.01)

@@ -19,12 +19,14 @@ from rl_coach_lite.extending import (
     tf,
 )
 
+MOST_RATIO = 2.0  # of an action's probability now to that when it was taken
+
 
 class A2C(OnPolicyAgent):
     """Advantage actor-critic: A3C (Mnih et al. 2016) made synchronous, so that a run repeats.
 
     All workers act with the same weights. The learner then takes one gradient step for each
-    `update_every` decisions that they made.
+    `update_every` decisions that they made, and weights each by its importance ratio.
     """
 
     update_every: Decisions = Decisions(128)
@@ -58,8 +60,12 @@ class A2CLearner(OnPolicyLearner[A2CConfig]):
         config = self.config
         with tf.GradientTape() as tape:
             log_prob, entropy = self.evaluate_actions(batch)
+            # With several workers, all but a round's first step learn from an older policy.
+            # Unweighted, negative advantages would then drive probabilities down without end.
+            ratio = tf.exp(tf.stop_gradient(log_prob) - batch.log_prob)
             # The likelihood of an action that the policy did not draw says nothing about it.
-            policy_loss = -tf.reduce_mean(batch.sampled * batch.advantage * log_prob)
+            weight = batch.sampled * tf.minimum(ratio, MOST_RATIO)
+            policy_loss = -tf.reduce_mean(weight * batch.advantage * log_prob)
             value_loss = self.value_loss(batch)
             loss = policy_loss + config.value_weight * value_loss - config.entropy_weight * entropy
         self.optimizer.minimize(tape, loss, settings["learning_rate"])
