@@ -1,30 +1,41 @@
 """DQN with convolutions learns Connect Four against itself and its past versions."""
 
-from rl_coach_lite import DQN, Convolutions, Env, Linear, Mark, Preset, Replay, SelfPlay, Steps
+from rl_coach_lite import (
+    DQN,
+    Convolutions,
+    Env,
+    Linear,
+    Mark,
+    Preset,
+    Prioritized,
+    Replay,
+    SelfPlay,
+    Steps,
+)
 
-STEPS = 150_000
+STEPS = 400_000
 
 preset = Preset(
     env=Env(source="pettingzoo.classic.connect_four_v3:raw_env", count=64),
     agent=DQN(
         # A window of 7 by 7 holds every line of four through its centre. So a threat that was
         # learned in one cell is known in all.
-        encoders={"observation": Convolutions(layers=((48, 7, 1), (16, 1, 1)), padded=True)},
+        encoders={"observation": Convolutions(layers=((48, 7, 1), (32, 1, 1)), board=True)},
         hidden=(64,),
         dueling=True,
         batch_size=64,
-        memory=Replay(capacity=200_000),
-        discount=0.9,
+        memory=Replay(capacity=200_000, prioritized=Prioritized()),
+        discount=0.85,
         learning_rate=Linear(start=2e-3, end=0, steps=STEPS),
         updates=32,
         update_every=Steps(512),
         target_every=128,
-        epsilon=Linear(start=1, end=0.1, steps=STEPS // 10),
+        epsilon=Linear(start=1, end=0.2, steps=STEPS // 25),
     ),
     self_play=SelfPlay(pool=2, every=Steps(25_000), past=0.2, random=0.05, random_opening=6),
     steps=STEPS,
-    evaluate_every=Steps(25_000),
-    periodic_episodes=100,
+    evaluate_every=Steps(50_000),
+    periodic_episodes=50,
     eval_episodes=400,
     mark=Mark(success_rate=0.98, episodes=1000),
 )

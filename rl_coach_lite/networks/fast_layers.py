@@ -40,20 +40,22 @@ class NoisyDense(FastDense):
 
 
 class FastConv2D(keras.layers.Conv2D):  # type: ignore[misc]
-    """Keras's `Conv2D` for square windows and a border of zeros, with faster gradients on a CPU."""
+    """Keras's `Conv2D` for a `ConvolutionLayer`, with faster gradients on a CPU."""
 
-    def __init__(self, *args: Any, border: int = 0, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, edge: np.ndarray | None = None, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._border = border
+        self._edge = edge
 
     def call(self, inputs: Tensor) -> Tensor:
-        border = self._border
-        if border:
+        is_board = self._edge is not None
+        if is_board:
+            border = self.kernel_size[0] // 2
             inputs = tf.pad(inputs, [(0, 0), (border, border), (border, border), (0, 0)])
+            inputs = tf.concat([inputs, tf.zeros_like(inputs[..., :1]) + self._edge], 3)
         if device() != "CPU":
             return super().call(inputs)
         kernel = tf.convert_to_tensor(self.kernel.value)
-        outputs = _convolution(inputs, kernel, self.strides[0], as_product=border > 0)
+        outputs = _convolution(inputs, kernel, self.strides[0], as_product=is_board)
         return self.activation(outputs + self.bias.value)
 
 

@@ -109,7 +109,11 @@ class DenseLayer(Layer):
 
 
 class ConvolutionLayer(Layer):
-    """A convolution with square windows and ReLU, over an image with a `border` of zeros."""
+    """A convolution with square windows and ReLU.
+
+    With a `border`, the image is padded with so many zeros, and gains a channel that marks the
+    cells just outside it. That tells a board's edge from its empty cells.
+    """
 
     flat = False
 
@@ -117,8 +121,13 @@ class ConvolutionLayer(Layer):
         self, name: str, image: tuple[int, ...], filters: int, size: int, stride: int, border: int
     ) -> None:
         height, width, channels = image
-        height += 2 * border
-        width += 2 * border
+        self._edge = None
+        if border:
+            ring = np.pad(np.zeros((height, width), np.float32), 1, constant_values=1)
+            self._edge = np.pad(ring, border - 1)[None, :, :, None]
+            height += 2 * border
+            width += 2 * border
+            channels += 1
         self.name = name
         self.shapes = {"kernel": (size, size, channels, filters), "bias": (filters,)}
         self.output = ((height - size) // stride + 1, (width - size) // stride + 1, filters)
@@ -132,10 +141,12 @@ class ConvolutionLayer(Layer):
         size = self._size
         stride = self.stride
         border = self._border
+        edge = self._edge
 
         def forward(x: np.ndarray) -> np.ndarray:
-            if border:
+            if edge is not None:
                 x = np.pad(x, ((0, 0), (border, border), (border, border), (0, 0)))
+                x = np.concatenate([x, np.zeros_like(x[..., :1]) + edge], 3)
             # Their axes are row, down, across, channel, and then down and across in the window.
             windows = sliding_window_view(x, (size, size), (1, 2))[:, ::stride, ::stride]
             return np.maximum(np.tensordot(windows, kernel, ((4, 5, 3), (0, 1, 2))) + bias, ZERO)
@@ -150,7 +161,7 @@ class ConvolutionLayer(Layer):
             filters,
             self._size,
             self.stride,
-            border=self._border,
+            edge=self._edge,
             activation="relu",
             kernel_initializer="zeros",
         )

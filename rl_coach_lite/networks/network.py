@@ -10,6 +10,7 @@ import numpy as np
 
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Weights
+from rl_coach_lite.networks.board import JoinPlaces, SplitPlaces
 from rl_coach_lite.networks.layers import (
     Activation,
     CellLayer,
@@ -23,6 +24,7 @@ from rl_coach_lite.networks.parts import Convolutions, Encoder, KerasModel, Recu
 
 Shape = tuple[int, ...]
 HIDDEN_GAIN = 2**0.5  # of orthogonal first weights, before the last layer
+MOST_FURTHER_OUTPUTS = 2  # beside those of a board's places: a pass, and a dueling network's value
 
 
 class Encoded(NamedTuple):
@@ -106,9 +108,10 @@ class Network:
             rng: Draws them.
         """
         weights = {}
+        last = [layer for layer in self.trunk if not isinstance(layer, JoinPlaces)][-1]
         for layer in self.layers:
             gain = self.output_gain
-            if gain and layer is not self.trunk[-1]:
+            if gain and layer is not last:
                 gain = HIDDEN_GAIN
             for part, value in layer.initial(rng, gain).items():
                 weights[f"{layer.name}/{part}"] = value
@@ -147,6 +150,8 @@ class Network:
             ]
         width = self.inputs[0][0] if self.unencoded_columns is None else len(self.unencoded_columns)
         width += sum(math.prod(branch.layers[-1].output) for branch in self.branches)
+        if split := self._board_places(width):
+            return self._board_trunk(split)
         layers: list[Layer] = []
         if self.recurrence:
             layers.append(CellLayer(f"{self.name}/cell", width, self.recurrence))
@@ -162,6 +167,27 @@ class Network:
     def layers(self) -> list[Layer]:
         """All the layers: the encoders', then the trunk's."""
         return [*(layer for branch in self.branches for layer in branch.layers), *self.trunk]
+
+    def _board_places(self, width: int) -> SplitPlaces | None:
+        """The first layer of a trunk that scores a board's places, if those are its outputs."""
+        encoders = [entry.encoder for entry in self.encoded]
+        has_board = any(isinstance(each, Convolutions) and each.board for each in encoders)
+        if not has_board or len(self.inputs) > 2 or self.recurrence or self.noisy:
+            return None
+        board = self.branches[-1].layers[-1].output
+        rows, columns, _ = board
+        for places in (rows * columns, columns):
+            if 0 <= self.outputs - places <= MOST_FURTHER_OUTPUTS:
+                return SplitPlaces(f"{self.name}/split", width, board, places)
+        return None
+
+    def _board_trunk(self, split: SplitPlaces) -> list[Layer]:
+        """The hidden layers and the last one, which run once for each place."""
+        join = JoinPlaces(f"{self.name}/join", split.places, self.outputs)
+        hidden = self._dense_layers(DenseLayer, "dense", 0, split.output[0], self.hidden)
+        (width,) = [split, *hidden][-1].output
+        last = DenseLayer(f"{self.name}/dense{len(hidden)}", width, join.units, None)
+        return [split, *hidden, last, join]
 
     def _dense_layers(
         self,
@@ -191,7 +217,7 @@ class Network:
             convolutions = entry.encoder.layers_for(shape[0], shape[1])
             for depth, (filters, size, stride) in enumerate(convolutions):
                 name = f"{self.name}/{prefix}{depth}"
-                border = size // 2 if entry.encoder.padded else 0
+                border = size // 2 if entry.encoder.board else 0
                 layers.append(ConvolutionLayer(name, shape, filters, size, stride, border))
                 shape = layers[-1].output
                 if min(shape) < 1:

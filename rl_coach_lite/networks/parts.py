@@ -27,9 +27,15 @@ class Convolutions(Config):
     each way, and on a smaller image gives way to layers that fit it."""
     units: tuple[PositiveInt, ...] = ()
     """Dense layers after them."""
-    padded: bool = False
-    """Each layer adds a border of zeros, half a window wide. So on a board, a window of odd size
-    has every cell at its centre once."""
+    board: bool = False
+    """The image is a game's board, so windows are centred on every cell. If there is an action for
+    each cell or each column, the hidden layers score them all with the same weights."""
+
+    def model_post_init(self, context: object) -> None:
+        """Refuses layers that would not keep a board's shape."""
+        keeps_shape = all(size % 2 and stride == 1 for _, size, stride in self.layers)
+        if self.board and (self.units or not keeps_shape):
+            raise ValueError("for a board, give layers of odd size and stride 1, and no units")
 
     def layers_for(self, height: int, width: int) -> tuple[tuple[int, int, int], ...]:
         """The filters, size and stride of each layer, for an image of this size.

@@ -61,15 +61,14 @@ ENCODED = (
     Encoded("b", 1, (), SMALL),
     Encoded("c", 2, (), coach.Dense(units=(3,))),
 )
+BOARD = (Encoded("a", 1, (), coach.Convolutions(layers=[(4, 3, 1)], board=True)),)
 NETWORKS = {
     "vector": {"inputs": ((5,),), "activation": "relu"},
     "an image alone": {"inputs": ((0,), (40, 44, 1))},
     "images": {"inputs": IMAGES, "activation": "relu"},
     "encoders": {"inputs": IMAGES, "encoded": ENCODED},
-    "padded": {
-        "inputs": ((0,), (6, 7, 2)),
-        "encoded": (Encoded("a", 1, (), coach.Convolutions(layers=[(4, 7, 1)], padded=True)),),
-    },
+    "board": {"inputs": ((2,), (4, 2, 2)), "encoded": BOARD},
+    "board that is not the actions": {"inputs": ((2,), (4, 5, 2)), "encoded": BOARD},
     "own encoder": {
         "inputs": IMAGES,
         "encoded": (Encoded("b", 1, (), coach.KerasModel(build=pooled)),),
@@ -82,6 +81,16 @@ NETWORKS = {
 def test_acting_and_learning_agree(name):
     forward, model, batch = random_case(4, **NETWORKS[name])
     assert forward(batch) == approx(model(batch).numpy(), rel=1e-3, abs=1e-4)
+
+
+@pytest.mark.parametrize("places", [35, 7])
+def test_the_scores_of_a_board_move_with_its_stones(places):
+    network = Network("n", ((0,), (5, 7, 1)), (16,), places + 1, "tanh", encoded=BOARD)
+    boards = np.zeros((2, 5, 7, 1), np.uint8)
+    boards[0, 2, 2] = boards[1, 2, 4] = 255
+    outputs = NumpyNetwork(network, network.initial(RNG(0)))((np.zeros((2, 0)), boards))
+    left, right = outputs[:, :-1].reshape(2, -1, 7)
+    assert left[:, 1:4] == approx(right[:, 3:6], abs=1e-6) and left != approx(right, abs=1e-4)
 
 
 @pytest.mark.parametrize("kind", [coach.LSTM, coach.GRU])
