@@ -849,6 +849,20 @@ MUTATIONS = [
         "agents/test_hiql.py::test_the_value_is_that_of_the_better_steps",
     ),
     Mutation(
+        "self-play: games against the pool",
+        "collection/matchmaking.py",
+        "if versions and draw < config.random + config.past:",
+        "if False:",
+        "games/test_turns.py::test_past_versions_and_chance_take_their_shares_and_record_nothing",
+    ),
+    Mutation(
+        "self-play: random openings",
+        "collection/game_batch.py",
+        "return self.length < self.pairing.opening",
+        "return False",
+        "games/test_turns.py::test_random_openings_reach_other_positions_and_are_not_recorded",
+    ),
+    Mutation(
         "HIQL: the upper level's weights",
         "agents/hiql/agent.py",
         "advantage=after - before",

@@ -6,6 +6,7 @@ import numpy as np
 
 from rl_coach_lite import (
     ClippedPPO,
+    CompositeAgent,
     Decisions,
     Env,
     Level,
@@ -38,14 +39,14 @@ agent = ClippedPPO(
 preset = Preset(
     env=Env(source="mpe2.simple_spread_v4:parallel_env", count=8),
     levels={
-        "chooser": Level(agent=agent, filters=[NormalizeObservation()]),
+        "chooser": Level(agent=agent, filters=(NormalizeObservation(),)),
         "mover": Level(
-            agent=dict.fromkeys(LANDMARKS, agent.replace(hidden=(32, 32))),
+            agent=CompositeAgent(agents=dict.fromkeys(LANDMARKS, agent.replace(hidden=(32, 32)))),
             directive=Skill(
                 rewards={name: partial(closeness, offset) for name, offset in LANDMARKS.items()}
             ),
             steps_limit=5,
-            observes=["[:10]"],  # its velocity, its position and the landmarks
+            observes=("[:10]",),  # its velocity, its position and the landmarks
         ),
     },
     steps=STEPS,

@@ -23,7 +23,7 @@ preset = Preset(
         gae_lambda=0.8,
         learning_rate=Linear(start=1.5e-3, end=0, steps=STEPS),
     ),
-    filters=[NormalizeObservation()],
+    filters=(NormalizeObservation(),),
     round_steps=400,  # in each step, all three decide
     steps=STEPS,
     evaluate_every=Steps(20_000),

@@ -56,7 +56,8 @@ def export_policy(
         }
     if wrappers := observation_wrappers(trained.spec.wrapper_statistics):
         about["normalized_by"] = wrappers
-    files = bundle(*trained.policy_of(player), only, **about)
+    policy = trained.policy_of(player)
+    files = bundle(policy.levels, policy.spec, policy.weights, only, **about)
     folder = FolderStore(Path(output).expanduser())
     with first_contact():
         _make_room(folder, files)

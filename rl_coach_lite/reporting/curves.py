@@ -26,6 +26,7 @@ RESAMPLES = 2000
 CONFIDENCE = 0.95
 POINTS = 100  # of a curve, at most
 EPISODES_PER_POINT = 10  # at least
+LONGEST_NAME = 16  # of an opponent, in a panel's title
 
 
 class Measure(NamedTuple):
@@ -198,8 +199,9 @@ def _side_measures(runs: Sequence[Run]) -> list[Measure]:
         if table := run.tables.get(SIDES_FILE):
             matches = zip(table["side"].tolist(), table["opponent"].tolist(), strict=True)
             for side, opponent in dict.fromkeys(matches):
+                name = opponent if len(opponent) <= LONGEST_NAME else f"…{opponent[-LONGEST_NAME:]}"
                 for column in NUMBER_COLUMNS[SIDES_FILE]:
-                    title = f"{side} against {opponent}: {column.removeprefix('mean_')}"
+                    title = f"{side} against {name}: {column.removeprefix('mean_')}"
                     measures.append(Measure(SIDES_FILE, column, title, None, None, side, opponent))
     return list(dict.fromkeys(measures))
 
