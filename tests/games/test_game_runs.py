@@ -184,7 +184,7 @@ def test_a_person_takes_a_side(board, launch):
         words = ["play", board, "--player", "player_2", "--episodes", 1, "--fps", 100, "--json"]
         game = launch(*words, DISPLAY=display.name)
         game.says("You are player_2")
-        display.keys("key", *"123456789")
+        display.keys("key", *"1123456789")
         played = game.ends_with(0).json
 
     # The keys try the cells in order, and those that are taken are passed over.
