@@ -32,7 +32,8 @@ class NoisyDense(FastDense):
     def call(self, inputs: Tensor, noise: Tensor = None) -> Tensor:
         if noise is None:
             return super().call(inputs)
-        factors = tf.sign(noise) * tf.sqrt(tf.abs(noise))
+        # Left to itself, XLA takes these roots again for every weight.
+        factors = _materialized(tf.sign(noise) * tf.sqrt(tf.abs(noise)))
         of_inputs, of_units = tf.split(factors, list(self.kernel.shape))
         kernel = self.kernel.value + self.kernel_std.value * of_inputs[:, None] * of_units
         bias = self.bias.value + self.bias_std.value * of_units
