@@ -41,6 +41,7 @@ nav:
       - logs.md
       - sensors.md
       - worlds.md
+      - values.md
       - reports.md
       - sweeps.md
       - shipping.md
