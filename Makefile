@@ -12,7 +12,9 @@ unexport PYTHONDONTWRITEBYTECODE
 train: .venv/base
 	$(BIN)/coach -p FourRooms_HAC
 
-test: lint servers
+# The servers are fetched while the Python packages are installed and the code is checked.
+test:
+	$(MAKE) --jobs 2 lint servers
 	$(BIN)/pytest -n 2 --dist worksteal
 
 lint: install

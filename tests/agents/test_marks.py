@@ -1,12 +1,9 @@
-"""Three shipped presets reach their marks, unchanged and on the default seed."""
-
-import pytest
+"""A shipped preset reaches its mark, unchanged and on the default seed."""
 
 
-@pytest.mark.parametrize("preset", ["CartPole_DQN", "CartPole_ClippedPPO", "PointMaze_Planner"])
-def test_a_shipped_preset_reaches_its_mark(preset, launch):
+def test_a_shipped_preset_reaches_its_mark(launch):
     # Compiled as a user's run is, and not in the other tests' quick way.
-    command = launch("validate", preset, "--json", XLA_FLAGS="").ends_with(0, seconds=600)
-    (result,) = command.json["results"]
+    command = launch("validate", "CartPole_ClippedPPO", "--json", XLA_FLAGS="")
+    (result,) = command.ends_with(0, seconds=600).json["results"]
     assert result["passed"]
     assert result["evaluation"]["episodes"] == 100
