@@ -1,8 +1,16 @@
 """A planner finds the key and its door for the papers' ant; the walker learns short hops."""
 
+import numpy as np
 from rl_coach_lite.presets.AntMaze_Planner import preset as without_keys
+from rl_coach_lite.presets.AntMaze_Planner import upright
 
 from rl_coach_lite import Env, Level, Linear, Mark, Planner, Replay, TaskGoal
+
+
+def firmly_upright(before: dict[str, np.ndarray], after: dict[str, np.ndarray]) -> np.ndarray:
+    """More of `upright`. With a low discount, a fast ant would otherwise risk rolling over."""
+    return 3 * upright(before, after)
+
 
 walker = without_keys.levels["walker"]
 
@@ -19,9 +27,11 @@ preset = without_keys.replace(
     env=Env(source="AntKeyMaze-v0", count=8),
     levels={
         "planner": Level(agent=Planner(situation="situation"), directive=TaskGoal()),
-        "walker": walker.replace(agent=agent, steps_limit=30),
+        "walker": walker.replace(
+            agent=agent, directive=walker.directive.replace(bonus=firmly_upright), steps_limit=30
+        ),
     },
-    steps=300_000,
+    steps=500_000,
     periodic_episodes=3,
     mark=Mark(success_rate=0.8),
 )
