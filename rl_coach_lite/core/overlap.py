@@ -1,39 +1,46 @@
-"""Lets one long call that releases the GIL run beside other work.
+"""Lets long calls that release the GIL run beside other work.
 
-Only that call goes to a thread. Environments stay on the main one, where their signals and
-drawing contexts are, and no two stretches of Python compete for the GIL.
+Only those calls go to other threads. All Python stays on the main one, where the environments have
+their signals and drawing contexts. So it runs in a fixed order, and never waits for the GIL.
 """
 
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
+from rl_coach_lite.core.cpus import cpu_count
+
 T = TypeVar("T")
-_pending_work: ContextVar[Callable[[], None] | None] = ContextVar("pending_work", default=None)
-_thread = ThreadPoolExecutor(1, "learner")
+Work = Callable[[], object]
+_waiting: ContextVar[deque[Work] | None] = ContextVar("waiting", default=None)
+_threads = ThreadPoolExecutor(max(cpu_count() - 1, 1), "learner")
 
 
-@contextmanager
-def meanwhile(work: Callable[[], None] | None) -> Iterator[None]:
-    """Does `work` during the first `long_call` in the block, if there is one."""
-    token = _pending_work.set(work)
+def overlap(pieces: Iterable[Work]) -> None:
+    """Does independent pieces of work. Each begins once the one before it is in a `long_call`."""
+    waiting = deque(pieces)
+    token = _waiting.set(waiting)
     try:
-        yield
+        _work_off(waiting)
     finally:
-        _pending_work.reset(token)
+        _waiting.reset(token)
 
 
 def long_call(function: Callable[..., T], *arguments: Any) -> T:
-    """Calls `function`: on another thread if `meanwhile` has left work for this one to do."""
-    work = _pending_work.get()
-    if work is None:
+    """Calls `function`: on another thread if `overlap` has work left for this one to do."""
+    waiting = _waiting.get()
+    if not waiting:
         return function(*arguments)
-    _pending_work.set(None)
-    future = _thread.submit(function, *arguments)
+    future = _threads.submit(function, *arguments)
     try:
-        work()
+        _work_off(waiting)
     finally:
         future.exception()  # waits, so that no error leaves it running
     return future.result()
+
+
+def _work_off(waiting: deque[Work]) -> None:
+    while waiting:
+        waiting.popleft()()

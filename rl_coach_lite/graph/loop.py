@@ -7,6 +7,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import NamedTuple
 
 from rl_coach_lite.agents.common.config import Agent
@@ -14,7 +15,7 @@ from rl_coach_lite.checkpoints.savers import SaverCollection
 from rl_coach_lite.core.dataset import DataRound
 from rl_coach_lite.core.interrupts import StopRequest
 from rl_coach_lite.core.jobs import Evaluation, Job, Phase, Result, Weights
-from rl_coach_lite.core.overlap import meanwhile
+from rl_coach_lite.core.overlap import overlap
 from rl_coach_lite.core.protocols import Runner, State
 from rl_coach_lite.core.schedules import Episodes, Steps, exploration_steps
 from rl_coach_lite.core.seeding import derive
@@ -203,9 +204,7 @@ class TrainingLoop:
         with self.stop.interruptible(LEARNING_PATIENCE, may_begin=True):
             for job, result in zip(current.jobs, results, strict=True):
                 self.emulate_step_on_trainer(job, result, current.learn)
-            collects_early = later and not self.should_stop()
-            with meanwhile(self._collect_early if collects_early else None):
-                self.profile.timed("learning", self._learn, results)
+            self.profile.timed("learning", self._learn, results)
         self.mid_round = False
         self._read_clock()
 
@@ -229,8 +228,12 @@ class TrainingLoop:
 
     def _learn(self, results: list[Result]) -> None:
         self.levels[0].receive_results(results, self.counters.steps)
-        for level in self.levels:
-            level.train(self.counters.steps)
+        work: list[Callable[[], None]] = [
+            partial(level.train, self.counters.steps) for level in self.levels
+        ]
+        if self._rounds and not self.should_stop():
+            work.append(self._collect_early)
+        overlap(work)
         self.sync()
         if self._pool:
             self._pool.offer(self.weights, self.counters.steps)

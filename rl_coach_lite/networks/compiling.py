@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,12 +74,13 @@ class Compiled:
     def __call__(self, *arguments: Any) -> Any:
         """Runs the function. Raises `CoachError` if the shapes are not the first call's."""
         if self._program is not None:
-            return self._run(self._program, arguments)
+            return self._run(partial(long_call, self._program.call), arguments)
         self._program = self._trace(arguments)
+        # The first call runs alone, since the cache serves one compilation at a time.
         with program_cache.kept(self._program.name):
-            return self._run(self._program, arguments)
+            return self._run(self._program.call, arguments)
 
-    def _run(self, program: Program, arguments: Any) -> Any:
+    def _run(self, call: Callable[..., Sequence[Tensor]], arguments: Any) -> Any:
         arrays = tf.nest.flatten(arguments)
         shapes = [array.shape for array in arrays]
         if shapes != self._inputs.shapes:
@@ -87,7 +89,7 @@ class Compiled:
                 f"{self._inputs.shapes}. Give it the same number of rows each time."
             )
         tensors = map(tf.constant, self._inputs.pack(arrays, np))
-        packed = [tensor.numpy() for tensor in long_call(program.call, *tensors)]
+        packed = [tensor.numpy() for tensor in call(*tensors)]
         return tf.nest.pack_sequence_as(self._output_nesting, self._outputs.unpack(packed, np))
 
     def _trace(self, arguments: Any) -> Program:

@@ -20,9 +20,10 @@ from rl_coach_lite.cli.main import main
 from rl_coach_lite.collection.runner import LocalRunner
 from rl_coach_lite.collection.slot import Slot
 from rl_coach_lite.core.jobs import Job, Phase
-from rl_coach_lite.core.overlap import long_call, meanwhile
+from rl_coach_lite.core.overlap import long_call, overlap
 from rl_coach_lite.core.transitions import End
 from rl_coach_lite.environments.batch import describe
+from rl_coach_lite.graph import loop
 from rl_coach_lite.memories.replay import ReplayMemory
 from rl_coach_lite.networks import compiling
 from rl_coach_lite.networks.fast_layers import FastConv2D, FastDense
@@ -40,12 +41,42 @@ class StopAt(coach.Listener):
             os.kill(os.getpid(), signal.SIGTERM)
 
 
-def test_work_runs_on_this_thread_during_the_first_long_call():
-    running, seen = threading.Event(), []
-    with meanwhile(lambda: (seen.append(threading.get_ident()), running.set())):
-        assert long_call(running.wait, 5)
-        assert long_call(threading.get_ident) == threading.get_ident()
-    assert seen == [threading.get_ident()]
+def test_later_work_runs_on_this_thread_during_the_long_calls_of_earlier_work():
+    last_has_begun = threading.Event()
+    threads = []
+
+    def waiting():
+        assert long_call(last_has_begun.wait, 5)
+        threads.append(threading.get_ident())
+
+    def last():
+        last_has_begun.set()
+        threads.append(long_call(threading.get_ident))
+
+    overlap([waiting, lambda: threads.append(threading.get_ident()), waiting, last])
+    assert threads == [threading.get_ident()] * 4
+
+
+def test_an_error_in_later_work_waits_for_the_long_call():
+    finished = []
+
+    def slow():
+        time.sleep(0.1)
+        finished.append(True)
+
+    with pytest.raises(ZeroDivisionError):
+        overlap([lambda: long_call(slow), lambda: 1 / 0])
+    assert finished
+
+
+def test_levels_that_learn_at_once_learn_what_they_would_in_turn(monkeypatch):
+    def train():
+        overrides = {"levels.*.agent.hidden": (8,), "heatup": coach.Steps(300)}
+        return coach.train("FourRooms_HAC", steps=600, eval_episodes=0, overrides=overrides)
+
+    at_once = train()
+    monkeypatch.setattr(loop, "overlap", lambda pieces: [piece() for piece in pieces])
+    assert outcome(at_once.run) == outcome(train().run)
 
 
 @pytest.mark.parametrize(
