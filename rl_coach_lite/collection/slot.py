@@ -12,9 +12,11 @@ from typing import cast
 import numpy as np
 
 from rl_coach_lite.collection.requests import RequestServer, requesting_agent
+from rl_coach_lite.collection.side_by_side import SideBySide, evaluation_count
 from rl_coach_lite.core import codec
 from rl_coach_lite.core.errors import SnapshotError
 from rl_coach_lite.core.jobs import EVALUATION, SKILLS, Job, Result
+from rl_coach_lite.core.products import row_by_row
 from rl_coach_lite.core.protocols import State
 from rl_coach_lite.core.seeding import EVALUATION_SEEDS, seed_globals
 from rl_coach_lite.directives.task_goal import TaskGoal
@@ -39,7 +41,7 @@ LOST = b"lost"  # the state of a slot that could not be captured
 class BaseSlot(ABC):
     """What one series of jobs runs on. Episodes go on across jobs.
 
-    The slot whose index is `EVALUATION` has one environment, and records no transitions.
+    The slot whose index is `EVALUATION` does one job, and records no transitions.
     """
 
     def __init__(self, index: int, env: Env) -> None:
@@ -133,12 +135,14 @@ class Slot(BaseSlot):
 
     def __init__(self, index: int, env: Env, levels: Mapping[str, Level], spec: Spec) -> None:
         super().__init__(index, env)
+        self._spec = spec
         self._is_vector = bool(env.vector) and self._training
         new_batch = partial(Batch, env, spec, self._instances, self._training)
         # With a vector, nothing needs more than the two kinds of batch have in common.
         self.batch = cast(Batch, VectorBatch(env, spec)) if self._is_vector else new_batch()
         self._judge = BorrowingJudge(env, spec)  # for an agent that works out rewards in its job
         controllers = bind_levels(levels, replace(spec, judge=self._judge))
+        self._controllers = controllers
         self.stack = Stack(controllers, self.batch, record=self._training)
         top = controllers[0]
         self._seeks_goal = (
@@ -154,11 +158,16 @@ class Slot(BaseSlot):
         return self._started and not self.batch.interrupted
 
     def _do(self, job: Job, watchers: Sequence[Watcher]) -> Result:
-        rng = self._prepare(job)
-        if self._requests and job.question is not None:
-            controllers = [level.controller for level in self.stack.levels]
-            result = self._requests.serve(job, self.batch, controllers, rng)
+        count = 1
+        if not (self._training or watchers):
+            count = evaluation_count(job, self._env, self._controllers, self._spec)
+        if count > 1:
+            result = self._evaluate_side_by_side(job, count)
+        elif self._requests and job.question is not None:
+            rng = self._prepare(job)
+            result = self._requests.serve(job, self.batch, self._controllers, rng)
         else:
+            self._prepare(job)
             result = self._collect(job, () if self._is_vector else watchers)
         episodes = result.episodes
         if self._seeks_goal:  # an episode that never said that it succeeded has failed
@@ -167,6 +176,17 @@ class Slot(BaseSlot):
             episodes=episodes,
             wrapper_statistics=self.batch.statistics() if self.index == 0 else None,
         )
+
+    def _evaluate_side_by_side(self, job: Job, count: int) -> Result:
+        self.batch.close()
+        batch = SideBySide(self._env, self._spec, count, job.amount)
+        self.batch = batch
+        self.stack = Stack(self._controllers, batch, record=False)
+        self._started = False
+        self._prepare(job)
+        with row_by_row():
+            result = self._collect(job, ())
+        return result._replace(episodes=batch.episodes_in_order())
 
     def _prepare(self, job: Job) -> np.random.Generator:
         """Seeds the job's draws, and gives the levels its phase and weights."""

@@ -96,7 +96,7 @@ class Batch:
     Each step gets new observation arrays, which lets levels record them without a copy.
     """
 
-    def __init__(self, config: Env, spec: Spec, instances: range, training: bool) -> None:
+    def __init__(self, config: Env, spec: Spec, instances: Sequence[int], training: bool) -> None:
         self.world = self
         self.size = len(instances)
         self.fps = spec.fps or FPS
@@ -340,7 +340,10 @@ class Batch:
         if self._next_seed:
             self._reset_row(row, self._next_seed())
         else:
-            self.live = [other for other in self.live if other != row]
+            self._stop_row(row)
+
+    def _stop_row(self, row: int) -> None:
+        self.live = [other for other in self.live if other != row]
 
     def _reset_row(self, row: int, seed: int) -> None:
         began = time.perf_counter()

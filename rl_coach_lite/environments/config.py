@@ -114,6 +114,9 @@ class Env(Config):
     """A time limit, in place of the registered one."""
     evaluation_limit: PositiveInt = 10_000
     """Steps after which an evaluation's or a rollout's episode is cut off, lest it never end."""
+    evaluation_count: PositiveInt | None = None
+    """Copies that play a greedy evaluation's episodes side by side. By default 25 where that is
+    known to give the same episodes, and elsewhere 1."""
     success_key: str | None = None
     """The `info` key that means success. By default `is_success` or `success`."""
     success_on_termination: bool = False
@@ -170,6 +173,8 @@ class Env(Config):
         """Refuses settings that exclude each other."""
         if self.single_instance and (self.count > 1 or self.per_slot_arguments):
             raise ValueError("with single_instance, count must be 1 and no argument a PerSlot")
+        if self.evaluation_count and self.evaluation_count > 1:
+            self.require_alike("evaluation_count")
         if not self.vector:
             return
         if not isinstance(self.source, str):

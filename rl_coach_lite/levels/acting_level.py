@@ -198,12 +198,18 @@ class ActingLevel:
         duration = (self.clock - self.started[rows]).astype(np.int32)
         handback = Handback(rows, self.reward[rows], duration, self.decisions[rows], end)
         if self.skill_counts:
-            self.skill_counts.add(self.directive[rows], duration, end)
+            counted = self._is_playing(rows, end)
+            self.skill_counts.add(self.directive[rows[counted]], duration[counted], end[counted])
         self.reward[rows] = 0
         self.decisions[rows] = 0
         self.actor_state[rows] = 0
         self.started[rows] = self.clock
         return handback
+
+    def _is_playing(self, rows: np.ndarray, end: np.ndarray) -> np.ndarray:
+        """Whether each row took this step. One whose last episode is over only seems to go on."""
+        is_live = np.array([self.world.is_live(row) for row in rows], bool)
+        return np.logical_or(is_live, end & End.EPISODE)
 
     def _decide(
         self, observation: np.ndarray, directive: np.ndarray, testing: np.ndarray, state: np.ndarray

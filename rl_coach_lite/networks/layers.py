@@ -14,6 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.jobs import Weights
+from rl_coach_lite.core.products import convolve, dot
 from rl_coach_lite.networks.lazy import keras, tf
 from rl_coach_lite.networks.parts import LSTM, KerasModel, Recurrence
 from rl_coach_lite.networks.user_model import UserModel
@@ -89,7 +90,7 @@ class DenseLayer(Layer):
         activation = self.activation
 
         def forward(x: np.ndarray) -> np.ndarray:
-            x = x.dot(kernel)
+            x = dot(x, kernel)
             x += bias
             if activation is None:
                 return x
@@ -147,9 +148,8 @@ class ConvolutionLayer(Layer):
             if edge is not None:
                 x = np.pad(x, ((0, 0), (border, border), (border, border), (0, 0)))
                 x = np.concatenate([x, np.zeros_like(x[..., :1]) + edge], 3)
-            # Their axes are row, down, across, channel, and then down and across in the window.
             windows = sliding_window_view(x, (size, size), (1, 2))[:, ::stride, ::stride]
-            return np.maximum(np.tensordot(windows, kernel, ((4, 5, 3), (0, 1, 2))) + bias, ZERO)
+            return np.maximum(convolve(windows, kernel) + bias, ZERO)
 
         return forward
 
@@ -203,7 +203,7 @@ class CellLayer(Layer):
 
         def lstm(x: np.ndarray, state: np.ndarray) -> np.ndarray:
             # The columns are the input gate, the forget gate, the candidate and the output gate.
-            sums = x.dot(kernel) + state[:, :n].dot(recurrent) + bias
+            sums = dot(x, kernel) + dot(state[:, :n], recurrent) + bias
             gates = _sigmoid(sums)
             candidate = np.tanh(sums[:, 2 * n : 3 * n])
             cell = gates[:, n : 2 * n] * state[:, n:] + gates[:, :n] * candidate
@@ -211,8 +211,8 @@ class CellLayer(Layer):
 
         def gru(x: np.ndarray, state: np.ndarray) -> np.ndarray:
             # The columns are the update gate, the reset gate and the candidate.
-            from_input = x.dot(kernel) + bias[0]
-            from_state = state.dot(recurrent) + bias[1]
+            from_input = dot(x, kernel) + bias[0]
+            from_state = dot(state, recurrent) + bias[1]
             gates = _sigmoid(from_input[:, : 2 * n] + from_state[:, : 2 * n])
             candidate = np.tanh(from_input[:, 2 * n :] + gates[:, n:] * from_state[:, 2 * n :])
             return candidate + gates[:, :n] * (state - candidate)
