@@ -26,6 +26,7 @@ from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.config.provenance import provenance
 from rl_coach_lite.config.settings import flatten
 from rl_coach_lite.core.config_data import to_data
+from rl_coach_lite.core.cpus import cpu_count
 from rl_coach_lite.core.dataset import Dataset
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.protocols import Saver
@@ -55,6 +56,7 @@ from rl_coach_lite.runs.result import LiveParts
 from rl_coach_lite.runs.runners import open_runners
 from rl_coach_lite.runs.sources import Location, RunSource, first_contact
 from rl_coach_lite.runs.start_point import StartPoint
+from rl_coach_lite.runs.threads import choose_threads
 from rl_coach_lite.runs.user_savers import check_user_savers, wrap_user_savers
 
 log = logging.getLogger(__name__)
@@ -216,7 +218,9 @@ def build(
             check_goals(controllers, spec, judge)
             has_warned = check_feasible(controllers, spec, config)
 
-            machine = _prepare_machine(named_preset)
+            threads = config.threads or start.continued_threads
+            threads = threads or choose_threads(controllers, config, cpu_count())
+            machine = _prepare_machine(named_preset, threads)
             pool = None
             if config.self_play:
                 pool = OpponentPool(config.self_play, lineup.own_level_count)
@@ -265,12 +269,12 @@ def build(
     return GraphManager(loop, run, _level_managers(loop, config, spec))
 
 
-def _prepare_machine(named_preset: NamedPreset) -> dict[str, str]:
+def _prepare_machine(named_preset: NamedPreset, threads: int) -> dict[str, str]:
     """Sets TensorFlow's threads, and returns what a checkpoint records of this machine."""
     from rl_coach_lite.networks.runtime import device, use_threads
 
     machine = provenance(named_preset)
-    machine["threads"] = str(use_threads(named_preset.preset.threads))
+    machine["threads"] = str(use_threads(threads))
     machine["the learning device"] = device()
     log.info("Learning on: %s", device())
     return machine

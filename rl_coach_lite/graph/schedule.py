@@ -8,6 +8,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_va
 
 from rl_coach_lite.core.config import Config, Share
 from rl_coach_lite.core.jobs import Evaluation
+from rl_coach_lite.core.markers import AbsentMeans
 from rl_coach_lite.core.schedules import Episodes, Steps
 
 MARK_EPISODES = 100
@@ -92,8 +93,9 @@ class RunSchedule(Config):
     """A second period of checkpoints, in steps and in updates from `data`."""
     keep_checkpoints: PositiveInt = 5
     """How many of the newest checkpoints are kept."""
-    threads: Annotated[int, Field(ge=1, le=256)] = 1
-    """TensorFlow's threads. One is fastest for small networks."""
+    threads: Annotated[int | None, Field(ge=1, le=256), AbsentMeans(1)] = None
+    """TensorFlow's threads. By default they follow from the networks' size and the free CPUs, and
+    a resumed run keeps its own."""
 
     @field_validator("data", mode="before")
     @classmethod

@@ -1,7 +1,7 @@
 """The controllers of a `CompositeAgent`, whose named members take turns or share the action."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from rl_coach_lite.agents.common.config import Agent
 from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.protocols import Decision
 from rl_coach_lite.core.transitions import Transitions
-from rl_coach_lite.levels.controllers import Controller
+from rl_coach_lite.levels.controllers import AgentController, Controller
 from rl_coach_lite.levels.task import LevelBinding
 
 ALL = slice(None)
@@ -126,3 +126,12 @@ class PartsController(CompositeController):
     def share(self, name: str, observation: np.ndarray, directive: np.ndarray) -> MemberShare:
         """The member's part of the action, in every row."""
         return MemberShare(ALL, self.members[name].binding.actions.columns, directive)
+
+
+def learning_controllers(controllers: Iterable[Controller]) -> Iterator[AgentController]:
+    """The controller of each agent that learns, among these and their members."""
+    for controller in controllers:
+        if isinstance(controller, CompositeController):
+            yield from learning_controllers(controller.members.values())
+        elif isinstance(controller, AgentController) and list(controller.learners()):
+            yield controller

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from rl_coach_lite.agents.common.config import Agent, NetworkAgent
 from rl_coach_lite.agents.common.workload import FLOAT_BYTES, Workload
@@ -15,7 +15,7 @@ from rl_coach_lite.environments.spec import Spec
 from rl_coach_lite.environments.statistics import observation_wrappers
 from rl_coach_lite.graph.events import Listener
 from rl_coach_lite.graph.loop import TrainingLoop, heatup_of, round_steps_of
-from rl_coach_lite.levels.composite import CompositeController
+from rl_coach_lite.levels.composite import learning_controllers
 from rl_coach_lite.levels.controllers import AgentController, Controller
 from rl_coach_lite.runs.limits import check_training
 
@@ -32,7 +32,7 @@ def check_feasible(controllers: Sequence[Controller], spec: Spec, preset: Preset
     Returns:
         Whether it has warned that a level cannot learn.
     """
-    learners = list(_learners(controllers))
+    learners = list(learning_controllers(controllers))
     agents = [controller.agent for controller in learners]
     heatup = heatup_of(preset, agents)
     round_size = 1
@@ -81,7 +81,7 @@ def check_feasible(controllers: Sequence[Controller], spec: Spec, preset: Preset
 
 def check_goals(controllers: Sequence[Controller], spec: Spec, judge: BorrowingJudge) -> None:
     """Refuses a level that cannot get its goal's rewards, and warns of one that gets wrong ones."""
-    for learner in _learners(controllers):
+    for learner in learning_controllers(controllers):
         rule = learner.rule
         if not isinstance(rule, TaskGoalRule):
             continue
@@ -137,14 +137,6 @@ def _has_ordinary_rounds(agent: Agent) -> bool:
 
 def _round_up(steps: int, round_size: int) -> int:
     return math.ceil(steps / round_size) * round_size
-
-
-def _learners(controllers: Sequence[Controller]) -> Iterator[AgentController]:
-    for controller in controllers:
-        if isinstance(controller, CompositeController):
-            yield from _learners(list(controller.members.values()))
-        elif isinstance(controller, AgentController) and list(controller.learners()):
-            yield controller
 
 
 def _observation_bytes(spec: Spec) -> int:

@@ -89,6 +89,12 @@ class StartPoint:
         return list(self._continued.savers) if self._continued else None
 
     @property
+    def continued_threads(self) -> int | None:
+        """The threads of the run whose whole state this one takes over, if there is one."""
+        recorded = self._continued.provenance.get("threads") if self._continued else None
+        return int(recorded) if recorded else None
+
+    @property
     def source_config(self) -> dict[str, Any] | None:
         """The config of the checkpoint that the run starts from, if only with its weights."""
         return self._head.manifest.config if self._head else None

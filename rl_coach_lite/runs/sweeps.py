@@ -6,7 +6,8 @@ import json
 import math
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -59,14 +60,20 @@ class Trial(NamedTuple):
         """What it changes beyond the sweep's shared overrides, as `-cp` takes it."""
         return [*_as_overrides(self.choice), *self.earlier_values]
 
-    def as_of_release(self, known_paths: Collection[str]) -> "Trial":
-        """The trial as it was in a release that had only the settings at `known_paths`.
+    def as_of_release(self, stored: Mapping[str, Any]) -> "Trial":
+        """The trial as it was in the release that recorded the settings `stored`.
 
         A newer setting stays among its `settings` only if it is not at its default.
         """
-        newer = [path for path in self.defaults if path not in known_paths]
+        newer = [path for path in self.defaults if path not in stored]
         settings = {path: value for path, value in self.settings.items() if path not in newer}
-        earlier_values = [f"{path}={self.defaults[path]}" for path in newer if self.defaults[path]]
+        earlier = [path for path in newer if self.defaults[path]]
+        if newer:  # that release may also have had other defaults
+            for path, value in self.defaults.items():
+                if path in stored and spell(stored[path]) == value:
+                    settings[path] = stored[path]
+                    earlier.append(path)
+        earlier_values = [f"{path}={self.defaults[path]}" for path in earlier]
         return self._replace(settings=settings, earlier_values=earlier_values)
 
 
@@ -107,8 +114,8 @@ def default_name(trials: Sequence[Trial], parent: str | os.PathLike[str] = ".") 
     """
     for path in sorted(Path(parent).expanduser().glob(f"sweep-*/{STATE_FILE}")):
         with suppress(CoachError):  # an unreadable file matters only if it is this sweep's
-            known_paths = {key for run in _read_runs(path).values() for key in run["settings"]}
-            name = _sweep_name([trial.as_of_release(known_paths) for trial in trials])
+            stored = ChainMap(*(run["settings"] for run in _read_runs(path).values()))
+            name = _sweep_name([trial.as_of_release(stored) for trial in trials])
             if name == path.parent.name:
                 return name
     return _sweep_name(trials)

@@ -32,7 +32,9 @@ def test_todays_surface_contains_the_released_one(monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     monkeypatch.setenv("SDL_AUDIODRIVER", "dummy")
     unpack()
-    assert breaks(json.loads(SURFACE.read_bytes()), surface()) == []
+    # This default changes only the speed of a new run, and stored runs keep their own.
+    chosen_threads = "/rl_coach_lite/Preset/settings/names/threads/default was 1 and is None"
+    assert breaks(json.loads(SURFACE.read_bytes()), surface()) == [chosen_threads]
 
 
 def test_the_comparison_tells_a_break_from_an_addition():
