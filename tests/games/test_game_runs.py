@@ -6,6 +6,7 @@ import json
 from contextlib import redirect_stdout
 from pathlib import Path
 
+import numpy as np
 import pytest
 import servers
 from pettingzoo.classic.tictactoe import tictactoe
@@ -180,11 +181,19 @@ def test_one_run_meets_another_and_exports(board):
 
 
 def test_a_person_takes_a_side(board, launch):
+    empty = {"observation": np.zeros((3, 3, 2), np.int8), "action_mask": np.ones(9, np.int8)}
+    taken_cell = coach.load(board).act(empty) + 1
+
+    def refuses_the_taken_cell():
+        display.keys("key", taken_cell)
+        return "not allowed" in game.err
+
     with servers.Display() as display:
         words = ["play", board, "--player", "player_2", "--episodes", 1, "--fps", 100, "--json"]
         game = launch(*words, DISPLAY=display.name)
         game.says("You are player_2")
-        display.keys("key", *"1123456789")
+        servers.until(refuses_the_taken_cell)  # a window that is still opening loses keys
+        display.keys("key", *"123456789")
         played = game.ends_with(0).json
 
     # The keys try the cells in order, and those that are taken are passed over.
@@ -193,4 +202,3 @@ def test_a_person_takes_a_side(board, launch):
 
     own = coach.evaluate(board, opponent=lowest_cell, player="player_1", episodes=1)
     assert played["episodes"] == 1 and played["mean_return"] == -own.mean_return
-    assert "not allowed" in game.err
