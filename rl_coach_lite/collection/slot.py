@@ -210,7 +210,7 @@ class Slot(BaseSlot):
         forks = self._requests.fork_sampler(job) if self._requests else None
         skill_counts = {}
         if not self._training:  # the trainer counts from the transitions
-            skill_counts = new_skill_counts(level.controller for level in stack.levels)
+            skill_counts = new_skill_counts(self._controllers)
             stack.count_skills(skill_counts)
         while (batch.steps < steps) if self._training else (len(batch.episodes) < job.amount):
             if forks:
