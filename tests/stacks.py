@@ -34,7 +34,7 @@ LSTM, GRU = (
 NORMALIZED = [coach.NormalizeObservation(clip=1), coach.FourierFeatures(octaves=2)]
 FRAME = coach.BodyFrame(quaternion=3, vectors=(0, -3))
 EYES = {
-    "0": coach.Convolutions(layers=((3, 8, 4), (2, 3, 2)), units=(6,)),
+    "0": coach.Convolutions(layers=((3, 8, 4), (2, 3, 2)), units=(6,), motion=2),
     "1": coach.Dense(units=(4,)),
 }
 SENSORS = spaces.Box(-2, 2, (5,))

@@ -45,6 +45,8 @@ class Atari(Config):
             )
         # The wrapper skips frames, and a v5 game would skip them as well.
         game.unwrapped._frameskip = 1  # type: ignore[attr-defined]
+        # The wrapper reads the screen itself, so the game need not colour it in at every frame.
+        game.unwrapped._obs_type = "ram"  # type: ignore[attr-defined]
         if self.press_fire and PressFire.suits(game.unwrapped):
             game = PressFire(game)
         env: gymnasium.Env[Any, Any] = AtariPreprocessing(

@@ -11,7 +11,7 @@ from rl_coach_lite.core.errors import CoachError
 from rl_coach_lite.core.overlap import long_call
 from rl_coach_lite.networks import program_cache
 from rl_coach_lite.networks.lazy import Tensor, tf
-from rl_coach_lite.networks.tf_private import Program, shared_program
+from rl_coach_lite.networks.tf_private import Program, borrowed_tensors, shared_program
 
 LARGE_ARRAY = 2**15  # entries from which an array is not worth copying into a pack
 
@@ -27,10 +27,12 @@ class _Packing:
     """Joins small arrays of one type into a single flat array, and splits it again.
 
     Each array that passes into or out of TensorFlow costs as much as a small gradient step.
+    Images go in the order in which they lie in memory, since XLA transposes faster than NumPy.
     """
 
     def __init__(self, arrays: Sequence[Any]) -> None:
         self.shapes = [tuple(array.shape) for array in arrays]
+        self._orders = [_memory_order(array) for array in arrays]
         packs: dict[str | int, list[_Placement]] = {}
         for index, array in enumerate(arrays):
             size = math.prod(array.shape)
@@ -42,6 +44,10 @@ class _Packing:
 
     def pack(self, arrays: Sequence[Any], library: Any) -> list[Any]:
         """Returns the packs. `library` is `np` or `tf`, whichever the arrays belong to."""
+        arrays = [
+            library.transpose(array, order) if order else array
+            for array, order in zip(arrays, self._orders, strict=True)
+        ]
         packed = []
         for pack in self._packs:
             flat = [library.reshape(arrays[placement.array], [-1]) for placement in pack]
@@ -53,8 +59,23 @@ class _Packing:
         arrays: list[Any] = [None] * len(self.shapes)
         for joined, pack in zip(packed, self._packs, strict=True):
             for index, entries in pack:
-                arrays[index] = library.reshape(joined[entries], self.shapes[index])
+                arrays[index] = self._shaped(joined[entries], index, library)
         return arrays
+
+    def _shaped(self, flat: Any, index: int, library: Any) -> Any:
+        shape = self.shapes[index]
+        order = self._orders[index]
+        if not order:
+            return library.reshape(flat, shape)
+        stored = library.reshape(flat, [shape[axis] for axis in order])
+        return library.transpose(stored, np.argsort(order))
+
+
+def _memory_order(array: Any) -> tuple[int, ...] | None:
+    """The axes of a batch of images whose channels lie one after another. None for any other."""
+    if isinstance(array, np.ndarray) and array.ndim == 4 and array.strides[3] > array.strides[1]:
+        return (0, 3, 1, 2)
+    return None
 
 
 class Compiled:
@@ -88,7 +109,7 @@ class Compiled:
                 f"A compiled function got other shapes than at its first call: {shapes} after "
                 f"{self._inputs.shapes}. Give it the same number of rows each time."
             )
-        tensors = map(tf.constant, self._inputs.pack(arrays, np))
+        tensors = borrowed_tensors(self._inputs.pack(arrays, np))
         packed = [tensor.numpy() for tensor in call(*tensors)]
         return tf.nest.pack_sequence_as(self._output_nesting, self._outputs.unpack(packed, np))
 

@@ -3,10 +3,12 @@
 Importing this module imports TensorFlow.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from rl_coach_lite.networks.lazy import Tensor
 from rl_coach_lite.networks.runtime import device, keras, tf
@@ -43,20 +45,29 @@ class NoisyDense(FastDense):
 class FastConv2D(keras.layers.Conv2D):  # type: ignore[misc]
     """Keras's `Conv2D` for a `ConvolutionLayer`, with faster gradients on a CPU."""
 
-    def __init__(self, *args: Any, edge: np.ndarray | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        *args: Any,
+        edge: np.ndarray | None = None,
+        mixing: np.ndarray | None = None,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(*args, **kwargs)
         self._edge = edge
+        self._mixing = mixing
 
     def call(self, inputs: Tensor) -> Tensor:
-        is_board = self._edge is not None
-        if is_board:
+        if self._edge is not None:
             border = self.kernel_size[0] // 2
             inputs = tf.pad(inputs, [(0, 0), (border, border), (border, border), (0, 0)])
             inputs = tf.concat([inputs, tf.zeros_like(inputs[..., :1]) + self._edge], 3)
-        if device() != "CPU":
-            return super().call(inputs)
         kernel = tf.convert_to_tensor(self.kernel.value)
-        outputs = _convolution(inputs, kernel, self.strides[0], as_product=is_board)
+        if self._mixing is not None:
+            kernel = tf.matmul(self._mixing, kernel)
+        if device() == "CPU":
+            outputs = _convolution(inputs, kernel, self.strides[0])
+        else:
+            outputs = self.convolution_op(inputs, kernel)
         return self.activation(outputs + self.bias.value)
 
 
@@ -70,7 +81,9 @@ def _transposed_matmul(a: Tensor, b: Tensor) -> Tensor:
     """aᵀb. Left to itself, XLA folds the transpose into a product that is up to 20 times slower."""
     if 1 in (a.shape[1], b.shape[1]):
         return tf.matmul(a, b, transpose_a=True)
-    if a.shape[1] > b.shape[1]:
+    # Transpose whatever is smaller: `a`, or else `b` and the product.
+    rows = a.shape[0]
+    if a.shape[1] > b.shape[1] and rows >= b.shape[1]:
         return tf.transpose(_materialized(_transposed_matmul(b, a)))
     return tf.matmul(_materialized(tf.transpose(a)), b)
 
@@ -83,11 +96,10 @@ def _matmul(x: Tensor, kernel: Tensor) -> Any:
     return tf.matmul(x, kernel), gradients
 
 
-def _convolution(images: Tensor, kernel: Tensor, stride: int, as_product: bool) -> Tensor:
-    """A convolution whose gradients are a matrix product and a plain convolution.
+def _convolution(images: Tensor, kernel: Tensor, stride: int) -> Tensor:
+    """A convolution as a matrix product over the windows, which its gradient uses again.
 
-    Inside a loop, XLA has no fast code for the usual gradients. With `as_product` the outputs are a
-    matrix product too, which is several times faster for wide windows on a small board.
+    Inside a loop, XLA has no fast code for the usual gradients.
     """
     size = kernel.shape[0]
     filters = kernel.shape[3]
@@ -95,37 +107,60 @@ def _convolution(images: Tensor, kernel: Tensor, stride: int, as_product: bool) 
 
     @tf.custom_gradient  # type: ignore[untyped-decorator]
     def convolve(images: Tensor, kernel: Tensor) -> Any:
+        windows = _windows(images, size, stride)
+
         def gradients(upstream: Tensor) -> tuple[Tensor, Tensor]:
-            windows = _windows(images, size, stride, sides)
             of_kernel = _transposed_matmul(windows, tf.reshape(upstream, (-1, filters)))
-            dilated = _dilated(upstream, size, stride, images.shape[1:3])
-            flipped = tf.transpose(kernel[::-1, ::-1], (0, 1, 3, 2))
-            of_images = tf.nn.conv2d(_materialized(dilated), _materialized(flipped), 1, "VALID")
+            of_images = _gradient_of_images(upstream, kernel, stride, images.shape)
             return of_images, tf.reshape(of_kernel, kernel.shape)
 
-        if as_product:
-            windows = _windows(images, size, stride, sides)
-            outputs = tf.matmul(windows, tf.reshape(kernel, (-1, filters)))
-            return tf.reshape(outputs, (-1, *sides, filters)), gradients
-        return tf.nn.conv2d(images, kernel, stride, "VALID"), gradients
+        outputs = tf.matmul(windows, tf.reshape(kernel, (-1, filters)))
+        return tf.reshape(outputs, (-1, *sides, filters)), gradients
 
     return convolve(images, kernel)
 
 
-def _windows(images: Tensor, size: int, stride: int, output_sides: Sequence[int]) -> Tensor:
+def _windows(images: Tensor, size: int, stride: int) -> Tensor:
     """A row for each place of the kernel, in the order of the kernel's own entries."""
-    down, across = (stride * np.arange(side)[:, None] + np.arange(size) for side in output_sides)
-    windows = tf.gather(tf.gather(images, down, axis=1), across, axis=3)
-    return tf.reshape(tf.transpose(windows, (0, 1, 3, 2, 4, 5)), (-1, size**2 * images.shape[3]))
+    rows, height, width, channels = images.shape
+    # Neighbouring pixels that are always in the same windows are copied as one piece.
+    piece = math.gcd(size, stride, width)
+    numbers = np.arange(height * width, dtype=np.int32).reshape(height, width) // piece
+    in_image = sliding_window_view(numbers, (size, size))[::stride, ::stride, :, ::piece]
+    in_batch = tf.range(rows)[:, None] * (height * width // piece) + in_image.ravel()
+    pieces = _materialized(tf.reshape(images, (-1, piece * channels)))
+    windows = _materialized(tf.gather(pieces, tf.reshape(in_batch, [-1])))
+    return tf.reshape(windows, (-1, size**2 * channels))
 
 
-def _dilated(upstream: Tensor, size: int, stride: int, image_sides: Sequence[int]) -> Tensor:
-    """With zeros between the entries and around them, as a transposed convolution needs."""
+def _gradient_of_images(
+    upstream: Tensor, kernel: Tensor, stride: int, images_shape: Sequence[int]
+) -> Tensor:
+    """Takes each window's gradient as one product, and adds them up where the windows overlap.
+
+    The image is cut into tiles of the stride's size, so that each window starts one tile further.
+    """
     rows, down, across, filters = upstream.shape
-    gaps = [(0, 0), (0, 0), (0, stride - 1), (0, 0), (0, stride - 1), (0, 0)]
-    dilated = tf.pad(upstream[:, :, None, :, None], gaps)
-    dilated = tf.reshape(dilated, (rows, down * stride, across * stride, filters))
-    dilated = dilated[:, : image_sides[0], : image_sides[1]]
-    sides = zip(image_sides, dilated.shape[1:3], strict=True)
-    edges = [(size - 1, wanted - present) for wanted, present in sides]
-    return tf.pad(dilated, [(0, 0), *edges, (0, 0)])
+    size, _, channels, _ = kernel.shape
+    reach = math.ceil(size / stride)  # of a window, in tiles
+    spare = (0, reach * stride - size)
+    kernel = tf.pad(kernel, [spare, spare, (0, 0), (0, 0)])
+    kernel = tf.reshape(kernel, (reach, stride, reach, stride * channels, filters))
+    kernel = tf.reshape(tf.transpose(kernel, (4, 0, 2, 1, 3)), (filters, -1))
+    windows = tf.matmul(tf.reshape(upstream, (-1, filters)), _materialized(kernel))
+    windows = tf.reshape(windows, (rows, down, across, reach, reach, -1))
+
+    shifted = []
+    for i, j in np.ndindex(reach, reach):
+        margins = [(0, 0), (i, reach - 1 - i), (j, reach - 1 - j), (0, 0)]
+        shifted.append(tf.pad(windows[:, :, :, i, j], margins))
+    tiles = _materialized(tf.add_n(shifted))
+    _, down, across, _ = tiles.shape
+    tiles = tf.reshape(tiles, (rows, down, across, stride, stride * channels))
+    images = tf.reshape(tf.transpose(tiles, (0, 1, 3, 2, 4)), (rows, down * stride, -1, channels))
+
+    # The tiles may end before the image's edge, or beyond it.
+    _, height, width, _ = images_shape
+    images = images[:, :height, :width]
+    unseen = [(0, 0), (0, height - images.shape[1]), (0, width - images.shape[2]), (0, 0)]
+    return tf.pad(images, unseen)

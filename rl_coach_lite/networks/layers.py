@@ -114,12 +114,22 @@ class ConvolutionLayer(Layer):
 
     With a `border`, the image is padded with so many zeros, and gains a channel that marks the
     cells just outside it. That tells a board's edge from its empty cells.
+
+    With `motion`, the kernel is for the changes between channels, times `motion`, and the last
+    channel. That is a linear map of the channels, so it is applied to the kernel and costs nothing.
     """
 
     flat = False
 
     def __init__(
-        self, name: str, image: tuple[int, ...], filters: int, size: int, stride: int, border: int
+        self,
+        name: str,
+        image: tuple[int, ...],
+        filters: int,
+        size: int,
+        stride: int,
+        border: int,
+        motion: float,
     ) -> None:
         height, width, channels = image
         self._edge = None
@@ -136,9 +146,12 @@ class ConvolutionLayer(Layer):
         self._padded_image = (height, width, channels)
         self._size = size
         self._border = border
+        self._mixing = _changes(channels, motion) if motion else None
 
     def numpy_form(self, *weights: np.ndarray) -> Callable[..., Any]:
         kernel, bias = weights
+        if self._mixing is not None:
+            kernel = self._mixing @ kernel
         size = self._size
         stride = self.stride
         border = self._border
@@ -148,6 +161,7 @@ class ConvolutionLayer(Layer):
             if edge is not None:
                 x = np.pad(x, ((0, 0), (border, border), (border, border), (0, 0)))
                 x = np.concatenate([x, np.zeros_like(x[..., :1]) + edge], 3)
+            x = np.ascontiguousarray(x)  # the windows of a stack of frames are slow to copy
             windows = sliding_window_view(x, (size, size), (1, 2))[:, ::stride, ::stride]
             return np.maximum(convolve(windows, kernel) + bias, ZERO)
 
@@ -162,6 +176,7 @@ class ConvolutionLayer(Layer):
             self._size,
             self.stride,
             edge=self._edge,
+            mixing=self._mixing,
             activation="relu",
             kernel_initializer="zeros",
         )
@@ -263,6 +278,12 @@ class UserModelLayer(Layer):
 
     def _build(self, seed: int) -> UserModel:
         return UserModel(self._config.build, self._input_shape, self._outputs, seed)
+
+
+def _changes(frames: int, gain: float) -> np.ndarray:
+    """The matrix that takes a pixel's frames to their changes, times `gain`, and the last frame."""
+    identity = np.eye(frames, dtype=np.float32)
+    return np.hstack([gain * np.diff(identity), identity[:, -1:]])
 
 
 def _sigmoid(x: np.ndarray) -> np.ndarray:

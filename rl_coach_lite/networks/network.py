@@ -218,7 +218,8 @@ class Network:
             for depth, (filters, size, stride) in enumerate(convolutions):
                 name = f"{self.name}/{prefix}{depth}"
                 border = size // 2 if entry.encoder.board else 0
-                layers.append(ConvolutionLayer(name, shape, filters, size, stride, border))
+                motion = 0 if depth else entry.encoder.motion
+                layers.append(ConvolutionLayer(name, shape, filters, size, stride, border, motion))
                 shape = layers[-1].output
                 if min(shape) < 1:
                     raise InputError(

@@ -10,7 +10,7 @@ from rl_coach_lite.networks.network import Network
 
 PIXEL = np.float32(1 / 255)
 ROWS_PER_PASS = 1024  # more would not stay in the processor's cache
-IMAGES_PER_PASS = 256  # their convolutions take much memory
+IMAGES_PER_PASS = 16  # nor would the windows of their convolutions
 
 
 class NumpyNetwork:
@@ -73,7 +73,7 @@ class NumpyNetwork:
         return x, state
 
     def predict(self, inputs: Inputs, states: np.ndarray | None = None) -> np.ndarray:
-        """Returns the outputs for any number of rows, which it takes a few hundred at a time.
+        """Returns the outputs for any number of rows, which it takes a part at a time.
 
         Args:
             inputs: The vectors, then any images.

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, Any, ClassVar
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from rl_coach_lite.core.config import Config
 from rl_coach_lite.core.markers import FixedOnResume
@@ -30,12 +30,17 @@ class Convolutions(Config):
     board: bool = False
     """The image is a game's board, so windows are centred on every cell. If there is an action for
     each cell or each column, the hidden layers score them all with the same weights."""
+    motion: NonNegativeFloat = 0
+    """For a stack of grey frames. If it is not 0, the first layer sees the newest frame, and the
+    changes from each frame to the next times this. Small things that move then stand out."""
 
     def model_post_init(self, context: object) -> None:
         """Refuses layers that would not keep a board's shape."""
         keeps_shape = all(size % 2 and stride == 1 for _, size, stride in self.layers)
         if self.board and (self.units or not keeps_shape):
             raise ValueError("for a board, give layers of odd size and stride 1, and no units")
+        if self.board and self.motion:
+            raise ValueError("motion is for a stack of frames, and not for a board")
 
     def layers_for(self, height: int, width: int) -> tuple[tuple[int, int, int], ...]:
         """The filters, size and stride of each layer, for an image of this size.

@@ -36,9 +36,13 @@ def _uncollected() -> Iterator[None]:
     try:
         yield
     finally:
-        # Nor need it look there later. In a user's process this could keep their objects alive.
+        # Nor need it look there later. In a user's process, freezing could keep their objects
+        # alive, so there it only moves them to the oldest generation, which is seldom searched.
         if is_command():
             gc.freeze()
+        elif not gc.get_freeze_count():
+            gc.freeze()
+            gc.unfreeze()
         if was_on:
             gc.enable()
 

@@ -9,21 +9,30 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from rl_coach_lite.networks.lazy import Tensor
+import numpy as np
+
+from rl_coach_lite.networks.lazy import Tensor, tf
 
 SELDOM_USED_MODULES = (
     "boto3",
     "botocore",
+    "fsspec",
     "h5py",
     "keras._tf_keras",
     "keras.src.visualization",
     "keras.visualization",
     "requests",
+    "scipy.io",
     "scipy.signal",
     "tensorflow._api.v2.__internal__.distribute.combinations",
     "tensorflow._api.v2.__internal__.distribute.multi_process_runner",
+    "tensorflow._api.v2.__internal__.feature_column",
+    "tensorflow._api.v2.__internal__.tpu",
     "tensorflow._api.v2.compat.v1",
     "tensorflow._api.v2.compat.v2",
+    "tensorflow._api.v2.feature_column",
+    "tensorflow._api.v2.profiler",
+    "tensorflow._api.v2.tpu",
 )
 """What TensorFlow and Keras import and no built-in learner needs: a third of the import."""
 
@@ -42,6 +51,18 @@ def optimization_barrier(x: Tensor) -> Tensor:
     except ImportError:
         return x
     return barrier(x)[0]
+
+
+def borrowed_tensors(arrays: Sequence[np.ndarray]) -> list[Tensor]:
+    """Tensors for arrays that will not change meanwhile. `tf.constant` would copy them first."""
+    try:
+        from tensorflow.python.eager.context import context
+        from tensorflow.python.framework.ops import EagerTensor
+
+        device = context().device_name
+    except (ImportError, AttributeError):
+        return [tf.constant(array) for array in arrays]
+    return [EagerTensor(array, device, None) for array in arrays]
 
 
 def shared_program(concrete: Any) -> Program:

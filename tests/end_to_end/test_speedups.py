@@ -179,17 +179,20 @@ def test_arrays_of_any_type_and_size_cross_a_compiled_call_whole():
         "large": np.arange(2 * compiling.LARGE_ARRAY, dtype=np.float32).reshape(2, -1),
         "more": [np.ones((3, 0), np.float32), np.eye(3, dtype=bool), np.arange(4, dtype=np.uint8)],
         "small": np.float32([[1, 2], [3, 4]]),
+        "frames": np.arange(120, dtype=np.uint8).reshape(2, 3, 4, 5).transpose(0, 2, 3, 1),
     }
     back = (identity := compiling.Compiled(lambda tensors: tensors))(arrays)
     with pytest.raises(coach.CoachError, match="other shapes"):
         identity(arrays | {"small": np.float32([1, 2, 3, 4, 5])})
     for ours, theirs in zip(*map(tf.nest.flatten, (arrays, back)), strict=True):
         np.testing.assert_array_equal(ours, theirs, strict=True)
+    in_another_order = arrays | {"frames": np.ascontiguousarray(arrays["frames"])}
+    np.testing.assert_array_equal(identity(in_another_order)["frames"], arrays["frames"])
 
 
 def test_the_dense_layer_has_the_gradient_of_a_product():
     rng = np.random.default_rng(0)
-    shapes = [(3, 5), (5, 2), (4, 1)]
+    shapes = [(3, 5), (5, 2), (4, 1), (12, 9)]
     xs, slopes = (
         [rng.normal(size=(7, n)).astype("f") for n in ns] for ns in zip(*shapes, strict=True)
     )
@@ -206,7 +209,7 @@ def test_the_dense_layer_has_the_gradient_of_a_product():
         np.testing.assert_allclose(found, x.T @ slope, atol=1e-5)
 
 
-@pytest.mark.parametrize(("size", "stride"), [(4, 2), (2, 3), (3, 1)])
+@pytest.mark.parametrize(("size", "stride"), [(4, 2), (2, 3), (3, 1), (3, 2), (8, 4)])
 def test_a_convolution_has_the_gradients_of_kerass_own(size, stride):
     rng, ours, stock = (
         np.random.default_rng(0),

@@ -35,6 +35,7 @@ model = tf.keras.Sequential([keras.Input((2,)), Dense(1)])
 model.save("model.keras")
 assert keras.saving.load_model("model.keras").count_params() == 3
 assert tf.compat.v1.executing_eagerly() and tf.lite.TFLiteConverter
+assert tf.profiler.experimental.start and tf.tpu.experimental and tf.feature_column.numeric_column
 import tensorflow.compat.v1 as v1
 assert v1.Session
 print(json.dumps(results))

@@ -37,6 +37,12 @@ class PublicFunction:
         return self._concrete(*inputs)
 
 
+def without_private_tensors(arrays):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(sys.modules, "tensorflow.python.framework.ops", None)
+        return tf_private.borrowed_tensors(arrays)
+
+
 def test_the_fallbacks_give_what_the_private_apis_do(monkeypatch):
     traces = []
     names = []
@@ -55,6 +61,9 @@ def test_the_fallbacks_give_what_the_private_apis_do(monkeypatch):
     assert "XlaOptimizationBarrier" in traces[0]
 
     monkeypatch.setitem(sys.modules, "tensorflow.compiler.tf2xla.python.xla", None)
+    monkeypatch.setattr(
+        "rl_coach_lite.networks.compiling.borrowed_tensors", without_private_tensors
+    )
     monkeypatch.setattr(
         "rl_coach_lite.networks.compiling.shared_program",
         lambda concrete: tf_private.shared_program(PublicFunction(concrete)),

@@ -44,6 +44,8 @@ class PolicyBatch(NamedTuple):
         """
 
         def taken(array: np.ndarray) -> np.ndarray:
+            if array.ndim > 2:
+                return array[rows]  # `take` would first copy all the images into another order
             # NumPy would walk the rows even of an array without columns.
             return array.take(rows, 0) if array.size else np.empty((len(rows), 0), array.dtype)
 
