@@ -60,6 +60,8 @@ class Task(Protocol):
     """Where an observation's row has the frames of its images, if it has any."""
     looks_ahead: bool
     """Whether `sampled` reads what happened later."""
+    pay_reads_observations: bool
+    """False if `pay` needs neither a transition's observation nor its next one."""
     primitive: tuple[ObservationLayout, ActionLayout]
     """The layouts of the real environment's observations and actions."""
     rule: Any

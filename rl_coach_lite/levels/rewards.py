@@ -22,6 +22,7 @@ class LevelRewards:
         self._filters = [f for f in level.filters if type(f).reward is not Filter.reward]
         self._filters_first = rule.shares_environment_reward or not level.filters_own_reward
         self._per_step = agent.discount_per == "step"
+        self.read_observations = type(rule).pay is not Rule.pay or helpers.change_reward
         if not isinstance(rule, GoalRule):
             return
         name = type(agent).__name__

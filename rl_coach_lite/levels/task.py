@@ -76,6 +76,7 @@ class LevelTask:
         self.span_length = self._span_length()
         self.extras = 0  # the columns that its actor passes to its learner, once that exists
         self._rewards = LevelRewards(self.level, self.rule, agent, binding.helpers)
+        self.pay_reads_observations = self._rewards.read_observations
 
         self._shared_goals = self._goals_shared_with_below()
         self.coordinates = agent.coordinates(self._shared_goals)

@@ -100,10 +100,12 @@ class Frames:
     def unpack(self, packed: np.ndarray) -> np.ndarray:
         """Returns the observation rows that `pack` was given."""
         rows = np.empty((len(packed), self._start + self.bytes), np.uint8)
-        rows[:, : self._start] = packed[:, : self._start]
-        for row, numbers in zip(rows, self._numbers(packed), strict=True):
-            for (buffer, place), number in zip(self._places, numbers, strict=True):
-                row[place] = buffer.get(number)
+        if not len(packed):
+            return rows
+        columns = zip(self._places, zip(*self._numbers(packed), strict=True), strict=True)
+        frames = [map(buffer.get, numbers) for (buffer, _), numbers in columns]
+        pieces = itertools.chain.from_iterable(zip(packed[:, : self._start], *frames, strict=True))
+        np.concatenate(list(pieces), out=rows.reshape(-1))
         return rows
 
     def forget_before(self, oldest: np.ndarray) -> None:

@@ -16,8 +16,8 @@ from rl_coach_lite.memories.frames import Frames
 from rl_coach_lite.memories.priorities import Priorities
 from rl_coach_lite.memories.returns import n_step_returns
 from rl_coach_lite.memories.ring import Ring
+from rl_coach_lite.memories.unfinished import UnfinishedEpisodes
 
-LONGEST_HOLD = 1000  # decisions of an unfinished episode that may wait outside the memory
 FULL_SHARE_AT = 10_000  # new transitions, from which on they get all of their share of a batch
 LOGGED_POSITION = -1
 
@@ -96,7 +96,7 @@ class ReplayMemory:
         self._discount = discount
         self._frames = Frames(task.frames) if task.frames else None
         self._ring = Ring(config.capacity, self._frames.bytes if self._frames else 0)
-        self._unfinished: Transitions | None = None  # episodes that wait for their end
+        self._unfinished = UnfinishedEpisodes()
         self._priorities: Priorities | None = None
         self._highest_priority = 1.0
         self._data: Dataset | None = None
@@ -132,17 +132,8 @@ class ReplayMemory:
             self._append(extra, ahead=np.zeros(extra.size, int))
         if self._config.n_step == 1 and not self._task.looks_ahead:
             self._append(block, ahead=np.zeros(block.size, int))
-            return
-
-        if self._unfinished:
-            block = Transitions.join([self._unfinished, block])
-        lasts = np.flatnonzero(block.breaks(End.EPISODE))
-        lengths = np.diff(lasts, prepend=-1)
-        running = block.newest()[lasts] & (block.end[lasts] & End.EPISODE == 0)
-        ready = np.repeat(~running | (lengths >= LONGEST_HOLD), lengths)
-        ahead = np.repeat(lasts, lengths) - np.arange(block.size)
-        self._append(block.take(np.flatnonzero(ready)), ahead[ready])
-        self._unfinished = block.take(np.flatnonzero(~ready))
+        else:
+            self._append(*self._unfinished.add(block))
 
     def sample(
         self, count: int, steps: int, rng: np.random.Generator
@@ -179,10 +170,11 @@ class ReplayMemory:
             return self._column("next_observation", self._ring.position(positions + decisions))
 
         def transitions_after(decisions: np.ndarray) -> Transitions:
-            return self._transitions(self._ring.position(positions + decisions))
+            later = self._ring.position(positions + decisions)
+            return self._transitions(later, unpack=self._task.pay_reads_observations)
 
         first = self._task.sampled(self._transitions(positions), ahead, observation_after, rng)
-        return self._batch(first, ahead, transitions_after, weight), positions
+        return self._batch(first, ahead, observation_after, transitions_after, weight), positions
 
     def _sample_logged(self, data: Dataset, count: int, rng: np.random.Generator) -> ReplayBatch:
         task = self._task
@@ -197,29 +189,32 @@ class ReplayMemory:
             return task.logged(data, rows + decisions * stride, rng)
 
         first = task.sampled(task.logged(data, rows, rng), ahead, observation_after, rng)
-        return self._batch(first, ahead, transitions_after, np.ones(count, np.float32))
+        weight = np.ones(count, np.float32)
+        return self._batch(first, ahead, observation_after, transitions_after, weight)
 
     def _batch(
         self,
         first: Transitions,
         ahead: np.ndarray,
+        observation_after: Callable[[np.ndarray], np.ndarray],
         transitions_after: Callable[[np.ndarray], Transitions],
         weight: np.ndarray,
     ) -> ReplayBatch:
         task = self._task
         if self._config.n_step == 1:
             reward, discount = task.pay(first, self._discount)
-            last = first
+            next_observation = first.next_observation
         else:
-            reward, discount, last = self._follow(first, ahead, transitions_after)
+            reward, discount, decisions = self._follow(first, ahead, transitions_after)
+            next_observation = observation_after(decisions - 1)
         return ReplayBatch(
             inputs=task.encode(first.observation, first.directive),
             mask=self._mask(first.observation),
             action=task.to_agent(first.action),
             reward=reward.astype(np.float32),
             discount=discount.astype(np.float32),
-            next_inputs=task.encode(last.next_observation, first.directive),
-            next_mask=self._mask(last.next_observation),
+            next_inputs=task.encode(next_observation, first.directive),
+            next_mask=self._mask(next_observation),
             weight=weight,
             noise=np.empty((first.size, 0), np.float32),
         )
@@ -248,7 +243,7 @@ class ReplayMemory:
         return {
             "ring": self._ring.state(),
             "frames": self._frames.state() if self._frames else None,
-            "held": self._unfinished,
+            "held": self._unfinished.held(),
             "priorities": priorities,
             "highest": self._highest_priority,
         }
@@ -262,18 +257,20 @@ class ReplayMemory:
         self._ring.restore(state["ring"])
         if self._frames:
             self._frames.restore(state["frames"])
-        self._unfinished = Transitions(*state["held"]) if state["held"] else None
+        held = Transitions(*state["held"]) if state["held"] else None
+        self._unfinished = UnfinishedEpisodes(held)
         self._highest_priority = state["highest"]
         if state["priorities"] is not None:
             self._priorities = Priorities(self._ring.length)
             self._priorities.set(np.arange(len(state["priorities"])), state["priorities"])
 
-    def _transitions(self, positions: np.ndarray) -> Transitions:
-        return Transitions(*(self._column(name, positions) for name in Transitions._fields))
+    def _transitions(self, positions: np.ndarray, unpack: bool = True) -> Transitions:
+        """Without `unpack`, the observations hold their frames' numbers, which is much quicker."""
+        return Transitions(*(self._column(name, positions, unpack) for name in Transitions._fields))
 
-    def _column(self, name: str, positions: np.ndarray) -> np.ndarray:
+    def _column(self, name: str, positions: np.ndarray, unpack: bool = True) -> np.ndarray:
         rows = self._ring.columns[name].take(positions, 0)
-        if self._frames and name in ("observation", "next_observation"):
+        if unpack and self._frames and name in ("observation", "next_observation"):
             return self._frames.unpack(rows)
         return rows
 
@@ -318,17 +315,16 @@ class ReplayMemory:
         first: Transitions,
         ahead: np.ndarray,
         transitions_after: Callable[[np.ndarray], Transitions],
-    ) -> tuple[np.ndarray, np.ndarray, Transitions]:
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Follows each transition for up to `n_step` decisions, within the level's episode.
 
-        Returns the summed reward, the discount on what follows, and the last transition.
+        Returns the summed reward, the discount on what follows, and the decisions followed.
         """
         reward, discount = self._task.pay(first, self._discount)
         rewards = [reward]
         discounts = [discount]
         decisions = np.ones(first.size, int)
         goes_on = first.end & End.ATTEMPT == 0
-        last = first
         for n in range(1, self._config.n_step):
             goes_on &= ahead >= n
             decisions += goes_on
@@ -339,7 +335,7 @@ class ReplayMemory:
             discounts.append(discount)
             goes_on &= last.end & End.ATTEMPT == 0
         reward, discount = n_step_returns(np.stack(rewards), np.stack(discounts), decisions)
-        return reward, discount, last
+        return reward, discount, decisions
 
 
 def _mixed(first: ReplayBatch, second: ReplayBatch, order: np.ndarray) -> ReplayBatch:

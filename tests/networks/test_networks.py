@@ -18,6 +18,7 @@ from rl_coach_lite.core.jobs import Job, Phase
 from rl_coach_lite.core.transitions import End, Transitions
 from rl_coach_lite.environments.batch import describe
 from rl_coach_lite.environments.spec import Spec
+from rl_coach_lite.extending import Directive, Rule
 from rl_coach_lite.memories import frames
 from rl_coach_lite.memories.replay import ReplayMemory
 from rl_coach_lite.networks.keras_network import KerasNetwork
@@ -67,6 +68,7 @@ NETWORKS = {
     "an image alone": {"inputs": ((0,), (40, 44, 1))},
     "images": {"inputs": IMAGES, "activation": "relu"},
     "encoders": {"inputs": IMAGES, "encoded": ENCODED},
+    "motion": {"inputs": IMAGES, "encoded": (Encoded("b", 1, (), SMALL.replace(motion=4)),)},
     "board": {"inputs": ((2,), (4, 2, 2)), "encoded": BOARD},
     "board that is not the actions": {"inputs": ((2,), (4, 5, 2)), "encoded": BOARD},
     "own encoder": {
@@ -81,6 +83,21 @@ NETWORKS = {
 def test_acting_and_learning_agree(name):
     forward, model, batch = random_case(4, **NETWORKS[name])
     assert forward(batch) == approx(model(batch).numpy(), rel=1e-3, abs=1e-4)
+
+
+def test_with_motion_the_first_layer_sees_the_changes_and_the_newest_frame():
+    def network(motion):
+        encoded = (Encoded("", 1, (), SMALL.replace(motion=motion)),)
+        return Network("n", ((0,), (36, 36, 3)), (), 2, "relu", encoded=encoded)
+
+    weights = network(0).initial(RNG(0))
+    stacks = RNG(1).integers(256, size=(2, 36, 36, 3)).astype(np.float32)
+    changes = np.concatenate([4 * np.diff(stacks), stacks[..., -1:]], 3)
+    no_vector = np.zeros((2, 0), np.float32)
+    found = NumpyNetwork(network(4), weights)((no_vector, stacks))
+    assert found == approx(NumpyNetwork(network(0), weights)((no_vector, changes)), abs=1e-5)
+    with pytest.raises(coach.InputError, match="motion is for a stack of frames"):
+        coach.Convolutions(layers=[(4, 3, 1)], board=True, motion=1)
 
 
 @pytest.mark.parametrize("places", [35, 7])
@@ -238,6 +255,35 @@ def test_replay_gives_back_every_stack_of_frames(shades, capacity):
     for numbers, stacks in (sample.inputs, sample.next_inputs):
         assert stacks[:, 5, 7].tolist() == [shades[int(n) : int(n) + 3] for n in numbers[:, 0]]
     assert stored < (3 * capacity + 20) * 36 * 36
+
+
+@pytest.mark.parametrize("pays_for_pixels", [False, True])
+def test_n_step_returns_of_images_end_at_the_right_frame(pays_for_pixels):
+    class Brightness(Rule):
+        def pay(self, block, discount):
+            return block.next_observation[:, -1], super().pay(block, discount)[1]
+
+    class Bright(Directive):
+        from_above = False
+
+        def bind(self, spec):
+            return Brightness()
+
+    spec = Spec("", spaces.Box(0, 255, (36, 36), np.uint8), spaces.Discrete(2))
+    level = coach.Level(agent=coach.DQN(), directive=Bright() if pays_for_pixels else None)
+    (task,) = bind_tasks({"x": level}, spec)
+    rows = np.arange(7, dtype=np.uint8).repeat(36 * 36).reshape(7, -1)
+    none = np.zeros((6, 0))
+    zeros = np.zeros(6, np.uint8)
+    end = np.uint8([0, 0, 0, 0, 0, End.TRUNCATED])
+    reward = zeros if pays_for_pixels else rows[1:, 0]
+    before = (zeros, rows[:-1], none, zeros[:, None], none)
+    memory = ReplayMemory(coach.Replay(n_step=3), task, 1)
+    memory.add(Transitions(*before, rows[1:], np.float32(reward), zeros + 1, zeros + 1, end, end))
+    batch = memory.sample(50, 0, RNG(0))[0]
+    first = batch.inputs[1][:, 0, 0, 0]
+    assert batch.next_inputs[1][:, 0, 0, 0].tolist() == np.minimum(first + 3, 6).tolist()
+    assert batch.reward.tolist() == [sum(range(n + 1, min(n + 4, 7))) for n in first]
 
 
 def test_pong_is_preprocessed_and_each_frame_is_stored_once():
