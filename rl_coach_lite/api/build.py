@@ -26,7 +26,6 @@ from rl_coach_lite.config.preset import Preset
 from rl_coach_lite.config.provenance import provenance
 from rl_coach_lite.config.settings import flatten
 from rl_coach_lite.core.config_data import to_data
-from rl_coach_lite.core.cpus import cpu_count
 from rl_coach_lite.core.dataset import Dataset
 from rl_coach_lite.core.errors import InputError
 from rl_coach_lite.core.protocols import Saver
@@ -56,7 +55,7 @@ from rl_coach_lite.runs.result import LiveParts
 from rl_coach_lite.runs.runners import open_runners
 from rl_coach_lite.runs.sources import Location, RunSource, first_contact
 from rl_coach_lite.runs.start_point import StartPoint
-from rl_coach_lite.runs.threads import choose_threads
+from rl_coach_lite.runs.threads import choose_threads, free_cpus
 from rl_coach_lite.runs.user_savers import check_user_savers, wrap_user_savers
 
 log = logging.getLogger(__name__)
@@ -219,7 +218,7 @@ def build(
             has_warned = check_feasible(controllers, spec, config)
 
             threads = config.threads or start.continued_threads
-            threads = threads or choose_threads(controllers, config, cpu_count())
+            threads = threads or choose_threads(controllers, config, free_cpus())
             machine = _prepare_machine(named_preset, threads)
             pool = None
             if config.self_play:

@@ -19,6 +19,7 @@ from rl_coach_lite.core.processes import Child, Code, log_to_stderr
 from rl_coach_lite.core.streams import forgiving_stderr
 from rl_coach_lite.reporting.progress import ProgressDisplay, describe
 from rl_coach_lite.runs.sweeps import Shared, SweepState, Trial
+from rl_coach_lite.runs.threads import share_cpus
 
 log = logging.getLogger(__name__)
 SHARED_SEED = 1000  # of the episodes on which every run is scored
@@ -54,7 +55,7 @@ def run_trials(
             while (waiting or running) and not stop.signal:
                 if waiting and len(running) < runs_at_once:
                     trial = waiting.popleft()
-                    child = Child(_run_trial, Code(None, trial, shared, folder))
+                    child = Child(_run_trial, Code(None, trial, shared, folder, runs_at_once))
                     running[child.connection] = _RunningTrial(trial, child)
                     continue
                 ready = wait(list(running), timeout=0.2)
@@ -90,12 +91,15 @@ def _log_file(folder: Path, trial: Trial) -> Path:
     return folder / f"{trial.name}.log"
 
 
-def _run_trial(connection: Connection, trial: Trial, shared: Shared, folder: Path) -> None:
+def _run_trial(
+    connection: Connection, trial: Trial, shared: Shared, folder: Path, runs_at_once: int
+) -> None:
     """In a child process: trains one trial, and sends back its score or its error."""
     with _log_file(folder, trial).open("ab") as file:
         for descriptor in (1, 2):  # standard output and standard error
             os.dup2(file.fileno(), descriptor)
     log_to_stderr()
+    share_cpus(runs_at_once)
 
     arguments = shared._replace(overrides=[*shared.overrides, *trial.overrides])._asdict()
     arguments.update(experiment_path=folder, experiment_name=trial.name, seed=trial.seed)

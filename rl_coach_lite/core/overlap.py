@@ -15,7 +15,7 @@ from rl_coach_lite.core.cpus import cpu_count
 T = TypeVar("T")
 Work = Callable[[], object]
 _waiting: ContextVar[deque[Work] | None] = ContextVar("waiting", default=None)
-_threads = ThreadPoolExecutor(max(cpu_count() - 1, 1), "learner")
+_threads = ThreadPoolExecutor(cpu_count(), "learner")
 
 
 def overlap(pieces: Iterable[Work]) -> None:
