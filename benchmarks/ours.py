@@ -8,6 +8,7 @@ from harness import scratch
 
 import rl_coach_lite as coach
 from rl_coach_lite.api.evaluate import evaluate
+from rl_coach_lite.extending import tf
 
 
 class Clock(coach.Listener):
@@ -24,14 +25,13 @@ class Clock(coach.Listener):
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("preset")
-for flag, default in {"steps": None, "warm": 0, "threads": 1, "seed": 0, "episodes": 0}.items():
+for flag, default in {"steps": None, "warm": 0, "seed": 0, "episodes": 0}.items():
     parser.add_argument(f"--{flag}", type=int, default=default)
-parser.add_argument("--lag", type=int, default=0)
 parser.add_argument("--target", type=float)
 parser.add_argument("--env")
 args = parser.parse_args()
 clock = Clock()
-overrides = {"threads": args.threads, "lag": args.lag, "eval_episodes": 0}
+overrides = {"eval_episodes": 0}
 if args.target is not None:
     overrides |= {"eval_episodes": 10, "mark": coach.Mark(mean_return=args.target)}
 with scratch():
@@ -45,5 +45,6 @@ with scratch():
         listeners=[clock],
     )
     report = {"warm": clock.warm, "last": clock.last, "done": time.time()}
+    report["threads"] = tf.config.threading.get_intra_op_parallelism_threads()
     score = evaluate(result.run, episodes=args.episodes)._asdict() if args.episodes else None
 print(json.dumps(report | {"evaluation": score}))

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import select
 import statistics
 import subprocess
 import sys
@@ -30,16 +32,26 @@ def preset_of(name):
     return str(workload) if workload.exists() else name
 
 
+def private_megabytes(process):
+    """The memory that a process holds and that is not mapped from files, as libraries are."""
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    found = re.search(r"RssAnon:\s*(\d+)", status)
+    return int(found[1]) / 1e3 if found else 0  # an ended process has none
+
+
 def timed(command):
     """Runs `command`. Returns the JSON that it prints, its start, seconds and peak memory."""
     began = time.time()
     process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True)
+    private = 0
+    while not select.select([process.stdout], [], [], 0.1)[0]:
+        private = max(private, private_megabytes(process))
     output = process.stdout.read()
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"This failed: {process.args}")
     measured = {"began": began, "seconds": time.time() - began, "megabytes": usage.ru_maxrss / 1e3}
-    return json.loads(output.splitlines()[-1]) | measured
+    return json.loads(output.splitlines()[-1]) | measured | {"private": private}
 
 
 def race(library, name, steps, *flags):

@@ -1,12 +1,13 @@
 """Seconds from the command to a solved task, beside Stable-Baselines3.
 
-python benchmarks/solving.py [classic] [maze] [cheetah] [acrobot]
+python benchmarks/solving.py [classic] [maze] [cheetah] [acrobot] [pong]
 """
 
 import sys
 from statistics import median
 
-from racing import install_peers, race, row, spread
+from harness import scratch, support
+from racing import install_peers, race, row, spread, timed
 
 from rl_coach_lite.config.lookup import find_preset
 
@@ -57,8 +58,21 @@ def acrobot():
         scored("SB3", "Acrobot_DQN", "mean_return", "--seed", seed)
 
 
+def pong():
+    """Pong_DQN until its mark is confirmed, and then on to its budget."""
+    row("seed", "steps to the mark", "seconds", "return at the budget", "further seconds", "MB")
+    for seed in SEEDS:
+        command = support.COACH, "-p", "Pong_DQN", "-e", "pong", "--seed", seed, "--json"
+        with scratch():
+            first = timed([*command, "-asc", "--eval-episodes", 3])
+            rest = timed(command)
+        to_mark = f"{first['steps']:,}", f"{first['seconds']:.0f}"
+        score = f"{rest['evaluation']['mean_return']:.1f}"
+        row(seed, *to_mark, score, f"{rest['seconds']:.0f}", f"{rest['megabytes']:,.0f}")
+
+
 if __name__ == "__main__":
     install_peers()
-    parts = {part.__name__: part for part in (classic, maze, cheetah, acrobot)}
+    parts = {part.__name__: part for part in (classic, maze, cheetah, acrobot, pong)}
     for part in sys.argv[1:] or parts:
         parts[part]()

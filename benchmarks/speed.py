@@ -6,55 +6,60 @@ python benchmarks/speed.py [NAME ...] [--repeats 3] [--trials 3]
 import argparse
 import sys
 from statistics import median
+from typing import NamedTuple
 
-from racing import LIBRARIES, install_peers, race, row, spread
+from racing import install_peers, race, row, spread
 
-# Steps before the clock starts, which cover heat-up and compilation; then the steps that we and
-# the peers are timed over, which take a few seconds each.
+OURS = "rl_coach_lite"
+
+
+class Work(NamedTuple):
+    """How long a workload runs, and beside whom."""
+
+    warm: int  # steps before the clock starts, which cover heat-up and the first updates
+    ours: int  # steps that we are timed over, which take a few seconds
+    theirs: int
+    peers: tuple[str, ...] = ("SB3", "SBX")
+
+
 WORK = {
-    "dqn_cartpole": (1536, 20_480, 7680),
-    "ppo_cartpole": (512, 102_400, 20_480),
-    "ppo_hopper": (4096, 24_576, 6144),
-    "sac_pendulum": (320, 1280, 640),
-    "CartPole_BatchedPPO": (12_288, 487_712, 487_712),
+    "dqn_cartpole": Work(1280, 20_480, 7680),
+    "ppo_cartpole": Work(256, 102_400, 20_480),
+    "ppo_hopper": Work(2048, 24_576, 6144),
+    "sac_pendulum": Work(288, 1600, 800),
+    "dqn_pong": Work(288, 1280, 1024, ("SB3",)),
+    "ppo_pong": Work(1024, 2048, 2048, ("SB3",)),
+    "Pong_DQN": Work(6400, 5120, 2560, ("SB3",)),
+    "CartPole_BatchedPPO": Work(12_288, 487_712, 487_712, ("SB3",)),
 }
-LAGGED = "ppo_cartpole"
-WITHOUT_SBX = "CartPole_BatchedPPO"
 
 
 def measure(name, repeats, trials):
-    """Each library's runs of one workload, at the better of one and two threads.
+    """Each library's runs of one workload: ours by default, a peer's on its best thread count.
 
     The libraries take turns, so that a slow spell of the machine falls on all alike.
     """
-    warm, ours, theirs = WORK[name]
+    work = WORK[name]
 
-    def run(library, threads, seed, *flags):
-        steps = warm + (theirs if LIBRARIES[library] else ours)
-        flags = "--warm", warm, "--threads", threads, "--seed", seed, *flags
-        result = race(library, name, steps, *flags) | {"threads": threads}
+    def run(library, steps, *flags):
+        result = race(library, name, work.warm + steps, "--warm", work.warm, *flags)
         print(name, library, *flags, f"{result['rate']:,.0f}/s", file=sys.stderr, flush=True)
         return result
 
-    libraries = [library for library in LIBRARIES if (library, name) != ("SBX", WITHOUT_SBX)]
-    runs = {library: {1: [], 2: []} for library in libraries}
-    lagged = []
+    def best(peer):
+        return max(tried[peer].values(), key=lambda runs: median(each["rate"] for each in runs))
 
-    def best(library):
-        return max(runs[library].values(), key=lambda results: median(r["rate"] for r in results))
-
+    run(OURS, work.ours // 4)  # the first use of a preset fills the cache of compiled programs
+    ours = []
+    tried = {peer: {1: [], 2: []} for peer in work.peers}
     for seed in range(repeats):
-        for library in libraries:
+        ours.append(run(OURS, work.ours, "--seed", seed))
+        for peer in work.peers:
             if seed == trials:
-                runs[library] = {best(library)[0]["threads"]: best(library)}
-            for threads, results in runs[library].items():
-                results.append(run(library, threads, seed))
-        if name == LAGGED:
-            lagged.append(run("rl_coach_lite", 1, seed, "--lag", 1))
-    fastest = {library: best(library) for library in libraries}
-    if lagged:
-        fastest["rl_coach_lite, lag 1"] = lagged
-    return fastest
+                tried[peer] = {best(peer)[0]["threads"]: best(peer)}
+            for threads, runs in tried[peer].items():
+                runs.append(run(peer, work.theirs, "--seed", seed, "--threads", threads))
+    return {OURS: ours} | {peer: best(peer) for peer in work.peers}
 
 
 def main():
@@ -65,18 +70,20 @@ def main():
     parser.add_argument("--trials", type=int, default=3, help="repeats that try 1 and 2 threads")
     args = parser.parse_args()
     install_peers()
-    row("work", "library", "threads", "steps a second", "ours over it", "start-up, s", "peak MB")
-    row("---", "---", *["--:"] * 5)
+    rates = "steps a second", "ours over it"
+    row("work", "library", "threads", *rates, "start-up, s", "peak MB", "private MB")
+    row("---", "---", *["--:"] * 6)
     for name in args.names or WORK:
         runs = measure(name, args.repeats, args.trials)
-        ours = median(run["rate"] for run in runs["rl_coach_lite"])
+        ours = median(run["rate"] for run in runs[OURS])
         for library, results in runs.items():
             rates = [run["rate"] for run in results]
-            starts = [run["start-up"] for run in results]
-            sizes = [run["megabytes"] for run in results]
-            ratio = f"{ours / median(rates):.2f}" if library != "rl_coach_lite" else ""
-            cells = spread(rates), ratio, f"{median(starts):.1f}", f"{median(sizes):,.0f}"
-            row(f"`{name}`", library, results[0]["threads"], *cells)
+            ratio = f"{ours / median(rates):.2f}" if library != OURS else ""
+            start, peak, private = (
+                median(run[key] for run in results) for key in ("start-up", "megabytes", "private")
+            )
+            costs = f"{start:.1f}", f"{peak:,.0f}", f"{private:,.0f}"
+            row(f"`{name}`", library, results[0]["threads"], spread(rates), ratio, *costs)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,8 @@ class Recipe(NamedTuple):
     envs: int = 1
     vector: bool = False  # through the environment's vector entry point
     hindsight: bool = False
+    side: int = 0  # of an Atari game's frames, in pixels
+    convolutions: tuple = ()  # the filters, size and stride of each, if not the default ones
 
 
 def falling(start):
@@ -37,6 +39,15 @@ ZOO_DQN = {
     "exploration_fraction": 0.12,
     "exploration_final_eps": 0.1,
 }
+PONG_DQN = {
+    "buffer_size": 10_000,
+    "learning_starts": 256,
+    "train_freq": 32,
+    "gradient_steps": 8,
+    "exploration_initial_eps": 0.1,
+    "exploration_final_eps": 0.1,
+}
+PONG_PPO = {"n_steps": 128, "batch_size": 256, "n_epochs": 4, "learning_rate": 2.5e-4}
 RECIPES = {
     "dqn_cartpole": Recipe(
         "DQN",
@@ -70,6 +81,32 @@ RECIPES = {
             "train_freq": 32,
             "gradient_steps": 32,
         },
+    ),
+    "dqn_pong": Recipe("DQN", "ALE/Pong-v5", PONG_DQN, side=84),
+    # Our policy and critic each have their own convolutions. By default, the peer's share them.
+    "ppo_pong": Recipe(
+        "PPO",
+        "ALE/Pong-v5",
+        {**PONG_PPO, "policy_kwargs": {"share_features_extractor": False}},
+        envs=8,
+        side=84,
+    ),
+    # It has no dueling head, which is one more output.
+    "Pong_DQN": Recipe(
+        "DQN",
+        "ALE/Pong-v5",
+        {
+            **layers(256),
+            "buffer_size": 100_000,
+            "learning_starts": 5000,
+            "train_freq": 16,
+            "gradient_steps": 16,
+            "n_steps": 5,
+            "target_update_interval": 1024,
+        },
+        envs=4,
+        side=42,
+        convolutions=((32, 6, 3), (32, 3, 2)),
     ),
     "CartPole_BatchedPPO": Recipe(
         "PPO",

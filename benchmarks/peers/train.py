@@ -24,9 +24,11 @@ os.environ["OMP_NUM_THREADS"] = str(args.threads)  # PyTorch's
 
 import gymnasium  # noqa: E402
 import numpy as np  # noqa: E402
+import torch  # noqa: E402
 from stable_baselines3 import HerReplayBuffer  # noqa: E402
 from stable_baselines3.common.callbacks import BaseCallback  # noqa: E402
 from stable_baselines3.common.env_util import make_vec_env  # noqa: E402
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor  # noqa: E402
 from stable_baselines3.common.vec_env import VecEnv  # noqa: E402
 
 PERIOD = 10_000
@@ -66,6 +68,32 @@ class EntryPoint(VecEnv):
     set_attr = _unused
     env_method = _unused
     env_is_wrapped = _unused
+
+
+class Convolutions(BaseFeaturesExtractor):
+    """The recipe's convolutions, flattened."""
+
+    def __init__(self, space):
+        channels, side, _ = space.shape
+        layers = []
+        for filters, size, stride in recipe.convolutions:
+            layers += [torch.nn.Conv2d(channels, filters, size, stride), torch.nn.ReLU()]
+            channels = filters
+            side = (side - size) // stride + 1
+        super().__init__(space, channels * side**2)
+        self.layers = torch.nn.Sequential(*layers, torch.nn.Flatten())
+
+    def forward(self, images):
+        return self.layers(images)
+
+
+def atari_game():
+    """The game in the same wrappers as ours."""
+    importlib.import_module("ale_py")
+    game = gymnasium.make(recipe.env, frameskip=1, disable_env_checker=True)
+    game.unwrapped._obs_type = "ram"  # the wrapper reads the screen itself
+    env = gymnasium.wrappers.AtariPreprocessing(game, screen_size=recipe.side)
+    return gymnasium.wrappers.FrameStackObservation(env, 4)
 
 
 def evaluate(model, episodes):
@@ -120,11 +148,17 @@ if recipe.hindsight:
     importlib.import_module("gymnasium_robotics")
     settings["replay_buffer_class"] = HerReplayBuffer
     policy = "MultiInputPolicy"
-env = EntryPoint() if recipe.vector else make_vec_env(recipe.env, recipe.envs, args.seed)
+source = recipe.env
+if recipe.side:
+    source = atari_game
+    policy = "CnnPolicy"
+if recipe.convolutions:
+    settings["policy_kwargs"]["features_extractor_class"] = Convolutions
+env = EntryPoint() if recipe.vector else make_vec_env(source, recipe.envs, args.seed)
 algorithm = getattr(importlib.import_module(args.library), recipe.algorithm)
 model = algorithm(policy, env, seed=args.seed, device="cpu", **settings)
 clock = Clock()
 model.learn(args.steps, clock)
-report = {"warm": clock.warm, "last": clock.last, "done": time.time()}
+report = {"warm": clock.warm, "last": clock.last, "done": time.time(), "threads": args.threads}
 report["evaluation"] = evaluate(model, args.episodes) if args.episodes else None
 print(json.dumps(report))
