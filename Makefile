@@ -10,7 +10,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: train test lint install servers lock lowest platforms
 
 train: .venv/base
-	$(BIN)/coach -p FourRooms_HAC
+	$(BIN)/coach -p FourRooms_HAC -asc
 
 # The servers are fetched while the Python packages are installed and the code is checked.
 test:

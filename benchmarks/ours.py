@@ -2,9 +2,8 @@
 
 import argparse
 import json
+import tempfile
 import time
-
-from harness import scratch
 
 import rl_coach_lite as coach
 from rl_coach_lite.api.evaluate import evaluate
@@ -34,7 +33,7 @@ clock = Clock()
 overrides = {"eval_episodes": 0}
 if args.target is not None:
     overrides |= {"eval_episodes": 10, "mark": coach.Mark(mean_return=args.target)}
-with scratch():
+with tempfile.TemporaryDirectory() as folder:
     result = coach.train(
         args.preset,
         steps=args.steps,
@@ -42,6 +41,7 @@ with scratch():
         env=args.env,
         overrides=overrides,
         apply_stop_condition=args.target is not None,
+        experiment_path=folder,
         listeners=[clock],
     )
     report = {"warm": clock.warm, "last": clock.last, "done": time.time()}
