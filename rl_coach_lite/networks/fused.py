@@ -10,6 +10,7 @@ from rl_coach_lite.core.jobs import Weights
 from rl_coach_lite.core.weak import weakly
 from rl_coach_lite.networks.compiling import Compiled
 from rl_coach_lite.networks.lazy import Tensor, tf
+from rl_coach_lite.networks.tf_private import declare_width
 
 Settings = Mapping[str, Tensor]
 """Numbers that can change between compiled calls, such as the learning rate, by name."""
@@ -68,13 +69,15 @@ class FusedSteps:
             row = tf.concat([tf.reshape(value, [-1]) for value in measures.values()], 0)
             return index + 1, table.write(index, row)
 
-        start = (0, tf.TensorArray(tf.float32, count))
-        _, table = tf.while_loop(lambda index, _: index < count, take_step, start)
+        empty = tf.TensorArray(tf.float32, count, element_shape=[None])
+        _, table = tf.while_loop(lambda index, _: index < count, take_step, (0, empty))
+        widths = [shape.num_elements() for shape in shapes.values()]
+        declare_width(empty, sum(widths))
         rows = table.stack()
         if self._after_steps:
             self._after_steps(settings)
 
-        columns = tf.split(rows, [shape.num_elements() for shape in shapes.values()], 1)
+        columns = tf.split(rows, widths, 1)
         measures = {
             name: tf.reshape(values, (count, *shape))
             for (name, shape), values in zip(shapes.items(), columns, strict=True)

@@ -7,6 +7,7 @@ release that lacks the private one.
 import hashlib
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,6 +64,15 @@ def borrowed_tensors(arrays: Sequence[np.ndarray]) -> list[Tensor]:
     except (ImportError, AttributeError):
         return [tf.constant(array) for array in arrays]
     return [EagerTensor(array, device, None) for array in arrays]
+
+
+def declare_width(table: Any, width: int) -> None:
+    """Gives an empty `TensorArray` the length of its rows, once a loop's body has shown it.
+
+    Without it, TensorFlow translates the body for XLA twice: first only to learn that length.
+    """
+    with suppress(AttributeError):
+        table.flow.op._update_input(0, tf.constant([width]))
 
 
 def shared_program(concrete: Any) -> Program:

@@ -72,6 +72,16 @@ def test_the_fallbacks_give_what_the_private_apis_do(monkeypatch):
     assert tf_private.optimization_barrier(ROWS) is ROWS
 
 
+def test_a_table_has_its_width_before_the_loop_that_fills_it():
+    def fill():
+        table = tf.TensorArray(tf.float32, 2, element_shape=[None])
+        tf_private.declare_width(table, 7)
+        return tf.get_static_value(table.flow.op.inputs[0]).tolist()
+
+    # This fails when a new TensorFlow release has made the start slower.
+    assert tf.function(fill, autograph=False)() == [7]
+
+
 def test_graphs_that_differ_only_inside_a_loop_do_not_share_a_program():
     def powers(factor):
         def body(index, x):
