@@ -12,7 +12,6 @@ from harness import scratch
 from racing import row, spread
 
 import rl_coach_lite as coach
-from rl_coach_lite.config.lookup import find_preset
 
 # The steps before the clock starts, which cover heat-up and compilation, and those of a turn.
 STEPS = {"FourRooms_HAC": (2048, 1024), "AntMaze_Planner": (4608, 768)}
@@ -65,16 +64,19 @@ def lag():
 
 def evaluation():
     """Prints the seconds of 100 episodes of a trained FourRooms_HAC, alone and side by side."""
-    preset = find_preset("FourRooms_HAC").preset
-    presets = {"one": preset.replace(env=preset.env.replace(evaluation_count=1)), "default": preset}
-    seconds = {name: [] for name in presets}
+    settings = {"one": {"env.evaluation_count": 1}, "default": {}}
+    seconds = {name: [] for name in settings}
     with scratch():
-        run = coach.train(preset, eval_episodes=0).run
+        # The count is a setting of the run, so the same weights are trained for each.
+        runs = {
+            name: coach.train("FourRooms_HAC", overrides=overrides, eval_episodes=0).run
+            for name, overrides in settings.items()
+        }
         for seed in range(TURNS):
             scores = []
-            for name, each in presets.items():
+            for name, run in runs.items():
                 began = time.perf_counter()
-                scores.append(coach.evaluate(run, preset=each, episodes=100, seed=seed))
+                scores.append(coach.evaluate(run, episodes=100, seed=seed))
                 seconds[name].append(time.perf_counter() - began)
             if scores[0] != scores[1]:
                 sys.exit(f"The scores differ: {scores}")
