@@ -161,7 +161,7 @@ class ConvolutionLayer(Layer):
             if edge is not None:
                 x = np.pad(x, ((0, 0), (border, border), (border, border), (0, 0)))
                 x = np.concatenate([x, np.zeros_like(x[..., :1]) + edge], 3)
-            x = np.ascontiguousarray(x)  # the windows of a stack of frames are slow to copy
+            x = x.copy()  # into C order, since the windows of a stack of frames are slow to gather
             windows = sliding_window_view(x, (size, size), (1, 2))[:, ::stride, ::stride]
             return np.maximum(convolve(windows, kernel) + bias, ZERO)
 
