@@ -50,6 +50,7 @@ class SideBySide(Batch):
     """A batch that plays `amount` episodes. A row that has finished one begins the next."""
 
     def __init__(self, config: Env, spec: Spec, count: int, amount: int) -> None:
+        config = config.replace(snapshots=False)  # none is taken, and they double a copy's cost
         super().__init__(config, spec, [EVALUATION] * count, training=False)
         self._to_begin = iter(range(amount))
         self._playing: dict[int, int] = {}  # the number of each row's episode
