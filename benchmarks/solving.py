@@ -59,16 +59,13 @@ def acrobot():
 
 
 def pong():
-    """Pong_DQN until its mark is confirmed, and then on to its budget."""
-    row("seed", "steps to the mark", "seconds", "return at the budget", "further seconds", "MB")
+    """Pong_DQN until its mark is confirmed, which takes 20 fresh games."""
+    row("seed", "steps", "seconds")
     for seed in SEEDS:
         command = support.COACH, "-p", "Pong_DQN", "-e", "pong", "--seed", seed, "--json"
         with scratch():
-            first = timed([*command, "-asc", "--eval-episodes", 3])
-            rest = timed(command)
-        to_mark = f"{first['steps']:,}", f"{first['seconds']:.0f}"
-        score = f"{rest['evaluation']['mean_return']:.1f}"
-        row(seed, *to_mark, score, f"{rest['seconds']:.0f}", f"{rest['megabytes']:,.0f}")
+            run = timed([*command, "-asc", "--eval-episodes", 3])
+        row(seed, f"{run['steps']:,}", f"{run['seconds']:.0f}")
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ preset = Preset(
         memory=Replay(capacity=100_000, n_step=5),
     ),
     filters=(ClipReward(),),
-    steps=300_000,
+    steps=600_000,
     heatup=Steps(5000),
     lag=1,
     evaluate_every=Steps(25_000),
