@@ -37,6 +37,7 @@ class Optimizer:
         self._max_gradient_norm = max_gradient_norm
         self._epsilon = epsilon
         self._steps = keras.Variable(np.int64(0), trainable=False)
+        # A variable, since checkpoints hold it among the optimizer's.
         self._learning_rate = keras.Variable(np.float32(1e-3), trainable=False)
         self._moments = [(_zeros_like(each), _zeros_like(each)) for each in self._trained]
         self.gradient_norm = keras.Variable(np.float32(0), trainable=False)
@@ -70,8 +71,8 @@ class Optimizer:
         self._apply(gradients, learning_rate)
 
     def _apply(self, gradients: Sequence[Tensor], learning_rate: Tensor) -> None:
-        # Keras's Adam gives the same result, but works out the step size anew for each variable.
-        # That makes a graph twice as large, which every run must trace before its first update.
+        # Keras's Adam works out the step size anew for each variable. That makes a much larger
+        # graph, which every run must trace before its first update.
         self._learning_rate.assign(learning_rate)
         steps = tf.cast(self._steps.value.assign_add(1), tf.float32)
         step_size = self._learning_rate.value * tf.sqrt(1 - BETA_2**steps) / (1 - BETA_1**steps)
